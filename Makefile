@@ -1,0 +1,42 @@
+# Every target does its own set-up, into .venv and .tools.
+PYTHON ?= python3
+PY := .venv/bin/python
+
+.PHONY: demo test lint test-python test-julia bench setup clean
+
+demo: setup
+	$(if $(DATA),,$(PY) examples/digits.py .tools/digits)
+	$(PY) examples/train_torch.py "$(or $(DATA),.tools/digits)"
+	scripts/julia examples/train_julia.jl "$(or $(DATA),.tools/digits)"
+
+test: lint test-python test-julia
+
+lint: .venv/.ready
+	$(PY) -m ruff check .
+	$(PY) -m ruff format --check .
+	$(PY) -m mypy
+
+test-python: setup
+	$(PY) -m pytest -q
+
+test-julia: setup
+	scripts/julia --threads=4 test/runtests.jl
+
+bench: setup
+	$(PY) perf/load_dataset/run.py "$(or $(DATA),ylecun/mnist)"
+
+setup: .tools/.ready
+
+.venv/.ready: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: run make PYTHON=<its path>")'
+	@echo "==> Installing the Python packages into .venv (a few minutes the first time)"
+	@test -x $(PY) || $(PYTHON) -m venv .venv
+	@$(PY) -m pip install --quiet --editable ".[dev]"
+	@touch $@
+
+.tools/.ready: .venv/.ready Project.toml scripts/setup_julia.py scripts/setup_env.jl $(wildcard scripts/offline/*.jl)
+	@$(PY) scripts/setup_julia.py
+	@touch $@
+
+clean:
+	rm -rf .venv .tools

@@ -1,0 +1,8 @@
+# Fills the active project from Julia's registry. The argument is juliacall's version, which
+# PythonCall must match.
+import Pkg
+
+Pkg.add(name = "PythonCall", version = only(ARGS))
+Pkg.develop(path = dirname(@__DIR__))
+Pkg.add(["ImageCore", "MLCore", "MLUtils", "Tables"])
+Pkg.precompile()

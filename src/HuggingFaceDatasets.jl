@@ -1,0 +1,3 @@
+module HuggingFaceDatasets
+using PythonCall
+end
