@@ -1,0 +1,40 @@
+"""The errors that name a culprit."""
+
+from collections.abc import Iterable
+
+
+class RowError(ValueError):
+    """A cell could not be read. `column`, `row` and `file` say which, where known."""
+
+    # The message comes first because torch rebuilds a worker's error from its text alone.
+    def __init__(
+        self,
+        message: str,
+        column: str | None = None,
+        row: int | None = None,
+        file: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.column, self.row, self.file = column, row, file
+
+
+class CellError(Exception):
+    """Raised by readers, which know why a cell is bad but not where. Becomes a `RowError`."""
+
+    def __init__(self, reason: str, file: str | None = None) -> None:
+        super().__init__(reason)
+        self.file = file
+
+
+class UnknownNameError(KeyError, ValueError):
+    """No such column or split. `datasets` raises either base class for it, by verb."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def require_name(kind: str, name: object, known: Iterable[str]) -> None:
+    names = list(known)
+    if name not in names:
+        listed = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
+        raise UnknownNameError(f"no {kind} {name!r}; the {kind}s are {listed or 'none'}")

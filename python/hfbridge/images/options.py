@@ -1,0 +1,68 @@
+"""What `with_images` and an `Image` feature ask of a decoded image."""
+
+import operator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from PIL import Image, ImageMode
+
+# Pillow's own limit, so that we refuse nothing that `datasets` decodes by default.
+MAX_PIXELS = 178_956_970
+
+
+@dataclass(frozen=True)
+class ImageOptions:
+    mode: str | None = None
+    size: tuple[int, int] | None = None  # height, width
+    crop: bool = False
+    resample: str = "bilinear"
+    max_pixels: int = MAX_PIXELS
+    store: bool = True
+    feature_mode: str | None = None  # applied first, as `datasets` does
+
+    def __post_init__(self) -> None:
+        if self.mode is not None and self.mode not in Image.MODES:
+            raise ValueError(f"mode={self.mode!r} is not one of Pillow's: {', '.join(Image.MODES)}")
+        if self.resample.upper() not in Image.Resampling.__members__:
+            known = ", ".join(Image.Resampling.__members__).lower()
+            raise ValueError(f"resample={self.resample!r} is not one of {known}")
+        if self.size is not None:
+            try:
+                height, width = map(operator.index, self.size)
+            except (TypeError, ValueError):
+                height = width = 0
+            if height < 1 or width < 1:
+                raise ValueError(f"size={self.size!r} must be (height, width), both at least 1")
+            object.__setattr__(self, "size", (height, width))
+        elif self.crop:
+            raise ValueError("crop=True needs a size to crop to")
+
+    @property
+    def layout(self) -> tuple[tuple[int, ...], str] | None:
+        """The shape and dtype of every result, where the options alone fix them."""
+        mode = self.mode or self.feature_mode
+        return array_layout(mode, *self.size) if mode and self.size else None
+
+    def keeps(self, layout: tuple[tuple[int, ...], str]) -> bool:
+        """Whether a grey, RGB or RGBA file of this layout needs no conversion, and is allowed."""
+        shape, _ = layout
+        mode = {(): "L", (3,): "RGB", (4,): "RGBA"}.get(shape[2:])
+        return (
+            self.mode in (None, mode)
+            and self.feature_mode in (None, mode)
+            and self.size in (None, shape[:2])
+            and shape[0] * shape[1] <= self.max_pixels
+        )
+
+
+def array_layout(mode: str, height: int, width: int) -> tuple[tuple[int, ...], str]:
+    channels, dtype = _pixel(mode)
+    return (height, width, *channels), dtype
+
+
+@cache
+def _pixel(mode: str) -> tuple[tuple[int, ...], str]:
+    described = ImageMode.getmode(mode)
+    bands = len(described.bands)
+    return (bands,) if bands > 1 else (), np.dtype(described.typestr).name

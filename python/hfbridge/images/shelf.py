@@ -1,0 +1,86 @@
+"""Where the stores of one Arrow column live, and how relatives and workers find them."""
+
+import contextlib
+import hashlib
+import json
+import math
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Hashable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .. import scratch
+from .store import Store, budget
+
+_by_buffers: weakref.WeakValueDictionary[Hashable, "Shelf"] = weakref.WeakValueDictionary()
+
+
+class Shelf:
+    """A folder that lasts while the process that made it has a dataset over the column.
+
+    It exists before the first read, so that what a short-lived worker decodes outlives the worker.
+    """
+
+    def __init__(self, path: Path, column: pa.ChunkedArray) -> None:
+        self.path = path
+        self._column = column  # while it is held, its addresses can mean nothing else
+        self._stores: dict[str, Store | None] = {}
+
+    def store(
+        self, key: str, rows: int, shape: tuple[int, ...], dtype: np.dtype[Any]
+    ) -> Store | None:
+        """The store for `key`, or None if there is no room for one."""
+        if key not in self._stores:
+            store = None
+            with contextlib.suppress(OSError):
+                limit = budget(self.path)
+                if rows and 0 < math.prod(shape) * dtype.itemsize <= limit:
+                    store = Store(self._file(key, ".pixels"), rows, shape, dtype, limit)
+            self._stores.setdefault(key, store)
+        return self._stores[key]
+
+    def recall(self, key: str, compute: Callable[[], Any]) -> Any:
+        """A JSON value that some process has computed before, or else `compute()`."""
+        note = self._file(key, ".json")
+        with contextlib.suppress(OSError, ValueError):
+            return json.loads(note.read_text())
+        value = compute()
+        with contextlib.suppress(OSError):
+            note.write_text(json.dumps(value))
+        return value
+
+    def _file(self, key: str, suffix: str) -> Path:
+        return self.path / (hashlib.sha1(key.encode(), usedforsecurity=False).hexdigest() + suffix)
+
+
+def shelf_for(column: pa.ChunkedArray, inherited: Path | None = None) -> Shelf | None:
+    """The column's shelf: this process's own, else one named by a parent, else a new one.
+
+    Columns are told apart by their buffers. Fingerprints record history, not content.
+    """
+    key = tuple(
+        (chunk.offset, len(chunk), *[b.address for b in chunk.buffers() if b is not None])
+        for chunk in column.chunks
+    )
+    if (shelf := _by_buffers.get(key)) is None:
+        if inherited is not None and inherited.is_dir():
+            shelf = Shelf(inherited, column)
+        else:
+            try:
+                shelf = Shelf(Path(tempfile.mkdtemp(dir=scratch.folder())), column)
+            except OSError:
+                return None
+            weakref.finalize(shelf, _remove, shelf.path, os.getpid())
+        _by_buffers[key] = shelf
+    return shelf
+
+
+def _remove(path: Path, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(path, ignore_errors=True)

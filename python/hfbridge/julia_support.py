@@ -1,0 +1,120 @@
+"""Julia inside Python. Only this module imports juliacall, and only when Julia is first needed."""
+
+import copy
+import importlib.util
+import os
+import sys
+import warnings
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .batches import map_columns
+from .optional import require
+
+_HERE = Path(__file__).parent
+_UUID = "b59ab55a-d3e3-4998-85b4-68fd3633228a"
+
+
+def package() -> Any:
+    """The Julia module `HuggingFaceDatasets`. Starts Julia if need be."""
+    if inherited_julia:
+        raise RuntimeError(
+            "Julia was running when this process was forked, and does not survive that; "
+            'pass multiprocessing_context="spawn" to the loader'
+        )
+    return _load()
+
+
+@cache
+def _load() -> Any:
+    with warnings.catch_warnings():
+        # The clash that this warns of is gone from the torch releases that we support.
+        warnings.filterwarnings("ignore", "torch was imported before juliacall")
+        main = require("juliacall", "juliacall").Main
+    # An installed package is precompiled. Failing that, the sources beside us need only PythonCall.
+    root = _HERE / "julia_package" if (_HERE / "julia_package").is_dir() else _HERE.parent.parent
+    load = main.seval(f"""
+        root -> let id = Base.PkgId(Base.UUID("{_UUID}"), "HuggingFaceDatasets")
+            Base.locate_package(id) === nothing && push!(LOAD_PATH, root)
+            Base.require(id)
+        end""")
+    return load(str(root))
+
+
+def to_julia(batch: Any) -> Any:
+    """Each column of a batch or row as its Julia value, over the same memory where it can be."""
+    return dict(package().columns_for_python(batch))
+
+
+def hand_over(wrapper: Any) -> Any:
+    wrapper = copy.copy(wrapper)
+    for single in wrapper._singles().values():
+        format = single._format()
+        if format.type != "custom":
+            single.set_format("numpy", format.columns, format.output_all_columns)
+    return package().adopt_from_python(wrapper)
+
+
+class JuliaTransform:
+    """A Julia function of a batch. It sees the axes reversed, and they are reversed back."""
+
+    def __init__(self, function: Any) -> None:
+        if not isinstance(function, str) and type(function).__module__ != "juliacall":
+            raise TypeError(
+                "with_jltransform takes a Julia function or its source text, not "
+                f"{type(function).__name__}; with_batch_transform takes a Python function"
+            )
+        if isinstance(function, str) and importlib.util.find_spec("juliacall") is None:
+            require("juliacall", "juliacall")
+        # Text and bytes become a function on first use, so that only workers need start Julia.
+        self._recipe: str | bytes | None = function if isinstance(function, str) else None
+        self._function: Any = None if isinstance(function, str) else function
+
+    def __getstate__(self) -> dict[str, Any]:
+        recipe = self._recipe or bytes(package().pack_function(self._function))
+        return {"_recipe": recipe, "_function": None}
+
+    def __call__(self, batch: Any) -> Any:
+        julia = package()
+        if self._function is None:
+            self._function = julia.function_from(self._recipe)
+        columns: list[Any] = []
+        map_columns(columns.append, batch)
+        if any(type(column).__module__ == "juliacall" for column in columns):
+            return julia.call_in_julia(self._function, batch)
+        torch = sys.modules.get("torch")
+        tensors: list[Any] = []
+
+        def to_numpy(value: Any) -> Any:
+            if torch is not None and isinstance(value, torch.Tensor):
+                tensors.append(value)
+                return value.detach().cpu().numpy()
+            return value
+
+        def to_tensor(value: Any) -> Any:
+            numeric = type(value) is np.ndarray and value.dtype.kind in "biufc"
+            return torch.from_numpy(value) if torch and numeric else value
+
+        result = julia.call_from_python(self._function, _map_leaves(to_numpy, batch))
+        return _map_leaves(to_tensor, result) if tensors else result
+
+
+def _map_leaves(f: Any, batch: Any) -> Any:
+    def column(values: Any) -> Any:
+        return [_map_leaves(f, cell) for cell in values] if isinstance(values, list) else f(values)
+
+    return map_columns(column, batch)
+
+
+inherited_julia = False
+
+
+def _note_fork() -> None:
+    global inherited_julia
+    inherited_julia = "juliacall" in sys.modules
+
+
+os.register_at_fork(after_in_child=_note_fork)

@@ -1,0 +1,102 @@
+"""Class labels. An id below zero and a null both mean unlabelled."""
+
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import datasets
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .errors import require_name
+from .readers.base import Array
+from .source import Source
+
+
+def names(column: str, feature: Any) -> list[str]:
+    inner = feature
+    while isinstance(inner, datasets.List | datasets.LargeList):
+        inner = inner.feature
+    if not isinstance(inner, datasets.ClassLabel):
+        hint = f"class_encode_column({column!r}) makes one"
+        raise ValueError(f"column {column!r} is {feature}, not a ClassLabel; {hint}")
+    return list(inner.names)
+
+
+def int2str(column: str, classes: list[str], ids: Any) -> Any:
+    ids = ids.tolist() if hasattr(ids, "tolist") else ids
+    if hasattr(ids, "__iter__") and not isinstance(ids, str):
+        return [int2str(column, classes, each) for each in ids]
+    if ids is None or operator.index(ids) < 0:
+        return None
+    if ids >= len(classes):
+        raise ValueError(f"column {column!r} has {len(classes)} classes, so none has the id {ids}")
+    return classes[ids]
+
+
+def str2int(column: str, classes: list[str], wanted: Any) -> Any:
+    ids = {name: id for id, name in enumerate(classes)} | {None: -1}
+
+    def look_up(name: Any) -> Any:
+        if hasattr(name, "__iter__") and not isinstance(name, str):
+            return list(map(look_up, name))
+        if name not in ids:
+            raise ValueError(f"column {column!r} has no class {name!r}")
+        return ids[name]
+
+    return look_up(wanted)
+
+
+def ids_of(source: Source, column: str, start: int, stop: int) -> Array:
+    """The ids in these rows, flattened, with -1 for each unlabelled one."""
+
+    def flatten(values: Any) -> Array:
+        if isinstance(values, list):
+            return np.concatenate([np.empty(0, np.int64), *map(flatten, values)])
+        return np.array([-1]) if values is None else np.ma.filled(values, -1).ravel()
+
+    found = source.reader(column).take(source.positions(np.arange(start, stop)))
+    return np.maximum(flatten(found), -1)
+
+
+def counts(source: Source, column: str, classes: list[str]) -> dict[str | None, int]:
+    totals = np.zeros(len(classes) + 1, np.int64)
+    for start in range(0, source.length, 1 << 16):
+        ids = ids_of(source, column, start, min(start + (1 << 16), source.length))
+        int2str(column, classes, ids.max(initial=-1))
+        totals += np.bincount(ids + 1, minlength=len(totals))
+    unlabelled, *labelled = totals.tolist()
+    found: dict[str | None, int] = dict(zip(classes, labelled, strict=True))
+    return found | {None: unlabelled} if unlabelled else found
+
+
+def encode_together(
+    splits: Mapping[str, datasets.Dataset], column: str, include_nulls: bool
+) -> dict[str, datasets.Dataset]:
+    """`class_encode_column` with one numbering. `datasets` numbers each split by itself."""
+    for split in splits.values():
+        require_name("column", column, split.column_names)
+    encoded = {name: s.class_encode_column(column, include_nulls) for name, s in splits.items()}
+    classes = sorted({name for s in encoded.values() for name in s.features[column].names})
+    ids = {name: id for id, name in enumerate(classes)}
+
+    def renumber(split: datasets.Dataset) -> datasets.Dataset:
+        features = split.features
+        if features[column].names == classes:
+            return split
+        new_ids = pa.array([ids[name] for name in features[column].names], pa.int64())
+        features[column] = datasets.ClassLabel(names=classes)
+        at = split.column_names.index(column)
+        return (
+            split.with_format("arrow")
+            .map(
+                lambda table: table.set_column(at, column, pc.take(new_ids, table[column])),
+                batched=True,
+                features=features,
+                desc="Numbering the classes",
+            )
+            .with_format(None)
+        )
+
+    return {name: renumber(split) for name, split in encoded.items()}

@@ -1,0 +1,68 @@
+"""From one step of a schedule to its batch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..dataset import Dataset
+from ..errors import RowError
+from ..readers.base import Rows
+from ..stream import IterableDataset
+from ..view import View, block_view
+
+# Where to read (a view, an excerpt of one, or None for the dataset), the rows, the batch's
+# number, and the position after it.
+Step = tuple[Any, Rows, int, int]
+
+EMPTY = ...  # in place of a batch with no good row; it is still itself after pickling
+
+
+@dataclass
+class Job:
+    """Turns a step into a batch, on any thread or in a worker."""
+
+    dataset: Dataset | IterableDataset
+    transform: Callable[[Any], Any] | None
+    random_transform: Callable[[Any, np.random.Generator], Any] | None
+    key: int
+    skips: bool
+    keeps_empty: bool  # ranks must take equal numbers of steps
+    pins: bool
+
+    def __call__(self, step: Step) -> tuple[Any, int, list[RowError] | None]:
+        view, rows, number, end = step
+        if not isinstance(view, View):
+            view = block_view(*view) if view else self.dataset._view()
+        skipped = None
+        if self.skips:
+            batch, kept, skipped = read_skipping(view, rows)
+            if not kept and not self.keeps_empty:
+                return EMPTY, end, skipped
+        else:
+            batch = view.batch(rows)
+        batch = self.dataset._finish(batch)
+        if self.transform is not None:
+            batch = self.transform(batch)
+        if self.random_transform is not None:
+            batch = self.random_transform(batch, np.random.default_rng([self.key, number]))
+        if self.pins:
+            from ..torch_support import pinned
+
+            batch = pinned(batch)
+        return batch, end, skipped
+
+
+def read_skipping(view: View, rows: Rows) -> tuple[Any, int, list[RowError]]:
+    """The batch of the good rows, their number, and an error for each bad one."""
+    errors: list[RowError] = []
+    while True:
+        try:
+            return view.batch(rows), len(rows), errors
+        except RowError as error:
+            bad = rows + view.source.first_row == error.row
+            if not bad.any():  # from a transform that reads another dataset
+                raise
+            errors.append(RowError(str(error), error.column, error.row, error.file))
+            rows = rows[~bad]

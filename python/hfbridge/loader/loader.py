@@ -1,0 +1,183 @@
+"""The Python loader."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from ..dataset import Dataset
+from ..errors import RowError
+from ..stream import IterableDataset
+from ..wrapper import wrap
+from . import parallel
+from .job import EMPTY, Job, Step
+from .schedule import Block, Schedule, whole
+
+
+class Loader:
+    """Batches of a dataset or stream, in an order that the seed alone fixes.
+
+    A finished pass moves the loader to the next epoch. docs/loaders.md has every argument.
+
+    >>> loader = Loader(Dataset({"x": range(5)}), batch_size=2, shuffle=True, seed=0)
+    >>> [batch["x"].tolist() for batch in loader]
+    [[1, 0], [4, 2], [3]]
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int = 1,
+        shuffle: bool = False,
+        seed: int | None = None,
+        drop_last: bool = False,
+        *,
+        rank: int | None = None,
+        world_size: int | None = None,
+        weights: Any = None,
+        balance: str | None = None,
+        num_samples: int | None = None,
+        group_by_length: str | None = None,
+        buffer_size: int = 10_000,
+        transform: Callable[[Any], Any] | None = None,
+        random_transform: Callable[[Any, np.random.Generator], Any] | None = None,
+        num_threads: int = 0,
+        num_workers: int = 0,
+        prefetch: int | None = None,
+        multiprocessing_context: Any = None,
+        pin_memory: bool = False,
+        on_error: str = "raise",
+        max_skipped: int = 100,
+    ) -> None:
+        self.dataset = wrap(dataset)
+        if not isinstance(self.dataset, Dataset | IterableDataset):
+            hint = "; pick one of its splits" if isinstance(dataset, dict) else ""
+            raise TypeError(
+                f"Loader takes a dataset or a stream, not {type(dataset).__name__}{hint}"
+            )
+        if rank is None and world_size is None and "torch" in sys.modules:
+            from ..torch_support import running_ranks
+
+            rank, world_size = running_ranks() or (None, None)
+        self._schedule = Schedule(
+            self.dataset, batch_size, shuffle, seed, drop_last, rank, world_size,
+            weights, balance, num_samples, group_by_length, buffer_size,
+        )  # fmt: skip
+        self._threads = whole("num_threads", num_threads, 0)
+        self._workers, self._context = whole("num_workers", num_workers, 0), multiprocessing_context
+        if self._threads and self._workers:
+            raise ValueError("pass num_threads or num_workers, not both")
+        options = self.dataset._options
+        if self._threads and (options.julia or options.jltransform):
+            raise ValueError("Julia cannot run on Python's threads; use num_workers instead")
+        default = 2 * max(self._threads, self._workers, 1)
+        self._ahead = whole("prefetch", default if prefetch is None else prefetch, 1)
+        if on_error not in ("raise", "skip"):
+            raise ValueError(f"on_error={on_error!r} must be 'raise' or 'skip'")
+        self._budget = whole("max_skipped", max_skipped, 0) if on_error == "skip" else None
+        self._transforms, self._pin = (transform, random_transform), pin_memory
+        self.skipped: list[RowError] = []  # in the latest pass, by this rank
+        self._batches, self._waited, self._began, self._ended = 0, 0.0, 0.0, 0.0
+
+    @property
+    def epoch(self) -> int:
+        return self._schedule.epoch
+
+    @property
+    def seed(self) -> int:
+        return self._schedule.seed
+
+    @property
+    def batch_size(self) -> int:
+        return self._schedule.batch_size
+
+    def __len__(self) -> int:
+        """The steps of a whole epoch."""
+        return self._schedule.steps()
+
+    def __bool__(self) -> bool:
+        return True
+
+    def set_epoch(self, epoch: int) -> None:
+        self._schedule.set_epoch(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """What the consumer has received, as JSON values that Julia's loader accepts too."""
+        return self._schedule.state_dict()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Go on after the last batch received. The number of ranks may differ."""
+        self._schedule.load_state_dict(state)
+
+    def stats(self) -> dict[str, float]:
+        """For the latest pass: `batches`, its `seconds`, and those spent `waiting` for data."""
+        seconds = self._ended - self._began
+        return {"batches": self._batches, "seconds": seconds, "waiting": self._waited}
+
+    def __iter__(self) -> Iterator[Any]:
+        schedule = self._schedule
+        self.skipped, self._batches, self._waited = [], 0, 0.0
+        self._began = self._ended = asked = perf_counter()
+        steps, position = self._steps(schedule.begin()), schedule.position
+        with closing(self._run(steps)) as results:
+            for batch, end, skipped in results:
+                if skipped:
+                    self._note(skipped)
+                position[0] = end
+                if batch is not EMPTY:
+                    self._ended = now = perf_counter()
+                    self._waited += now - asked
+                    self._batches += 1
+                    yield batch
+                    asked = perf_counter()
+        self._ended = perf_counter()
+        self._waited += self._ended - asked
+        schedule.finish(position)
+
+    def _steps(self, blocks: Iterator[Block]) -> Iterator[Step]:
+        size, ranks = self._schedule.batch_size, self._schedule.world_size
+        for view, rows, ends, number in blocks:
+            if self._threads and view.format.native:
+                _ = view.outputs  # a stream's blocks must settle their form in order
+            for start, end in zip(range(0, len(rows), size), ends, strict=True):
+                some = rows[start : start + size]
+                if not self._workers:
+                    yield view, some, number, end
+                elif isinstance(self.dataset, Dataset):
+                    yield None, some, number, end
+                else:
+                    yield view.excerpt(some), np.arange(len(some)), number, end
+                number += ranks
+
+    def _run(self, steps: Iterator[Step]) -> Any:
+        schedule = self._schedule
+        job = Job(
+            self.dataset,
+            *self._transforms,
+            key=schedule.transform_key(),
+            skips=self._budget is not None,
+            keeps_empty=schedule.world_size > 1,
+            pins=self._pin and not self._workers,
+        )
+        if self._threads:
+            return parallel.on_threads(job, steps, self._threads, self._ahead)
+        if not self._workers:
+            return (job(step) for step in steps)
+        return parallel.on_processes(
+            job, steps, self._workers, self._ahead, self._context, self._pin
+        )
+
+    def _note(self, errors: list[RowError]) -> None:
+        if not self.skipped:
+            warnings.warn(
+                f"skipping bad rows (see loader.skipped); the first: {errors[0]}", stacklevel=3
+            )
+        self.skipped += errors
+        if len(self.skipped) > (self._budget or 0):
+            last = errors[-1]
+            message = f"more than max_skipped={self._budget} bad rows in one pass; the last: {last}"
+            raise RowError(message, last.column, last.row, last.file)

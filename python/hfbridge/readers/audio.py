@@ -1,0 +1,46 @@
+"""Audio through soundfile, with no torch or FFmpeg."""
+
+import io
+from typing import Any
+
+import numpy as np
+
+from ..optional import require
+from .base import Array, Reader, Rows
+from .files import Files
+
+
+class Audio(Reader):
+    """A cell is `{"array", "sampling_rate"}`: float32, `(frames,)` or `(channels, frames)`."""
+
+    def __init__(self, files: Files, rate: int | None, channels: int | None) -> None:
+        self.files, self.rate, self.channels = files, rate, channels
+
+    def take(self, rows: Rows) -> list[dict[str, Any]]:
+        clips = []
+        for row, source in zip(rows.tolist(), self.files.sources(rows), strict=True):
+            try:
+                clips.append(self._decode(self.files.read(source)))
+            except (OSError, RuntimeError, ValueError) as error:
+                reason = ValueError(getattr(error, "error_string", error))
+                raise self.files.failure(row, "audio", reason) from error
+        return clips
+
+    def _decode(self, data: bytes) -> dict[str, Any]:
+        soundfile = require("soundfile", "audio")
+        frames, rate = soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True)
+        frames = self._remix(frames)
+        if self.rate and self.rate != rate:
+            frames, rate = require("soxr", "audio").resample(frames, rate, self.rate), self.rate
+        samples = frames[:, 0] if frames.shape[1] == 1 else frames.T
+        return {"array": np.ascontiguousarray(samples), "sampling_rate": rate}
+
+    def _remix(self, frames: Array) -> Array:
+        stored = frames.shape[1]
+        if self.channels is None or self.channels == stored:
+            return frames
+        if self.channels == 1:
+            return frames.mean(axis=1, keepdims=True)
+        if stored == 1:
+            return frames.repeat(self.channels, axis=1)
+        raise ValueError(f"its {stored} channels cannot be mixed into {self.channels}")

@@ -1,0 +1,54 @@
+"""What every reader offers."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows = NDArray[np.int64]
+Array = NDArray[Any]
+
+
+class Reader:
+    """Gathers values by position. Positions run over all chunks, and are never checked.
+
+    | member       | required | meaning                                                     |
+    |--------------|----------|-------------------------------------------------------------|
+    | `take`       | yes      | a batch that the caller owns: an array, or a list of cells  |
+    | `dense`      | no       | whether `take` gives an array                               |
+    | `cells`      | no       | the batch as a list, with `None` for a null                 |
+    | `cell`       | no       | one value                                                   |
+    | `take_runs`  | no       | `take` for runs of neighbours, none of which spans chunks   |
+    | `describe`   | no       | the buffers, for Julia; without it Julia calls `take`       |
+    """
+
+    dense = False
+
+    def take(self, rows: Rows) -> Any:
+        raise NotImplementedError
+
+    def cells(self, rows: Rows) -> list[Any]:
+        return list(self.take(rows))
+
+    def cell(self, row: int) -> Any:
+        return self.cells(np.array([row]))[0]
+
+    def take_runs(self, starts: Rows, stops: Rows) -> Any:
+        return self.take(expand_runs(starts, stops))
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": "python", "reader": self}
+
+
+def expand_runs(starts: Rows, stops: Rows) -> Rows:
+    """
+    >>> expand_runs(np.array([7, 0]), np.array([9, 3])).tolist()
+    [7, 8, 0, 1, 2]
+    """
+    lengths = stops - starts
+    return np.repeat(stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+
+
+def split(flat: Any, lengths: Rows) -> list[Any]:
+    ends = np.cumsum(lengths).tolist()
+    return [flat[start:end] for start, end in zip([0, *ends], ends, strict=False)]

@@ -1,0 +1,84 @@
+"""Values of one width: numbers, and rectangular blocks of them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike
+
+from .base import Array, Reader, Rows
+from .memory import Chunks, Span, chunks_of, offsets_of
+
+# Wider rows are copied one by one: the loop is then no cost, and a window of them over a span
+# could overflow numpy's size limit.
+_WIDEST_WINDOW = 1 << 13
+
+
+class Fixed(Reader):
+    """Position `p` of chunk `c` is the block of `shape` at byte `bases[c] + p * stride`."""
+
+    dense = True
+
+    def __init__(
+        self,
+        span: Span,
+        chunks: Chunks,
+        bases: Rows,
+        dtype: DTypeLike,
+        shape: tuple[int, ...],
+        stride: int,
+    ) -> None:
+        self.span, self.chunks, self.bases, self.stride = span, chunks, bases, stride
+        self.dtype, self.shape = np.dtype(dtype), shape
+        self.width = self.dtype.itemsize * math.prod(shape)
+        # The coarsest unit that reaches every row keeps numpy on its path for aligned data.
+        unit = math.gcd(stride, *bases.tolist())
+        self._bases, self._scale = bases // unit, stride // unit
+        item = np.dtype((np.void, self.width)) if shape else self.dtype
+        self._window = span.window(item, unit) if self.width <= _WIDEST_WINDOW else None
+
+    @classmethod
+    def over(cls, arrays: Sequence[pa.Array], dtype: DTypeLike, count: int | None = None) -> Self:
+        """Read each array's main buffer. With `count`, a position gives that many items."""
+        span, chunks = Span([array.buffers()[1] for array in arrays]), chunks_of(arrays)
+        size = np.dtype(dtype).itemsize
+        bases = span.places + (offsets_of(arrays) - chunks.starts) * size
+        return cls(span, chunks, bases, dtype, (count,) if count else (), size)
+
+    def grouped(self, length: int, chunks: Chunks) -> "Fixed":
+        """Every `length` neighbours as one value."""
+        shape = (length, *self.shape)
+        return Fixed(self.span, chunks, self.bases, self.dtype, shape, self.stride * length)
+
+    def addresses(self, rows: Rows) -> Rows:
+        return self.chunks.pick(self.bases, rows) + rows * self.stride
+
+    def take(self, rows: Rows) -> Array:
+        if self._window is None:
+            return self.take_runs(rows, rows + 1)
+        steps = rows if self._scale == 1 else rows * self._scale
+        found = self._window[self.chunks.pick(self._bases, rows) + steps]
+        return found.view(self.dtype).reshape(-1, *self.shape) if self.shape else found
+
+    def take_runs(self, starts: Rows, stops: Rows) -> Array:
+        first = self.addresses(starts)
+        data = self.span.join(first, first + (stops - starts) * self.stride)
+        return np.frombuffer(data, self.dtype).reshape(-1, *self.shape)
+
+    def cell(self, row: int) -> Any:
+        if self._window is not None and not self.shape:
+            return self._window[self._bases.item(self.chunks.find_one(row)) + row * self._scale]
+        first = self.bases.item(self.chunks.find_one(row)) + row * self.stride
+        return np.ndarray(self.shape, self.dtype, self.span.bytes, first).copy()
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "kind": "fixed",
+            "chunks": self.chunks.describe(),
+            "bases": self.bases + self.span.address,
+            "stride": self.stride,
+            "dtype": self.dtype.name,
+            "shape": self.shape,
+        }

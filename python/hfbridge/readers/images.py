@@ -1,0 +1,170 @@
+"""Images: decoded on first use, then gathered from the store."""
+
+import hashlib
+import math
+import multiprocessing
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from ..images import decode, headers
+from ..images.options import ImageOptions
+from ..images.shelf import Shelf
+from ..images.store import Store
+from .base import Array, Reader, Rows
+from .files import Files
+from .survey import Part, present_positions
+
+Layout = tuple[tuple[int, ...], str]  # the shape and dtype of one image
+
+# Threads fight over the GIL, and lose, where a decode takes only microseconds (28x28: 10 us).
+_THREADED_VALUES = 64 * 64 * 3
+_THREADED_FILE_BYTES = 4096
+
+
+class Images(Reader):
+    """Images of any size: a list of arrays, decoded on each read."""
+
+    def __init__(self, files: Files, options: ImageOptions) -> None:
+        self.files, self.options = files, options
+
+    def take(self, rows: Rows) -> Any:
+        sources = self.files.sources(rows)
+        large = any(not isinstance(s, bytes) or len(s) >= _THREADED_FILE_BYTES for s in sources)
+        return _run(lambda i: self._decode(rows[i], sources[i]), len(rows), threaded=large)
+
+    def _decode(self, row: int, source: bytes | str | None, out: Array | None = None) -> Array:
+        try:
+            return decode.decode(self.files.read(source), self.options, out)
+        except MemoryError:
+            raise
+        except Exception as error:  # Pillow's plugins raise all kinds
+            raise self.files.failure(row, "image", error) from error
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": "python", "reader": self, "cell": "array"}
+
+
+class StackedImages(Images):
+    """Images of one layout: a batch is one array, and each is decoded once if there is a store."""
+
+    dense = True
+
+    def __init__(
+        self, files: Files, options: ImageOptions, layout: Layout, store: Store | None
+    ) -> None:
+        super().__init__(files, options)
+        self.shape, self.dtype, self.store = layout[0], np.dtype(layout[1]), store
+        self._plain = headers.plain_png_start(layout) if options.keeps(layout) else None
+
+    def take(self, rows: Rows) -> Array:
+        store = self.store
+        if store is None:
+            return self._decode_all(rows)
+        slots = store.slots.take(rows)
+        hits = np.count_nonzero(slots)
+        if hits == len(rows):
+            return store.pixels.take(slots, axis=0)
+        missed = slots == 0
+        decoded = self._decode_all(rows[missed])
+        store.put(rows[missed], decoded)
+        if not hits:
+            return decoded
+        batch = np.empty((len(rows), *self.shape), self.dtype)
+        batch[missed], batch[~missed] = decoded, store.pixels[slots[~missed]]
+        return batch
+
+    def cell(self, row: int) -> Array:
+        if self.store is not None and (slot := self.store.slots.item(row)):
+            return self.store.pixels[slot].copy()
+        return self.take(np.array([row]))[0]
+
+    def _decode_all(self, rows: Rows) -> Array:
+        batch = np.empty((len(rows), *self.shape), self.dtype)
+        sources, plain = (
+            self.files.sources(rows),
+            plain_pngs(self.files, rows, self._plain).tolist(),
+        )
+
+        def decode_one(i: int) -> None:
+            if not (plain[i] and decode.try_png(sources[i], batch[i])):
+                self._decode(rows[i], sources[i], batch[i])
+
+        large = self.options.size is not None or math.prod(self.shape) >= _THREADED_VALUES
+        _run(decode_one, len(rows), threaded=large)
+        return batch
+
+    def describe(self) -> dict[str, Any]:
+        store = self.store
+        return {
+            "kind": "images",
+            "reader": self,
+            "shape": self.shape,
+            "dtype": self.dtype.name,
+            "slots": store.slots.ctypes.data if store else 0,
+            "pixels": store.pixels.ctypes.data if store else 0,
+        }
+
+
+def plain_pngs(files: Files, rows: Rows, start: bytes | None) -> Array:
+    """Which rows are a PNG that begins with `start` and has one chunk of pixels and no other.
+
+    Small images are mostly such, and checking all at once costs far less than parsing each.
+    """
+    plain = np.zeros(len(rows), bool)
+    if start is not None:
+        first, last = files.data.bounds(rows)
+        plain = files.embedded.take(rows) & (last - first > headers.PLAIN_PNG_OVERHEAD)
+        heads = files.data.span.window(headers.PLAIN_PNG_HEAD, 1)[first[plain]]
+        plain[plain] = headers.are_plain_pngs(heads, (last - first)[plain], start)
+    return plain
+
+
+def common_layout(
+    files: Files, parts: Sequence[Part], options: ImageOptions, shelf: Shelf | None, key: str
+) -> Layout | None:
+    """The layout that all of the dataset's images share, if they do."""
+    if options.layout is not None:
+        return options.layout
+    if shelf is None:
+        return _scan(files, parts, options)
+    # Workers and reshuffled copies read the same rows, and need not scan them again.
+    rows = hashlib.sha1(usedforsecurity=False)
+    for positions in present_positions(parts, 1 << 16):
+        rows.update(positions.tobytes())
+    found = shelf.recall(key + rows.hexdigest(), lambda: _scan(files, parts, options))
+    return found and (tuple(found[0]), found[1])
+
+
+def _scan(files: Files, parts: Sequence[Part], options: ImageOptions) -> Layout | None:
+    common, start = None, None
+    for rows in present_positions(parts, 1024):
+        while len(rows := rows[~plain_pngs(files, rows, start)]):
+            some, rows = rows[:32], rows[32:]
+            for source in files.sources(some):
+                try:
+                    layout = decode.layout_of(files.read(source), options)
+                except Exception:
+                    continue  # a bad image raises when its own row is read
+                if common is None:
+                    common = layout
+                    start = headers.plain_png_start(layout) if options.keeps(layout) else None
+                elif layout != common:
+                    return None
+    return common
+
+
+def _run(job: Callable[[int], Any], count: int, *, threaded: bool) -> list[Any]:
+    # A worker process has siblings on the other cores already.
+    if not threaded or count < 2 or multiprocessing.parent_process() is not None:
+        return list(map(job, range(count)))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    threads = min(cores or 1, 8, count)
+    edges = np.linspace(0, count, min(count, 4 * threads) + 1, dtype=int).tolist()
+    # A pool per batch costs about 0.1 ms, and leaves no thread for a fork to trip over.
+    with ThreadPoolExecutor(threads) as pool:
+        pieces = pool.map(lambda a, b: list(map(job, range(a, b))), edges, edges[1:])
+        return [result for piece in pieces for result in piece]

@@ -1,0 +1,37 @@
+"""Strings and bytes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from ..errors import CellError
+from .base import Reader, Rows
+from .bounds import Bounds, Offsets, Views, offset_dtype
+from .memory import Span
+
+STRINGS = (pa.string(), pa.large_string(), pa.string_view())
+BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
+
+
+class Text(Reader):
+    def __init__(self, arrays: Sequence[pa.Array], kind: pa.DataType) -> None:
+        self.utf8 = kind in STRINGS
+        self.bounds: Bounds
+        if kind in (pa.string_view(), pa.binary_view()):
+            views = Views(arrays)
+            self.span, self.bounds = views.span, views
+        else:
+            self.span = Span([array.buffers()[2] for array in arrays])
+            self.bounds = Offsets(arrays, offset_dtype(kind), self.span.places)
+
+    def take(self, rows: Rows) -> list[Any]:
+        views = self.span.slices(*self.bounds(rows))
+        try:
+            return [str(view, "utf-8") for view in views] if self.utf8 else list(map(bytes, views))
+        except UnicodeDecodeError as error:
+            raise CellError(f"the string is not UTF-8 ({error.reason})") from None
+
+    def describe(self) -> dict[str, Any]:
+        bounds = self.bounds.describe()
+        return {"kind": "text", "bounds": bounds, "address": self.span.address, "utf8": self.utf8}

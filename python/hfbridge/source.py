@@ -1,0 +1,120 @@
+"""An Arrow table with its row mapping, and the readers built over it so far."""
+
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import datasets
+import numpy as np
+import pyarrow as pa
+
+from .images.options import ImageOptions
+from .images.shelf import Shelf, shelf_for
+from .readers.base import Array, Reader, Rows
+from .readers.build import Context, build_reader
+from .readers.fixed import Fixed
+from .readers.survey import History, Part
+
+
+class Source:
+    """A *row* counts in the dataset, a *position* in the table under it."""
+
+    def __init__(
+        self,
+        table: pa.Table,
+        features: datasets.Features,
+        indices: pa.Table | None = None,
+        *,
+        shelves: Mapping[str, Shelf | None] | None = None,
+        blocks: list[list[Any]] | None = None,
+        token: str | bool | None = None,
+        history: History | None = None,
+        first_row: int = 0,
+    ) -> None:
+        self.table, self.features, self.indices = table, features, indices
+        self.shelves, self.token, self.history = shelves or {}, token, history
+        self.first_row = first_row  # of a block in its stream
+        self.length: int = len(table if indices is None else indices)
+        self._blocks = blocks or []
+        self._readers: dict[tuple[str, ImageOptions | None, bool], Reader] = {}
+
+    @classmethod
+    def of(cls, hf: datasets.Dataset, inherited: Mapping[str, Path] | None = None) -> Self:
+        table, features = hf.data.table, hf.info.features
+        shelves = {
+            name: shelf_for(table.column(name), (inherited or {}).get(name))
+            for name, feature in features.items()
+            if holds_images(feature)
+        }
+        blocks = getattr(hf.data, "blocks", [[hf.data]])
+        return cls(table, features, _indices(hf), shelves=shelves, blocks=blocks)
+
+    def serves(self, hf: datasets.Dataset) -> bool:
+        same_rows = hf.data.table is self.table and _indices(hf) is self.indices
+        return same_rows and hf.info.features == self.features
+
+    @cached_property
+    def mapping(self) -> Fixed | None:
+        """The position of each row, where `shuffle`, `select` or `filter` left one."""
+        if self.indices is None:
+            return None
+        column = self.indices.column(0)
+        if column.type != pa.uint64():
+            column = column.cast(pa.uint64())
+        return Fixed.over([chunk for chunk in column.chunks if len(chunk)], np.int64)
+
+    def positions(self, rows: Rows) -> Rows:
+        return rows if self.indices is None else self.mapping.take(rows)  # type: ignore[union-attr]
+
+    def reader(self, name: str, images: ImageOptions | None = None, ragged: bool = False) -> Reader:
+        key = (name, images, ragged)
+        if key not in self._readers:
+            column = self.table.column(name)
+            context = Context(
+                (name,), images or ImageOptions(), self.shelves.get(name), self.token, self.history
+            )
+            parts = self._parts(column)
+            built = build_reader(self.features[name], column.type, parts, context, ragged)
+            self._readers.setdefault(key, built)
+        return self._readers[key]
+
+    def _parts(self, column: pa.ChunkedArray) -> list[Part]:
+        if self.indices is None:
+            return [Part(chunk) for chunk in column.chunks]
+        reached = cache(self._reached)
+
+        def live(start: int, stop: int) -> Callable[[], Array]:
+            return lambda: reached()[start:stop]
+
+        ends = np.cumsum([len(chunk) for chunk in column.chunks]).tolist()
+        return [
+            Part(c, live(end - len(c), end)) for c, end in zip(column.chunks, ends, strict=True)
+        ]
+
+    def _reached(self) -> Array:
+        reached = np.zeros(len(self.table), bool)
+        for start in range(0, self.length, 1 << 16):
+            reached[self.positions(np.arange(start, min(start + (1 << 16), self.length)))] = True
+        return reached
+
+    def file_of(self, name: str, position: int) -> str | None:
+        """The Arrow file that holds a cell, unless it is in memory."""
+        for side_by_side in self._blocks:
+            if position < len(side_by_side[0]):
+                holders = [block for block in side_by_side if name in block.column_names]
+                return getattr(holders[0], "path", None) if holders else None
+            position -= len(side_by_side[0])
+        return None
+
+
+def _indices(hf: datasets.Dataset) -> pa.Table | None:
+    return None if hf._indices is None else hf._indices.table
+
+
+def holds_images(feature: Any) -> bool:
+    if isinstance(feature, dict):
+        return any(map(holds_images, feature.values()))
+    if isinstance(feature, datasets.List | datasets.LargeList):
+        return holds_images(feature.feature)
+    return isinstance(feature, datasets.Image) and feature.decode

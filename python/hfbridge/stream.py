@@ -1,0 +1,201 @@
+"""A dataset that is read in order, as it arrives."""
+
+import copy
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, Self
+
+import datasets
+import numpy as np
+import pyarrow as pa
+
+from . import labels
+from .options import Format
+from .readers.base import Rows
+from .readers.survey import History
+from .single import Single
+from .source import Source
+from .stream_tables import BLOCK_ROWS, Reading, regroup, splits_by_shard
+from .view import View, block_view
+
+
+class IterableDataset(Single):
+    """A `datasets.IterableDataset`, read by the same readers as a `Dataset`.
+
+    >>> from hfbridge import Dataset
+    >>> stream = Dataset({"x": [1, 2, 3]}).to_iterable_dataset()
+    >>> [batch["x"].tolist() for batch in stream.iter(2)]
+    [[1, 2], [3]]
+    """
+
+    _hf_type = datasets.IterableDataset
+
+    def __init__(self, stream: "datasets.IterableDataset | IterableDataset") -> None:
+        if isinstance(stream, IterableDataset):
+            self._options, stream = stream._options, copy.copy(stream).hf
+        if not isinstance(stream, datasets.IterableDataset):
+            kind = type(stream).__name__
+            raise TypeError(f"IterableDataset takes a datasets.IterableDataset, not {kind}")
+        self.__setstate__({"hf": stream})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"hf": self.hf, "_options": self._options, "_loaded": self._loaded}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._loaded: dict[str, Any] | None = None
+        self._pass: tuple[Reading, Rows] | None = None
+        vars(self).update(state)
+        if "torch" in sys.modules:  # `datasets` has imported it by now, if it is installed
+            sys.modules["torch"].utils.data.IterableDataset.register(IterableDataset)
+
+    def __copy__(self) -> Self:
+        result = type(self)(self.hf.with_format(self._own_format().type))
+        result._options, result._loaded = self._options, self._loaded
+        result.hf.set_epoch(self.hf.epoch)
+        return result
+
+    def _own_format(self) -> Format:
+        name = self.hf._formatting and self.hf._formatting.format_type
+        ours = self._options.stream_format
+        if ours is not None and name == _name_in_datasets(ours):
+            return ours
+        return Format(name)
+
+    def _put_format(self, format: Format) -> None:
+        epoch, self.hf = self.hf.epoch, self.hf.with_format(_name_in_datasets(format))
+        self.hf.set_epoch(epoch)
+        self._configure(stream_format=format)
+
+    def _inherit(self, parent: Single) -> None:
+        super()._inherit(parent)
+        if isinstance(parent, IterableDataset):
+            self.hf.set_epoch(parent.hf.epoch)
+
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, str):
+            raise TypeError(
+                "a stream has no random access: iterate over it, use take(n), or load it "
+                "without streaming=True"
+            )
+        if self.hf.features is not None:
+            self._feature(key)
+        return _StreamColumn(self, key)
+
+    def shard(self, *args: Any, **kwargs: Any) -> Self:
+        result = self._derive(self.hf.shard(*args, **kwargs))
+        if _worker_share() is not None:  # the user deals out the shards, so we must not
+            result._configure(sharded_in_worker=True)
+        return result
+
+    def __iter__(self) -> Iterator[Any]:
+        if self._is_left_to_datasets():
+            _, delivered, _ = self._begin(self.hf, None)
+            for cells in islice(self.hf, int(delivered[0]), None):
+                delivered[0] += 1
+                yield cells
+            return
+        for view, delivered in self._blocks():
+            for row in range(view.length):
+                cells = self._row(view, row)
+                delivered[0] += 1
+                yield cells
+
+    def iter(self, batch_size: int, drop_last_batch: bool = False) -> Iterator[Any]:
+        """Batches in order. In DataLoader workers, each row comes from one worker."""
+        if batch_size < 1:
+            raise ValueError(f"batch_size={batch_size} must be at least 1")
+        for view, delivered in self._blocks(batch_size):
+            for start in range(0, view.length, batch_size):
+                rows = np.arange(start, min(start + batch_size, view.length))
+                if len(rows) == batch_size or not drop_last_batch:
+                    batch = self._finish(view.batch(rows))
+                    delivered[0] += len(rows)
+                    yield batch
+
+    def _is_left_to_datasets(self) -> bool:
+        """Plain Python rows from Python code may hold anything, even what Arrow cannot."""
+        plain = self._format() == Format(None) and not self._options.transforms
+        return plain and self.hf.features is None and not self.hf._ex_iterable.iter_arrow
+
+    def _blocks(self, batch_size: int | None = None) -> Iterator[tuple[View, Rows]]:
+        """Start a pass. The consumer counts the rows that it hands on, in `delivered[0]`."""
+        hf, epoch = self.hf, self.hf.epoch
+        if not self._options.sharded_in_worker and (share := _worker_share()) is not None:
+            worker, workers = share
+            if worker >= hf.num_shards:
+                return
+            hf = hf.shard(min(workers, hf.num_shards), worker, contiguous=False)
+        by_shard = epoch == 0 and splits_by_shard(hf)
+        reading, delivered, mark = self._begin(hf, range(hf.num_shards) if by_shard else None)
+        start = int(delivered[0])
+        tables = reading.tables(start, mark if by_shard else (0, 0))
+        if batch_size is not None:
+            tables = regroup(tables, batch_size * -(-BLOCK_ROWS // batch_size))
+        for view in self._views(tables, start, batched=batch_size is not None):
+            yield view, delivered
+
+    def _begin(self, hf: Any, shards: range | None) -> tuple[Reading, Rows, Any]:
+        state = self._loaded if self._loaded and self._loaded["epoch"] == self.hf.epoch else {}
+        self._loaded = None
+        self._pass = (Reading(hf, self.hf.epoch, shards), np.array([state.get("rows", 0)]))
+        return *self._pass, state.get("mark", (0, 0))
+
+    def _views(self, tables: Iterable[pa.Table], row: int, batched: bool) -> Iterator[View]:
+        history, format = History(warn=batched), self._format()
+        token = next(iter(self.hf._token_per_repo_id.values()), None)
+        for table in tables:
+            features = datasets.Features.from_arrow_schema(table.schema)
+            source = Source(table, features, token=token, history=history, first_row=row)
+            yield block_view(source, format, self._options)
+            row += len(table)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the latest pass is. Unlike that of `datasets`, it is exact after `shuffle` too."""
+        if self._loaded is not None or self._pass is None:
+            return dict(self._loaded or {"epoch": self.hf.epoch, "rows": 0, "mark": [0, 0]})
+        reading, delivered = self._pass
+        rows = int(delivered[0])
+        return {"epoch": reading.epoch, "rows": rows, "mark": list(reading.mark(rows - 1))}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Start the next pass where `state_dict` was taken."""
+        if set(state_dict) != {"epoch", "rows", "mark"}:
+            raise ValueError(
+                f"this is not a state of an hfbridge stream (its keys are {sorted(state_dict)}); "
+                "one from `datasets` resumes when you iterate over `.hf`"
+            )
+        self._loaded = dict(state_dict)
+        self.hf.set_epoch(state_dict["epoch"])
+
+    def class_counts(self, column: str) -> dict[str | None, int]:
+        """As for a `Dataset`. It reads the whole stream."""
+        classes = self.class_names(column)
+        totals: Counter[str | None] = Counter(dict.fromkeys(classes, 0))
+        for view in self._views(Reading(self.hf).tables(), 0, batched=False):
+            totals.update(labels.counts(view.source, column, classes))
+        return dict(totals)
+
+
+class _StreamColumn:
+    def __init__(self, stream: IterableDataset, name: str) -> None:
+        self.source, self.column_name = stream, name
+
+    def __iter__(self) -> Iterator[Any]:
+        stream = copy.copy(self.source)
+        for view, _ in stream._blocks():
+            for row in range(view.length):
+                yield stream._to_language({"": view.cell(self.column_name, row)})[""]
+
+
+def _name_in_datasets(format: Format) -> str | None:
+    return None if format.type == "custom" else format.type  # its streams take no transform
+
+
+def _worker_share() -> tuple[int, int] | None:
+    if "torch" not in sys.modules:
+        return None
+    from .torch_support import worker_share
+
+    return worker_share()

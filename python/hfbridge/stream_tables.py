@@ -1,0 +1,181 @@
+"""A `datasets` stream as Arrow tables, from any row on."""
+
+import io
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import datasets
+import numpy as np
+import pyarrow as pa
+from datasets.arrow_writer import TypedSequence
+from PIL import Image
+
+from .readers.base import Rows
+
+BLOCK_ROWS = 1000  # what `datasets` itself reads at a time
+
+# Steps that treat each row by itself, so that the shards read one by one are the whole stream.
+_ROW_WISE = {
+    "ArrowExamplesIterable",
+    "ExamplesIterable",
+    "FilteredExamplesIterable",
+    "FormattedExamplesIterable",
+    "MappedExamplesIterable",
+    "RebatchedArrowExamplesIterable",
+    "SelectColumnsIterable",
+}
+
+
+def _steps(hf: datasets.IterableDataset) -> Iterator[Any]:
+    step = hf._ex_iterable
+    while step is not None:
+        yield step
+        step = getattr(step, "ex_iterable", None)
+
+
+def splits_by_shard(hf: datasets.IterableDataset) -> bool:
+    spans_rows = ("batched", "with_indices", "drop_last_batch")
+    return hf._distributed is None and all(
+        type(step).__name__ in _ROW_WISE and not any(getattr(step, a, False) for a in spans_rows)
+        for step in _steps(hf)
+    )
+
+
+def has_shuffle_buffer(hf: datasets.IterableDataset) -> bool:
+    return any("BufferShuffled" in type(step).__name__ for step in _steps(hf))
+
+
+class Reading:
+    """One pass over a stream, whole or by `shards` in the given order.
+
+    A *mark* is `[shards read, rows before them]`. Resuming starts at a mark and drops rows up to
+    the place, because the states of `datasets` lose what a shuffle buffer held.
+    """
+
+    def __init__(
+        self, hf: datasets.IterableDataset, epoch: int = 0, shards: Sequence[int] | None = None
+    ) -> None:
+        self.hf, self.epoch, self.shards = hf, epoch, shards
+        self._marks = [[0, 0]]
+
+    def mark(self, row: int) -> list[int]:
+        """The last mark at or before a row that has been read."""
+        return self._marks[max(bisect_right(self._marks, row, key=lambda m: m[1]) - 1, 0)]
+
+    def tables(self, start: int = 0, mark: Sequence[int] = (0, 0)) -> Iterator[pa.Table]:
+        self._marks = [list(mark)]
+        first, row = mark
+        for number in range(first, 1 if self.shards is None else len(self.shards)):
+            if number > first:
+                self._marks.append([number, row])
+            hf = self.hf
+            if self.shards is not None and hf.num_shards > 1:
+                hf = hf.shard(hf.num_shards, self.shards[number])
+            for table in _tables(hf, self.epoch):
+                skip, row = max(start - row, 0), row + len(table)
+                if skip < len(table):
+                    yield table.slice(skip)
+
+
+def _tables(hf: datasets.IterableDataset, epoch: int) -> Iterator[pa.Table]:
+    features = hf.features
+    if hf._ex_iterable.iter_arrow:
+        hf = hf.with_format("arrow")
+        hf.set_epoch(epoch)  # every derived stream starts at epoch 0
+        for table in hf.iter(BLOCK_ROWS):
+            yield table if features is None else _labelled(table, features)
+        return
+    # Asking for Arrow here would make `datasets` compress decoded JPEGs a second time.
+    hf = hf.with_format(None) if features is None else hf.with_format(None).decode(False)
+    hf.set_epoch(epoch)
+    rows, size = iter(hf._prepare_ex_iterable_for_iteration()), 1
+    while block := [row for _, row in islice(rows, size)]:
+        yield _from_rows(block, features)
+        size = min(2 * size, BLOCK_ROWS)  # a look at the first row runs little of a lazy `map`
+
+
+def _labelled(table: pa.Table, features: datasets.Features) -> pa.Table:
+    schema = features.arrow_schema
+    same = table.schema.equals(schema)
+    return table.replace_schema_metadata(schema.metadata) if same else table
+
+
+def _from_rows(rows: list[dict[str, Any]], features: datasets.Features | None) -> pa.Table:
+    columns, found = {}, {}
+    for name in dict.fromkeys(name for row in rows for name in row):
+        cells = [row.get(name) for row in rows]
+        feature = features.get(name) if features else _image_feature(cells)
+        try:
+            typed = TypedSequence([_storable(cell) for cell in cells], type=feature)
+            columns[name], found[name] = pa.array(typed), typed.get_inferred_type()
+        except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"column {name!r} of the stream holds values that Arrow cannot ({error}); "
+                "with_format(None) gives them as they are"
+            ) from error
+    return pa.table(columns, metadata=datasets.Features(found).arrow_schema.metadata)
+
+
+def _image_feature(cells: Iterable[Any]) -> Any:
+    first = next((cell for cell in cells if cell is not None), None)
+    if isinstance(first, list) and (inner := _image_feature(first)):
+        return datasets.List(inner)
+    return datasets.Image() if isinstance(first, Image.Image) else None
+
+
+def _storable(cell: Any) -> Any:
+    if isinstance(cell, Image.Image):
+        return {"bytes": lossless(cell), "path": None}
+    if isinstance(cell, dict):
+        return {name: _storable(value) for name, value in cell.items()}
+    if isinstance(cell, list) and cell and not isinstance(cell[0], int | float | str):
+        return list(map(_storable, cell))
+    return cell
+
+
+def lossless(image: Image.Image, compress_level: int = 0) -> bytes:
+    bare, file = image.copy(), io.BytesIO()
+    bare.info = {k: v for k, v in image.info.items() if k == "transparency"}
+    if image.mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16"):
+        bare.save(file, "PNG", compress_level=compress_level)
+    else:
+        bare.save(file, "TIFF")
+    return file.getvalue()
+
+
+def regroup(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
+    """The same rows in tables of `size`, but for the last."""
+    held: list[pa.Table] = []
+    count = 0
+    for table in tables:
+        held.append(table)
+        count += len(table)
+        if count >= size:
+            joined, whole = _join(held), count - count % size
+            yield from (joined.slice(start, size) for start in range(0, whole, size))
+            held, count = [joined.slice(whole)] * (count > whole), count - whole
+    if count:
+        yield _join(held)
+
+
+def _join(tables: list[pa.Table]) -> pa.Table:
+    if len(tables) == 1:
+        return tables[0]
+    # Types inferred from a few Python rows may widen later, so the last features are the best.
+    joined = pa.concat_tables(tables, promote_options="permissive")
+    return joined.replace_schema_metadata(tables[-1].schema.metadata)
+
+
+def take(table: pa.Table, rows: Rows) -> pa.Table:
+    """`table.take(rows)` joins all chunks first, which copies them and overflows past 2 GiB."""
+    batches = table.to_batches()
+    ends = np.cumsum([len(batch) for batch in batches])
+    homes = ends.searchsorted(rows, "right")
+    grouping = np.argsort(homes, kind="stable")
+    pieces = [
+        batches[home].take(rows[homes == home] - ends[home] + len(batches[home]))
+        for home in np.unique(homes).tolist()
+    ]
+    return pa.Table.from_batches(pieces, table.schema).take(np.argsort(grouping))

@@ -1,0 +1,86 @@
+"""The torch format. Only this module and `torch_rows` import torch."""
+
+from typing import Any
+
+import numpy as np
+
+from .convert import Leaves
+from .errors import CellError
+from .optional import require
+from .readers.base import Reader
+
+torch = require("torch", "torch")
+
+_AS_DATASETS = object()
+_WIDENED = {"i": np.int64, "u": np.int64, "f": np.float32}
+_NULL = (
+    "it is null, and the torch format has a null for floats alone (NaN). Filter or fill such "
+    'rows, leave the column out with columns=, or read the "numpy" format'
+)
+
+
+class Tensors(Leaves):
+    def __init__(self, dtype: Any = _AS_DATASETS, device: Any = None) -> None:
+        self.widen = dtype is _AS_DATASETS
+        self.dtype, self.device = None if self.widen else dtype, device
+
+    def array(self, values: Any) -> Any:
+        values = _without_mask(values)
+        kind = values.dtype.kind
+        if kind in "mM":
+            return values
+        if self.widen and kind in _WIDENED:
+            if values.dtype == np.uint64 and values.size and values.max() >> np.uint64(63):
+                raise CellError(
+                    f"{values.max()} does not fit int64; pass dtype=None to keep uint64"
+                )
+            values = values.astype(_WIDENED[kind], copy=False)
+        return self._tensor(np.asarray(values))
+
+    def images(self, pixels: Any, grey: bool) -> Any:
+        pixels = _without_mask(pixels)
+        if grey:
+            return self._tensor(pixels.reshape(*pixels.shape[:-2], 1, *pixels.shape[-2:]))
+        return self._tensor(np.ascontiguousarray(np.moveaxis(pixels, -1, -3)))
+
+    def null(self, reader: Reader) -> Any:
+        empty = reader.take(np.empty(0, np.int64))
+        if not isinstance(empty, np.ndarray) or empty.dtype.kind != "f":
+            raise CellError(_NULL)
+        return self.array(np.full(empty.shape[1:], np.nan, empty.dtype))
+
+    def _tensor(self, values: Any) -> Any:
+        tensor = torch.from_numpy(values)
+        if self.dtype is None and self.device is None:
+            return tensor
+        return tensor.to(device=self.device, dtype=self.dtype)
+
+
+def _without_mask(values: Any) -> Any:
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if values.dtype.kind == "f":
+        return values.filled(np.nan)
+    if np.ma.is_masked(values):
+        raise CellError(_NULL)
+    return values.data
+
+
+def worker_share() -> tuple[int, int] | None:
+    """In a DataLoader worker: its number, and how many there are."""
+    info = torch.utils.data.get_worker_info()
+    return info and (info.id, info.num_workers)
+
+
+def running_ranks() -> tuple[int, int] | None:
+    distributed = torch.distributed
+    if not (distributed.is_available() and distributed.is_initialized()):
+        return None
+    return distributed.get_rank(), distributed.get_world_size()
+
+
+def pinned(batch: Any) -> Any:
+    """The batch in page-locked memory. Without an accelerator there is none, and no need."""
+    from torch.utils.data._utils.pin_memory import pin_memory
+
+    return pin_memory(batch) if torch.cuda.is_available() else batch
