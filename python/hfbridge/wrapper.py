@@ -57,6 +57,11 @@ class Wrapper(metaclass=_ForwardsConstructors):
     def __repr__(self) -> str:
         return repr(self.hf)
 
+    def _repr_html_(self) -> str | None:
+        from .notebook import to_html
+
+        return to_html(self)
+
     # Forwarding
 
     def __getattr__(self, name: str) -> Any:
