@@ -41,7 +41,7 @@ def to_html(wrapper: Any) -> str | None:
     rows = _ROWS if len(splits) == 1 else _ROWS_OF_A_SPLIT
     parts = [_section(name, hf, rows) for name, hf in islice(splits.items(), _SPLITS)]
     if rest := list(splits)[_SPLITS:]:
-        parts.append(_faint(f"and {counted(len(rest), 'more split')}: {', '.join(rest)}"))
+        parts.append(_faint(f"and {counted(len(rest), 'more split')}: {', '.join(map(str, rest))}"))
     return f'<div class="{_NO_MATH}">{"".join(parts)}</div>'
 
 
