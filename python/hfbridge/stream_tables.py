@@ -29,10 +29,15 @@ _ROW_WISE = {
 
 
 def _steps(hf: datasets.IterableDataset) -> Iterator[Any]:
-    step = hf._ex_iterable
-    while step is not None:
-        yield step
-        step = getattr(step, "ex_iterable", None)
+    steps = [hf._ex_iterable]
+    while steps:
+        yield (step := steps.pop())
+        steps += [step.ex_iterable] if hasattr(step, "ex_iterable") else []
+        steps += getattr(step, "ex_iterables", [])
+
+
+def runs_user_code(hf: datasets.IterableDataset) -> bool:
+    return not hf._ex_iterable.iter_arrow or any(hasattr(step, "function") for step in _steps(hf))
 
 
 def splits_by_shard(hf: datasets.IterableDataset) -> bool:

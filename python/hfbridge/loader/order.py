@@ -113,8 +113,11 @@ def by_length(
 
     def pool(number: int) -> Rows:
         rows = order(number * size, min((number + 1) * size, count))
-        rows = rows[np.argsort(lengths(rows), kind="stable")]
-        if key is not None and (full := len(rows) // batch_size):
+        full = len(rows) // batch_size
+        # The short batch is cut off before sorting, or `drop_last` would always drop the longest.
+        is_spare = np.arange(len(rows)) >= full * batch_size
+        rows = rows[np.lexsort((lengths(rows), is_spare))]
+        if key is not None and full:
             batches = rows[: full * batch_size].reshape(full, batch_size)
             batches[...] = batches[shuffled(full, derive_key(key, number))(0, full)]
         return rows

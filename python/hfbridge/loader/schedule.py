@@ -74,6 +74,11 @@ class Schedule:
             )
         elif any(x is not None for x in (weights, balance, num_samples, group_by_length)):
             raise ValueError("weights, balance and group_by_length need a Dataset, not a stream")
+        elif dataset.hf._distributed is not None and self.world_size > 1:
+            raise ValueError(
+                "this stream is already split by node, and splitting it again would lose rows; "
+                "give the Loader the whole stream"
+            )
         self._go_to(0)
 
     def _go_to(self, epoch: int, start: int = 0, mark: Any = (0, 0)) -> None:
@@ -141,18 +146,10 @@ class Schedule:
         return order.by_length(rows, count, self._lengths, self.batch_size, key)
 
     def _dataset_blocks(self, view: View, rows: order.Order, start: int) -> Iterator[Block]:
-        count = self._count or 0
-        stop, size = (
-            start + self._usable(count - start),
-            self._step * -(-_PLANNED_ROWS // self._step),
-        )
+        stop = start + self._usable((self._count or 0) - start)
+        size = self._step * -(-_PLANNED_ROWS // self._step)
         for first in range(start, stop, size):
-            planned = rows(first, min(first + size, stop))
-            # Ranks that would come up short repeat the epoch's first rows.
-            spare = (
-                rows(0, min(self.world_size, count)) if len(planned) % self.world_size else planned
-            )
-            yield self._block(view, planned, first, spare)
+            yield self._block(view, rows(first, min(first + size, stop)), first)
 
     def _stream_blocks(self, stream: IterableDataset) -> Iterator[Block]:
         hf, start, shards = stream.hf, self._start, None
@@ -170,7 +167,7 @@ class Schedule:
             tables = self._shuffled_windows(tables, start, self._key(order.WINDOW))
         blocks = regroup(tables, self._step * -(-BLOCK_ROWS // self._step))
         return (
-            self._block(view, np.arange(usable), view.source.first_row, np.arange(usable))
+            self._block(view, np.arange(usable), view.source.first_row)
             for view in stream._views(blocks, start, batched=True)
             if (usable := self._usable(view.length))
         )
@@ -185,12 +182,13 @@ class Schedule:
             for at in range(skip if number == first else 0, len(window), BLOCK_ROWS):
                 yield take(window, rows(at, min(at + BLOCK_ROWS, len(window))))
 
-    def _block(self, view: View, planned: Rows, first: int, spare: Rows) -> Block:
+    def _block(self, view: View, planned: Rows, first: int) -> Block:
         size, ranks, stop = self.batch_size, self.world_size, first + len(planned)
         rows = planned
         if ranks > 1:
             full = len(planned) - len(planned) % self._step
-            last = np.concatenate([planned[full:], np.resize(spare, -len(planned) % ranks)])
+            # A last step that does not divide among the ranks repeats its own first rows.
+            last = np.resize(planned[full:], len(planned) - full + -len(planned) % ranks)
             own = planned[:full].reshape(-1, ranks, size)[:, self.rank].ravel()
             rows = np.concatenate([own, np.split(last, ranks)[self.rank]])
         ends = [*range(first + self._step, stop, self._step), stop]
@@ -229,11 +227,15 @@ class Schedule:
 
     def load_state_dict(self, saved: Any) -> None:
         free = {"epoch", "position", "mark"} | ({"seed"} if self._any_seed else set())
-        state.check(saved, self.state_dict(), free)
+        own = self.state_dict()
+        state.check(saved, own, free & own.keys())
         if self._count is not None and saved["position"] > self._count:
             raise ValueError(f"the state is damaged: position {saved['position']} is past the end")
+        shards, rows = mark = saved.get("mark", (0, 0))
+        if rows > saved["position"] or (shards and shards >= saved["dataset"]["shards"]):
+            raise ValueError(f"the state is damaged: its mark is {mark!r}")
         self.seed = saved["seed"]
-        self._go_to(saved["epoch"], saved["position"], saved.get("mark", (0, 0)))
+        self._go_to(saved["epoch"], saved["position"], mark)
 
 
 def whole(name: str, value: Any, low: int, high: int | None = None) -> int:

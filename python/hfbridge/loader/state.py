@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..dataset import Dataset
 from ..stream import IterableDataset
-from ..stream_tables import Reading, regroup
+from ..stream_tables import Reading, regroup, runs_user_code
 
 VERSION = 1
 _SAMPLED_ROWS = 32
@@ -23,26 +23,53 @@ def identify(dataset: Dataset | IterableDataset) -> dict[str, Any]:
         source = dataset._view().source
         count = min(source.length, _SAMPLED_ROWS)
         rows = np.arange(count) * (source.length - 1) // max(count - 1, 1)
-        sample = [source.table.slice(at, 1) for at in source.positions(rows).tolist()]
-        return {"rows": source.length, "sample": _digest(sample)}
-    first = next(regroup(Reading(dataset.hf).tables(), _SAMPLED_ROWS), None)
-    return {"shards": dataset.hf.num_shards, "sample": _digest([] if first is None else [first])}
+        columns = _columns(source.table, source.positions(rows).tolist())
+        return {"rows": source.length, "sample": _digest(columns)}
+    columns = _first_rows(dataset)
+    if runs_user_code(dataset.hf):  # a column that a `map` fills at random identifies nothing
+        again = _first_rows(dataset)
+        columns = {name: cells for name, cells in columns.items() if cells == again.get(name)}
+    return {"shards": dataset.hf.num_shards, "sample": _digest(columns)}
 
 
-def _digest(tables: list[pa.Table]) -> str:
-    rows = [_plain(row) for table in tables for row in table.to_pylist()]
-    return short_hash(json.dumps(rows, sort_keys=True, default=str).encode())
+def _first_rows(stream: IterableDataset) -> dict[str, str]:
+    first = next(regroup(Reading(stream.hf).tables(), _SAMPLED_ROWS), None)
+    return {} if first is None else _columns(first, range(len(first)))
 
 
-def _plain(cell: Any) -> Any:
-    if isinstance(cell, dict) and cell.keys() == {"bytes", "path"}:
-        # A file is the same file in another folder, or on another machine.
-        return _plain(cell["bytes"] or os.path.basename(cell["path"] or ""))
-    if isinstance(cell, dict):
-        return {name: _plain(value) for name, value in cell.items()}
-    if isinstance(cell, list):
-        return list(map(_plain, cell))
-    return short_hash(cell) if isinstance(cell, bytes) else cell
+def _columns(table: pa.Table, positions: Sequence[int]) -> dict[str, str]:
+    return {
+        name: _digest([_plain(column[at]) for at in positions])
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    }
+
+
+def _digest(value: Any) -> str:
+    return short_hash(json.dumps(value, sort_keys=True, default=str).encode())
+
+
+def _plain(cell: pa.Scalar) -> Any:
+    """A cell as JSON values that depend neither on its integer width nor on a library's repr."""
+    if not cell.is_valid:
+        return None
+    if isinstance(cell, pa.ExtensionScalar):
+        return _plain(cell.value)
+    if isinstance(cell, pa.StructScalar):
+        if set(cell) == {"bytes", "path"}:
+            # A file is the same file in another folder, or on another machine.
+            return _plain(cell["bytes"]) or os.path.basename(cell["path"].as_py() or "")
+        return {name: _plain(cell[name]) for name in cell}
+    if isinstance(cell, pa.ListScalar):
+        items = cell.values
+        while isinstance(items, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+            items = items.flatten()
+        if pa.types.is_integer(items.type) or pa.types.is_floating(items.type):
+            return short_hash(items.drop_null().to_numpy().astype("<f8").tobytes())
+        return list(map(_plain, items))
+    if pa.types.is_temporal(cell.type):
+        return cell.value
+    value = cell.as_py()
+    return short_hash(value) if isinstance(value, bytes) else value
 
 
 def short_hash(data: bytes) -> str:
@@ -64,7 +91,7 @@ def check(saved: Any, own: Mapping[str, Any], free: set[str]) -> None:
     ]
     if differences:
         raise ValueError(f"the state belongs to another loader: {'; '.join(differences)}")
-    for name in free & own.keys():
+    for name in sorted(free):
         value, is_list = saved.get(name), isinstance(own[name], list)
         numbers = value if is_list and isinstance(value, list) and len(value) == 2 else [value]
         if len(numbers) != 1 + is_list or not all(type(n) is int and n >= 0 for n in numbers):
