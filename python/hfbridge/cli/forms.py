@@ -32,6 +32,8 @@ class Form:
     def words(self) -> tuple[str, str]:
         python, julia = self.python, self.julia
         if self.nullable:
+            if not self.shape and " " in python:  # the null stands for the whole, not an item
+                python, julia = f"({python})", f"({julia})"
             python = f"masked {python}" if self.shape else f"{python}|None"
             julia += "|Missing"
         if self.shape:

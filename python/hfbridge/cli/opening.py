@@ -31,17 +31,22 @@ def open_splits(name: str, config: str | None, split: str | None) -> dict[str, D
     with _quietly():
         try:
             loaded = _load(name, config)
-        except datasets.exceptions.DatasetGenerationError as error:
-            cause = error.__cause__ or error  # its own message says only that something failed
-            raise ValueError(f"cannot read {name}: {str(cause) or repr(cause)}") from error
         except (FileNotFoundError, ImportError):
             raise
         except Exception as error:
-            raise ValueError(f"cannot read {name}: {str(error) or repr(error)}") from error
+            raise ValueError(f"cannot read {name}: {_reason(error)}") from error
     splits = {str(loaded.hf.split or "train"): loaded} if isinstance(loaded, Dataset) else loaded
     if split is not None:
         require_name("split", split, splits)
     return {key: ds.with_format("numpy") for key, ds in splits.items() if split in (None, key)}
+
+
+def _reason(error: BaseException) -> str:
+    if isinstance(error, datasets.exceptions.DatasetGenerationError) and error.__cause__:
+        return _reason(error.__cause__)  # its own message says only that something failed
+    if "corresponds to no data" in str(error):
+        return "it has a split with no rows"
+    return str(error) or repr(error)
 
 
 def _load(name: str, config: str | None) -> Any:
@@ -56,6 +61,8 @@ def _load(name: str, config: str | None) -> Any:
     if saved:
         return load_from_disk(path)
     if path.is_dir():
+        if "[" in str(path):
+            raise ValueError("`datasets` takes the [ in its path for a pattern; rename the folder")
         return load_dataset(path, config)
     suffix = (path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path).suffix.lower()
     if path.is_file():

@@ -79,7 +79,10 @@ def _check_python_inside(found: Findings, libraries: list[str]) -> None:
                 "a Python whose OpenSSL is no newer than Julia's."
             )
         elif _is_libstdcxx(failure):
-            cure = f"Start Julia with LD_PRELOAD={sys.prefix}/lib/libstdc++.so.6, or update Julia."
+            cure = (
+                "Julia's libstdc++ is older than Python's packages need. Update Julia, or start "
+                "it with LD_PRELOAD set to the libstdc++.so.6 of Python's environment."
+            )
         else:
             cure = "Unset LD_LIBRARY_PATH, or reinstall what the message names."
         found.warning(
