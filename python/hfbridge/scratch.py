@@ -1,8 +1,8 @@
 """This process's temporary folder: removed at exit, or by the next process after a kill."""
 
-import atexit
 import contextlib
 import fcntl
+import multiprocessing.util
 import os
 import shutil
 import tempfile
@@ -21,8 +21,10 @@ def folder() -> Path:
         if _folder is None:
             parent = _parent()
             parent.mkdir(parents=True, exist_ok=True)
+            sweep()
             _folder = _claim(parent)
-            atexit.register(_remove, _folder, os.getpid())
+            # Unlike `atexit`, this runs in a forked worker too, and only in its own process.
+            multiprocessing.util.Finalize(None, shutil.rmtree, (_folder, True), exitpriority=-1)
         return _folder
 
 
@@ -52,11 +54,6 @@ def _claim(parent: Path) -> Path:
             if os.path.exists(path):
                 return Path(path)
             os.close(descriptor)
-
-
-def _remove(path: Path, owner: int) -> None:
-    if os.getpid() == owner:
-        shutil.rmtree(path, ignore_errors=True)
 
 
 def _renew_lock() -> None:

@@ -7,6 +7,7 @@ import math
 import os
 import shutil
 import tempfile
+import warnings
 import weakref
 from collections.abc import Callable, Hashable
 from pathlib import Path
@@ -64,21 +65,31 @@ def shelf_for(column: pa.ChunkedArray, inherited: Path | None = None) -> Shelf |
 
     Columns are told apart by their buffers. Fingerprints record history, not content.
     """
-    key = tuple(
-        (chunk.offset, len(chunk), *[b.address for b in chunk.buffers() if b is not None])
-        for chunk in column.chunks
-    )
+    key = tuple(map(_identity, column.chunks))
     if (shelf := _by_buffers.get(key)) is None:
         if inherited is not None and inherited.is_dir():
             shelf = Shelf(inherited, column)
         else:
             try:
                 shelf = Shelf(Path(tempfile.mkdtemp(dir=scratch.folder())), column)
-            except OSError:
+            except OSError as error:
+                message = f"images will be decoded on every read, for want of a folder: {error}"
+                warnings.warn(f"{message}; HFBRIDGE_SCRATCH_DIR chooses one", stacklevel=2)
                 return None
             weakref.finalize(shelf, _remove, shelf.path, os.getpid())
         _by_buffers[key] = shelf
     return shelf
+
+
+def _identity(array: pa.Array) -> Hashable:
+    """Slices of one array share its buffers, and each level of nesting has its own offset."""
+    kind, children = array.type, []
+    if pa.types.is_struct(kind):
+        children = [array.field(index) for index in range(kind.num_fields)]
+    elif pa.types.is_nested(kind):
+        children = [array.values]
+    addresses = [buffer.address for buffer in array.buffers() if buffer is not None]
+    return array.offset, len(array), *addresses, *map(_identity, children)
 
 
 def _remove(path: Path, owner: int) -> None:

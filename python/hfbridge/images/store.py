@@ -6,8 +6,6 @@ import math
 import mmap
 import os
 import shutil
-import threading
-import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,7 +15,6 @@ from numpy.typing import NDArray
 
 _MAX_DEFAULT_BUDGET = 16 << 30
 _HEADER = 16  # two int64: the capacity, and the number of slots in use
-_lock = threading.Lock()  # file locks exclude processes, not threads
 
 
 def budget(folder: Path) -> int:
@@ -43,57 +40,55 @@ class Store:
     ) -> None:
         self._size = math.prod(shape) * dtype.itemsize
         self._start = -(-(_HEADER + 8 * rows) // mmap.PAGESIZE) * mmap.PAGESIZE
-        self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-        weakref.finalize(self, os.close, self._file)
-        with self._exclusive():
-            if not any(os.pread(self._file, 8, 0)):
-                self._create(min(rows, limit // self._size))
-        memory = mmap.mmap(self._file, 0)
+        self._path = path
+        with self._exclusive(os.O_CREAT) as file:
+            if not any(os.pread(file, 8, 0)):
+                self._create(file, min(rows, limit // self._size))
+            memory = mmap.mmap(file, 0)
         self._header = np.frombuffer(memory, np.int64, 2)
         self.slots = np.frombuffer(memory, np.int64, rows, _HEADER)
         self.pixels = np.ndarray((self._header[0] + 1, *shape), dtype, memory, self._start)
 
-    def _create(self, capacity: int) -> None:
+    def _create(self, file: int, capacity: int) -> None:
         try:
             for at in range(0, self._start, 1 << 20):  # reserves what the mapping will write to
-                self._write(bytes(min(1 << 20, self._start - at)), at)
-            os.ftruncate(self._file, self._start + (capacity + 1) * self._size)
-            self._write(np.int64(capacity).tobytes(), 0)
+                _write(file, bytes(min(1 << 20, self._start - at)), at)
+            os.ftruncate(file, self._start + (capacity + 1) * self._size)
+            _write(file, np.int64(capacity).tobytes(), 0)
         except OSError:
-            os.ftruncate(self._file, 0)
+            os.ftruncate(file, 0)
             raise
 
     def put(self, rows: NDArray[np.int64], images: NDArray[Any]) -> None:
         """Keep as many of these as fit."""
-        with contextlib.suppress(OSError), self._exclusive():
+        if self._header[0] == self._header[1]:
+            return
+        with contextlib.suppress(OSError), self._exclusive() as file:
             capacity, used = self._header.tolist()
             _, new = np.unique(rows, return_index=True)
             new = np.sort(new[self.slots[rows[new]] == 0])[: capacity - used]
             if not len(new):
                 return
-            kept = images if len(new) == len(rows) else images[new]
-            self._write(kept.reshape(-1).view(np.uint8).data, self._start + (used + 1) * self._size)
+            kept = (images if len(new) == len(rows) else images[new]).reshape(-1).view(np.uint8)
+            _write(file, kept.data, self._start + (used + 1) * self._size)
             self._header[1] = used + len(new)
             self.slots[rows[new]] = np.arange(used + 1, used + 1 + len(new))
 
-    def _write(self, data: bytes | memoryview, at: int) -> None:
-        while len(data):
-            written = os.pwrite(self._file, data, at)
-            data, at = data[written:], at + written
-
     @contextlib.contextmanager
-    def _exclusive(self) -> Iterator[None]:
-        with _lock:
-            fcntl.lockf(self._file, fcntl.LOCK_EX)
+    def _exclusive(self, flags: int = 0) -> Iterator[int]:
+        """A lock belongs to one opening of the file, so this excludes threads and forks alike."""
+        file = os.open(self._path, os.O_RDWR | flags, 0o600)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX)
             try:
-                yield
+                yield file
             finally:
-                fcntl.lockf(self._file, fcntl.LOCK_UN)
+                fcntl.flock(file, fcntl.LOCK_UN)  # a mapping or a fork may keep the file open
+        finally:
+            os.close(file)
 
 
-def _renew_lock() -> None:
-    global _lock
-    _lock = threading.Lock()
-
-
-os.register_at_fork(after_in_child=_renew_lock)
+def _write(file: int, data: bytes | memoryview, at: int) -> None:
+    while len(data):
+        written = os.pwrite(file, data, at)
+        data, at = data[written:], at + written
