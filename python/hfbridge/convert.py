@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from .readers.audio import Audio
 from .readers.base import Reader
 from .readers.files import Files
 from .readers.images import Images, StackedImages
 from .readers.lists import Lists
 from .readers.nullable import Nullable
+from .readers.padded import Padded
 from .readers.structs import Structs
 
 Convert = Callable[[Any], Any]
@@ -28,7 +27,12 @@ class Leaves:
     def images(self, pixels: Any, grey: bool) -> Any:
         return self.array(pixels)
 
-    def null(self, reader: Reader) -> Any:
+    def counts(self, values: Any) -> Any:
+        """Lengths, masks and sampling rates, which no `dtype` may round."""
+        return values
+
+    def null(self, reader: Reader, convert: Convert) -> Any:
+        """A null in place of a cell of `reader`, whose other cells go through `convert`."""
         return None
 
 
@@ -37,8 +41,9 @@ def cell_converter(reader: Reader, leaves: Leaves) -> Convert:
     if isinstance(reader, Nullable):
         if isinstance(reader.values, Files):
             return _same
-        present = cell_converter(reader.values, leaves)
-        return lambda cell: leaves.null(reader.values) if cell is None else present(cell)
+        return _or_null(reader.values, cell_converter(reader.values, leaves), leaves)
+    if isinstance(reader, Padded):
+        return _padded_converter(reader, leaves)
     if isinstance(reader, Lists):
         item = cell_converter(reader.items, leaves)
         return item if reader.items.dense else lambda cell: list(map(item, cell))
@@ -51,17 +56,24 @@ def cell_converter(reader: Reader, leaves: Leaves) -> Convert:
         return lambda pixels: leaves.images(pixels, grey=pixels.ndim == 2)
     if isinstance(reader, Audio):
         return lambda clip: clip | {"array": leaves.array(clip["array"])}
-    if not reader.dense:
-        return _same
+    return leaves.array if reader.dense else _same
 
-    def dense(values: Any) -> Any:
-        if isinstance(values, np.ndarray | np.generic):
-            return leaves.array(values)
-        if values is None:
-            return leaves.null(reader)
-        return values | {"array": leaves.array(values["array"])}  # padded audio
 
-    return dense
+def _padded_converter(reader: Padded, leaves: Leaves) -> Convert:
+    if reader.part != "values":
+        return leaves.counts
+
+    def audio(clips: dict[str, Any]) -> dict[str, Any]:
+        rate = clips["sampling_rate"]
+        rate = rate if isinstance(rate, int) else leaves.counts(rate)
+        return {"array": leaves.array(clips["array"]), "sampling_rate": rate}
+
+    items = reader.source.items
+    return _or_null(reader, audio if items is None else cell_converter(items, leaves), leaves)
+
+
+def _or_null(reader: Reader, convert: Convert, leaves: Leaves) -> Convert:
+    return lambda cell: leaves.null(reader, convert) if cell is None else convert(cell)
 
 
 def _same(cell: Any) -> Any:

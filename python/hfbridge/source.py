@@ -112,6 +112,16 @@ def _indices(hf: datasets.Dataset) -> pa.Table | None:
     return None if hf._indices is None else hf._indices.table
 
 
+def copy_rows(table: pa.Table, rows: Rows) -> pa.Table:
+    """These rows, at least one, copied a run of neighbours at a time.
+
+    Arrow's `take` refuses string views, and misreads a slice of nested fixed-size lists.
+    """
+    runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
+    joined = pa.concat_tables([table.slice(run[0], len(run)) for run in runs])
+    return pa.table([pa.concat_arrays(c.chunks) for c in joined.columns], schema=table.schema)
+
+
 def holds_images(feature: Any) -> bool:
     if isinstance(feature, dict):
         return any(map(holds_images, feature.values()))

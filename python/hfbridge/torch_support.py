@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .convert import Leaves
+from .convert import Convert, Leaves
 from .errors import CellError
 from .optional import require
 from .readers.base import Reader
@@ -43,11 +43,15 @@ class Tensors(Leaves):
             return self._tensor(pixels.reshape(*pixels.shape[:-2], 1, *pixels.shape[-2:]))
         return self._tensor(np.ascontiguousarray(np.moveaxis(pixels, -1, -3)))
 
-    def null(self, reader: Reader) -> Any:
+    def counts(self, values: Any) -> Any:
+        tensor = torch.from_numpy(np.asarray(_without_mask(values)))
+        return tensor if self.device is None else tensor.to(self.device)
+
+    def null(self, reader: Reader, convert: Convert) -> Any:
         empty = reader.take(np.empty(0, np.int64))
         if not isinstance(empty, np.ndarray) or empty.dtype.kind != "f":
             raise CellError(_NULL)
-        return self.array(np.full(empty.shape[1:], np.nan, empty.dtype))
+        return convert(np.full(empty.shape[1:], np.nan, empty.dtype))
 
     def _tensor(self, values: Any) -> Any:
         tensor = torch.from_numpy(values)

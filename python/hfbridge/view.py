@@ -1,20 +1,23 @@
 """Formatted reads of checked rows: by our readers, or by `datasets`' formatter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import datasets
 import numpy as np
 
+from . import progress
 from .convert import Convert, Leaves, cell_converter
 from .errors import CellError, RowError, require_name
 from .options import Format, Options
 from .readers.base import Reader, Rows
 from .readers.formatted import Formatted
-from .readers.padded import padded_readers
+from .readers.padded import Padded, padded_readers
 from .readers.survey import History
-from .source import Source, holds_images
+from .source import Source, copy_rows, holds_images
+
+_LONG = 1 << 16  # rows; fewer are gathered in no time, and decoders show their own progress
 
 
 class Output(NamedTuple):
@@ -25,14 +28,41 @@ class Output(NamedTuple):
     convert: Convert | None  # of a cell
 
     def take(self, positions: Rows) -> Any:
-        values, convert = self.reader.take(positions), self.convert
+        reader, convert = self.reader, self.convert
+        values = reader.take(positions) if len(positions) < _LONG else self._take_long(positions)
         if convert is None:
             return values
-        return convert(values) if self.reader.dense else list(map(convert, values))
+        return convert(values) if reader.dense else list(map(convert, values))
+
+    def _take_long(self, positions: Rows) -> Any:
+        if isinstance(self.reader, Padded):  # its width depends on all the rows
+            return self.reader.take(positions)
+        whole: Any = None
+
+        def take(start: int, stop: int) -> None:
+            nonlocal whole
+            piece = self.reader.take(positions[start:stop])
+            if start == 0:
+                whole = _enlarged(piece, len(positions))
+            if whole is not piece:
+                whole[start:stop] = piece
+
+        progress.in_pieces(len(positions), f"Reading {self.column}", take)
+        return whole
 
     def cell(self, position: int) -> Any:
         value = self.reader.cell(position)
         return value if self.convert is None else self.convert(value)
+
+
+def _enlarged(piece: Any, count: int) -> Any:
+    """Room for a batch of `count` rows like those of `piece`."""
+    if len(piece) == count:
+        return piece
+    if isinstance(piece, list):
+        return [None] * count
+    empty = np.ma.masked_all if np.ma.isMaskedArray(piece) else np.empty
+    return empty((count, *piece.shape[1:]), piece.dtype)
 
 
 class View:
@@ -95,6 +125,8 @@ class View:
         return [(name, o.take if o.convert else o.reader.take) for name, o in self.outputs.items()]
 
     def batch(self, rows: Rows) -> Any:
+        if len(rows) >= _LONG:
+            return {name: self.column(name, rows) for name in self.names}
         positions, batch = self.source.positions(rows), {}
         for name, take in self._takes:
             try:
@@ -140,11 +172,17 @@ class View:
                 return found
             return None
 
-        while len(rows) > 1:
-            half = len(rows) // 2
-            rows = rows[:half] if failure(rows[:half]) else rows[half:]
-        if alone := failure(rows):
-            return self._blame(output.column, int(rows[0]), alone)
+        suspects = rows
+        while len(suspects) > 1:
+            half = len(suspects) // 2
+            suspects = suspects[:half] if failure(suspects[:half]) else suspects[half:]
+        if alone := failure(suspects):
+            return self._blame(output.column, int(suspects[0]), alone)
+        try:
+            for row in rows.tolist():  # a padded null, alone, is a batch with no item to refuse
+                self.cell(name, row)
+        except RowError as named:
+            return named
         return ValueError(f"column {output.column!r} cannot be read as a batch: {error}")
 
     def _blame(self, column: str, row: int, error: CellError) -> RowError:
@@ -159,7 +197,7 @@ class View:
         source = self.source
         settled = self.format.native and self.outputs and source.history
         part = Source(
-            source.table.take(rows),
+            copy_rows(source.table, rows),
             source.features,
             token=source.token,
             history=History(final=True, facts=dict(settled.facts) if settled else {}),
@@ -182,17 +220,18 @@ class ForeignView(View):
         return [column]
 
     def batch(self, rows: Rows) -> Any:
-        return self._read(rows.tolist(), rows)
+        return self._read(self.hf, rows.tolist(), self.names)
 
     def row(self, row: int) -> Any:
-        return self._read(row, np.array([row]))
+        return self._read(self.hf, row, self.names)
 
-    def _read(self, key: int | list[int], rows: Rows) -> Any:
+    def _read(self, hf: datasets.Dataset, key: int | list[int], names: Iterable[str]) -> Any:
         try:
-            return self.hf[key]
+            return hf[key]
         except Exception as error:
             # `datasets` names no row. If an image is to blame, our own reader does.
-            images = [name for name in self.names if holds_images(self.source.features[name])]
+            images = [name for name in names if holds_images(self.source.features.get(name))]
+            rows = np.array(key, np.int64, ndmin=1)
             try:
                 View(self.source, Format("numpy", images), Options()).batch(rows)
             except RowError as named:
@@ -200,10 +239,10 @@ class ForeignView(View):
             raise
 
     def column(self, name: str, rows: Rows) -> Any:
-        return self._only(name)[rows.tolist()][name]
+        return self._read(self._only(name), rows.tolist(), [name])[name]
 
     def cell(self, name: str, row: int) -> Any:
-        return self._only(name)[row][name]
+        return self._read(self._only(name), row, [name])[name]
 
     def _only(self, name: str) -> datasets.Dataset:
         format = self.format

@@ -90,7 +90,7 @@ STACKS = [[[1, 2, 3]], [], [[4, 5, 6], [7, 8, 9]]]
 add("list_fixed", List(INT, length=2), PAIRS, "int32", True)
 add("list_rectangular", List(INT), PAIRS, "int32", True)
 add("list_of_one", List(FLOAT), [[0.1], [0.2], [0.3]], "float64", True)
-add("list_wide", List(Value("int64")), np.arange(3300).reshape(3, -1).tolist(), "int64", True)
+add("list_wide", List(Value("int64")), np.arange(3090).reshape(3, -1).tolist(), "int64", True)
 add("list_ragged", List(INT), RAGGED, "int32")
 add("list_ragged_floats", List(FLOAT), [[0.1], [], [0.2, 0.3]], "float64")
 CASES["list_empty"] = Case(List(INT), [[], [], []], "int32", True)
@@ -180,7 +180,7 @@ images("image_1_bit", [(4, 6)] * 3, "bool")
 images("image_tiff", [(4, 6)] * 3, "int32", "TIFF")
 images("image_sizes", [(4, 6, 3), (4, 6, 3), (5, 2, 3)])
 images("image_modes", [(4, 6), (4, 6, 3), (4, 6, 4)])
-JPEGS = [media.encode(media.pixels(8, 16, 3, seed=n), "JPEG") for n in range(3)]
+JPEGS = [media.encode(media.pixels(2, 4, 3, seed=n), "JPEG") for n in range(3)]
 PHOTOS = [Pillow.open(pa.BufferReader(data)) for data in JPEGS]
 RGB = [np.asarray(photo).tolist() for photo in PHOTOS]
 GREY = [np.asarray(photo.convert("L")).tolist() for photo in PHOTOS]

@@ -105,6 +105,8 @@ def _check_size(height: int, width: int, options: ImageOptions) -> None:
 
 
 def _orientation(image: Image.Image) -> int:
+    if image.format == "PNG":
+        image.load()  # the tag may follow the pixels, whose faults are not those of the tag
     try:
         value = image.getexif().get(ExifTags.Base.Orientation, 1)
     except Exception as error:

@@ -24,7 +24,9 @@ class ImageOptions:
     def __post_init__(self) -> None:
         if self.mode is not None and self.mode not in Image.MODES:
             raise ValueError(f"mode={self.mode!r} is not one of Pillow's: {', '.join(Image.MODES)}")
-        if self.resample.upper() not in Image.Resampling.__members__:
+        if operator.index(self.max_pixels) < 1:
+            raise ValueError(f"max_pixels={self.max_pixels} must be at least 1")
+        if str(self.resample).upper() not in Image.Resampling.__members__:
             known = ", ".join(Image.Resampling.__members__).lower()
             raise ValueError(f"resample={self.resample!r} is not one of {known}")
         if self.size is not None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import progress
 from ..optional import require
 from .base import Array, Reader, Rows
 from .files import Files
@@ -17,17 +18,18 @@ class Audio(Reader):
         self.files, self.rate, self.channels = files, rate, channels
 
     def take(self, rows: Rows) -> list[dict[str, Any]]:
-        clips = []
-        for row, source in zip(rows.tolist(), self.files.sources(rows), strict=True):
-            try:
-                clips.append(self._decode(self.files.read(source)))
-            except (OSError, RuntimeError, ValueError) as error:
-                reason = ValueError(getattr(error, "error_string", error))
-                raise self.files.failure(row, "audio", reason) from error
+        clips, soundfile = [], require("soundfile", "audio")
+        with progress.counting(len(rows), "Decoding audio") as advance:
+            for row, source in zip(rows.tolist(), self.files.sources(rows), strict=True):
+                try:
+                    clips.append(self._decode(soundfile, self.files.read(source)))
+                except (OSError, RuntimeError, ValueError) as error:
+                    reason = ValueError(getattr(error, "error_string", error))
+                    raise self.files.failure(row, "audio", reason) from error
+                advance(1)
         return clips
 
-    def _decode(self, data: bytes) -> dict[str, Any]:
-        soundfile = require("soundfile", "audio")
+    def _decode(self, soundfile: Any, data: bytes) -> dict[str, Any]:
         frames, rate = soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True)
         frames = self._remix(frames)
         if self.rate and self.rate != rate:

@@ -40,9 +40,10 @@ class Context:
     shelf: Shelf | None = None
     token: str | bool | None = None
     history: History | None = None
+    nullable: bool = False  # this level is, or a list around it
 
-    def down(self, name: str) -> "Context":
-        return dataclasses.replace(self, path=(*self.path, name))
+    def down(self, name: str, nullable: bool = False) -> "Context":
+        return dataclasses.replace(self, path=(*self.path, name), nullable=nullable)
 
     def settle(self, fact: str, found: Any, widest: Any) -> Any:
         return (
@@ -58,10 +59,11 @@ def build_reader(
     if isinstance(feature, _ARRAYS):
         parts = [Part(part.array.storage, part.live) for part in parts]
         feature, kind = _as_lists(feature), kind.storage_type
-    reader = _build_values(feature, kind, parts, context, ragged)
     if pa.types.is_null(kind):
-        return reader
+        return Formatted([part.array for part in parts], feature)
     nullable = context.settle("nulls", any(part.has_live_null() for part in parts), True)
+    context = dataclasses.replace(context, nullable=nullable or context.nullable)
+    reader = _build_values(feature, kind, parts, context, ragged)
     return Nullable(Bits([p.array for p in parts], VALIDITY), reader) if nullable else reader
 
 
@@ -115,7 +117,9 @@ def _build_lists(
     feature: Any, kind: pa.DataType, parts: Sequence[Part], context: Context, ragged: bool
 ) -> Reader:
     arrays, inside = [part.array for part in parts], [part.items() for part in parts]
-    items = build_reader(feature.feature, kind.value_type, inside, context.down("[]"))
+    items = build_reader(
+        feature.feature, kind.value_type, inside, context.down("[]", context.nullable)
+    )
     # `even` holds for every stored list, `length` for those that the dataset can reach.
     if pa.types.is_fixed_size_list(kind):
         even = length = kind.list_size
@@ -124,6 +128,8 @@ def _build_lists(
         if (length := getattr(feature, "length", -1)) < 0:
             length = common_length(parts, present_only=True) if even is None else even
             length = None if ragged else context.settle("lengths", length, None)
+    if length == 0 and context.nullable:  # an array with no items cannot carry a mask
+        length = None
     if even and even == length and isinstance(items, Fixed) and not ragged:
         return items.grouped(length, chunks_of(arrays))
     bounds: Bounds

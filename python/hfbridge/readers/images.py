@@ -1,15 +1,19 @@
 """Images: decoded on first use, then gathered from the store."""
 
+import contextlib
 import hashlib
 import math
 import multiprocessing
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from .. import progress
 from ..images import decode, headers
 from ..images.options import ImageOptions
 from ..images.shelf import Shelf
@@ -84,10 +88,8 @@ class StackedImages(Images):
 
     def _decode_all(self, rows: Rows) -> Array:
         batch = np.empty((len(rows), *self.shape), self.dtype)
-        sources, plain = (
-            self.files.sources(rows),
-            plain_pngs(self.files, rows, self._plain).tolist(),
-        )
+        sources = self.files.sources(rows)
+        plain = plain_pngs(self.files, rows, self._plain).tolist()
 
         def decode_one(i: int) -> None:
             if not (plain[i] and decode.try_png(sources[i], batch[i])):
@@ -141,30 +143,46 @@ def common_layout(
 
 def _scan(files: Files, parts: Sequence[Part], options: ImageOptions) -> Layout | None:
     common, start = None, None
-    for rows in present_positions(parts, 1024):
-        while len(rows := rows[~plain_pngs(files, rows, start)]):
-            some, rows = rows[:32], rows[32:]
-            for source in files.sources(some):
-                try:
-                    layout = decode.layout_of(files.read(source), options)
-                except Exception:
-                    continue  # a bad image raises when its own row is read
-                if common is None:
-                    common = layout
-                    start = headers.plain_png_start(layout) if options.keeps(layout) else None
-                elif layout != common:
-                    return None
+    total = sum(map(len, present_positions(parts, 1 << 16)))
+    with progress.counting(total, "Reading image sizes") as advance:
+        for rows in present_positions(parts, 1024):
+            while left := len(rows):
+                rows = rows[~plain_pngs(files, rows, start)]
+                some, rows = rows[:32], rows[32:]
+                for layout in _layouts(files, some, options):
+                    if common is None:
+                        common = layout
+                        start = headers.plain_png_start(layout) if options.keeps(layout) else None
+                    elif layout != common:
+                        return None
+                advance(left - len(rows))
     return common
 
 
+def _layouts(files: Files, rows: Rows, options: ImageOptions) -> Iterator[Layout]:
+    for source in files.sources(rows):
+        with contextlib.suppress(Exception):  # a bad image raises when its own row is read
+            yield decode.layout_of(files.read(source), options)
+
+
 def _run(job: Callable[[int], Any], count: int, *, threaded: bool) -> list[Any]:
+    run = _on_threads if threaded else _in_turn
+    pieces = progress.in_pieces(count, "Decoding images", partial(run, job))
+    return list(chain.from_iterable(pieces))
+
+
+def _in_turn(job: Callable[[int], Any], start: int, stop: int) -> list[Any]:
+    return list(map(job, range(start, stop)))
+
+
+def _on_threads(job: Callable[[int], Any], start: int, stop: int) -> list[Any]:
+    count = stop - start
     # A worker process has siblings on the other cores already.
-    if not threaded or count < 2 or multiprocessing.parent_process() is not None:
-        return list(map(job, range(count)))
+    if count < 2 or multiprocessing.parent_process() is not None:
+        return _in_turn(job, start, stop)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     threads = min(cores or 1, 8, count)
-    edges = np.linspace(0, count, min(count, 4 * threads) + 1, dtype=int).tolist()
+    edges = np.linspace(start, stop, min(count, 4 * threads) + 1, dtype=int).tolist()
     # A pool per batch costs about 0.1 ms, and leaves no thread for a fork to trip over.
     with ThreadPoolExecutor(threads) as pool:
-        pieces = pool.map(lambda a, b: list(map(job, range(a, b))), edges, edges[1:])
-        return [result for piece in pieces for result in piece]
+        return list(chain.from_iterable(pool.map(partial(_in_turn, job), edges, edges[1:])))

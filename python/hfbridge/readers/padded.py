@@ -48,9 +48,8 @@ class Padding:
         """`(rows, width)`: true where an item goes."""
         width = -(-int(lengths.max(initial=0)) // self.multiple_of) * self.multiple_of
         places = np.arange(width, dtype=np.int32)
-        return (places if self.side == "right" else places[::-1]) < lengths.astype(np.int32)[
-            :, None
-        ]
+        places = places if self.side == "right" else places[::-1]
+        return places < lengths.astype(np.int32)[:, None]
 
     def fill_value(self, column: str, dtype: np.dtype[Any]) -> Any:
         try:
@@ -75,24 +74,28 @@ class Padded(Reader):
         self.source, self.part = source, part
 
     def take(self, rows: Rows) -> Any:
-        if self.part == "values":
-            return self.source.padded(rows)
-        lengths = self.source.lengths(rows)
-        return lengths if self.part == "length" else self.source.padding.filled(lengths)
+        source = self.source
+        if self.part != "values":
+            lengths = source.lengths(rows)
+            return lengths if self.part == "length" else source.padding.filled(lengths)
+        batch = source.padded(rows)
+        if source.valid is None:
+            return batch
+        valid = source.valid.take(rows)
+        if isinstance(batch, dict):
+            return {name: spread_masked(part[valid], valid) for name, part in batch.items()}
+        return spread_masked(batch[valid], valid)
 
     def cells(self, rows: Rows) -> list[Any]:
-        batch = self.take(rows)
+        if self.part != "values":
+            return list(self.take(rows))
+        batch, valid = self.source.padded(rows), self.source.valid
         if isinstance(batch, dict):
-            cells = [
-                dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True)
-            ]
-        else:
-            cells = list(batch)
-        if self.part != "values" or self.source.valid is None:
-            return cells
-        return [
-            c if ok else None for c, ok in zip(cells, self.source.valid.take(rows), strict=True)
-        ]
+            pairs = zip(batch["array"], batch["sampling_rate"].tolist(), strict=True)
+            batch = [{"array": samples, "sampling_rate": rate} for samples, rate in pairs]
+        if valid is None:
+            return list(batch)
+        return [cell if ok else None for cell, ok in zip(batch, valid.take(rows), strict=True)]
 
     def describe(self) -> dict[str, Any]:
         source, padding = self.source, self.source.padding
@@ -113,6 +116,8 @@ class Padded(Reader):
 class Sequences:
     """The column under the `Padded` readers."""
 
+    items: Reader | None = None  # of a list; audio has none
+
     def __init__(self, padding: Padding, valid: Bits | None, value: Any) -> None:
         self.padding, self.valid, self.value = padding, valid, value
 
@@ -130,17 +135,11 @@ class Sequences:
         batch[filled] = flat
         return batch
 
-    def _mask_nulls(self, batch: Array, rows: Rows) -> Array:
-        if self.valid is None:
-            return batch
-        valid = self.valid.take(rows)
-        return spread_masked(batch[valid], valid)
-
 
 class _ListSequences(Sequences):
     def __init__(self, padding: Padding, valid: Bits | None, value: Any, lists: Lists) -> None:
         super().__init__(padding, valid, value)
-        self.lists = lists
+        self.lists, self.items = lists, lists.items
 
     def _runs(self, rows: Rows) -> tuple[Rows, Rows]:
         starts, stops = self.lists.bounds(rows)
@@ -153,7 +152,7 @@ class _ListSequences(Sequences):
     def padded(self, rows: Rows) -> Array:
         starts, lengths = self._runs(rows)
         flat = self.lists.items.take_runs(starts, starts + lengths)
-        return self._mask_nulls(self._place(flat, lengths), rows)
+        return self._place(flat, lengths)
 
 
 class _AudioSequences(Sequences):
@@ -167,7 +166,7 @@ class _AudioSequences(Sequences):
         seen, clips = self._latest
         if not np.array_equal(seen, rows):
             clips = self.audio.take(rows)
-            self._latest = (rows, clips)
+            self._latest = (rows.copy(), clips)
         return clips
 
     def lengths(self, rows: Rows) -> Rows:
@@ -182,10 +181,7 @@ class _AudioSequences(Sequences):
         flat = np.concatenate(frames) if frames else np.empty(0, np.float32)
         samples = np.ascontiguousarray(np.moveaxis(self._place(flat, self.lengths(rows)), 1, -1))
         rates = np.array([clip["sampling_rate"] if clip else 0 for clip in clips], np.int64)
-        return {
-            "array": self._mask_nulls(samples, rows),
-            "sampling_rate": self._mask_nulls(rates, rows),
-        }
+        return {"array": samples, "sampling_rate": rates}
 
 
 def padded_readers(column: str, reader: Reader, padding: Padding) -> dict[str, Reader]:

@@ -1,0 +1,39 @@
+"""Bringing what a read gives, and what it should give, to one comparable form."""
+
+from datetime import UTC, date, datetime, time
+
+import numpy as np
+from PIL import Image
+
+
+def canonical(value):
+    """Nested lists and dicts of Python values. A list of nothing but nulls is itself a null."""
+    if type(value) in (int, str, bytes, bool):
+        return value
+    if hasattr(value, "detach"):
+        value = value.numpy()
+    if isinstance(value, Image.Image):
+        value = np.asarray(value)
+    if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind in "mM" and value.dtype.name.endswith("[ns]"):
+            value = value.astype(value.dtype.name.replace("[ns]", "[us]"))
+        return canonical(value.tolist())
+    if isinstance(value, list):
+        cells = list(map(canonical, value))
+        return None if cells and all(cell is None for cell in cells) else cells
+    if isinstance(value, dict):
+        return {name: canonical(inner) for name, inner in value.items()}
+    if isinstance(value, datetime) and value.tzinfo:
+        return value.astimezone(UTC).replace(tzinfo=None)
+    if isinstance(value, time):
+        return datetime.combine(date.min, value) - datetime.min
+    return value if value == value else None  # NaN is torch's null
+
+
+def leaves(value):
+    """Every array, tensor and scalar inside lists and dicts."""
+    if isinstance(value, list | dict):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from leaves(inner)
+    else:
+        yield value
