@@ -1,0 +1,62 @@
+"""
+    Column{T} <: AbstractVector{T}
+
+One column of a dataset, as `ds["x"]` gives it. It is read when it is indexed, and `collect` reads
+it in bulk.
+
+```jldoctest
+julia> column = Dataset((; x = [3, 1, 2]))["x"];
+
+julia> column[2], sum(column), collect(column)
+(1, 6, [3, 1, 2])
+```
+"""
+struct Column{T} <: AbstractVector{T}
+    plan::Plan
+    transform::Any
+    name::String
+    index::Int  # among the plan's readers, or 0 if Python reads it
+end
+
+function Column(ds::Dataset, name::String)
+    current, transform = plan(ds), handle(ds).transform
+    index = findfirst(==(name), current.names)
+    if index !== nothing && current.native && transform === py2jl
+        return Column{eltype(gather(cells, current, index, Int[]))}(current, transform, name, index)
+    end
+    with_python(() -> core(ds)[name])  # refuses an unknown name
+    return Column{transform === identity ? Py : Any}(current, transform, name, 0)
+end
+
+Base.size(column::Column) = (column.plan.length,)
+Base.IndexStyle(::Type{<:Column}) = IndexLinear()
+
+function Base.getindex(column::Column{T}, row::Int) where {T}
+    column.index == 0 && return only(column[[row]])
+    return gather(cell, column.plan, column.index, checked_row(column, row))::T
+end
+
+Base.getindex(column::Column, rows::Union{Colon,AbstractVector{<:Integer}}) = read_cells(column, checked_rows(column, rows))
+
+function read_cells(column::Column{T}, rows::Vector{Int}) where {T}
+    column.index == 0 || return gather(cells, column.plan, column.index, rows)::Vector{T}
+    return with_python(() -> T[python_cell(column, row) for row in rows])::Vector{T}
+end
+
+# A transform's entry of this name is the cell, as in a row. Without one, the stored value is.
+function python_cell(column::Column, row::Int)
+    (; plan, transform, name) = column
+    transform === identity && return plan.view.cell(name, row)
+    if transform !== py2jl
+        made = read_row(plan, transform, row)
+        made isa NamedTuple && haskey(made, Symbol(name)) && return made[Symbol(name)]
+        (made isa AbstractDict || made isa Py && is_a(made, "collections.abc", "Mapping")) &&
+            haskey(made, name) && return made[name]
+    end
+    return to_julia(plan.view.cell(name, row), missing)
+end
+
+Base.collect(column::Column) = column[:]
+Base.copy(column::Column) = column[:]
+Base.deepcopy_internal(column::Column, ::IdDict) = column
+Base.Array{T,1}(column::Column) where {T} = convert(Vector{T}, column[:])

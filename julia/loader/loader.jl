@@ -1,0 +1,133 @@
+"""
+    Loader(ds; batchsize = 1, shuffle = false, seed, partial = true, parallel = false,
+           num_workers = 0, transform = identity, rank, world_size, ...)
+
+Batches of a dataset or stream, in an order that the seed alone fixes: that of Python's `Loader`,
+whatever the number of threads or workers. A finished pass moves it to the next epoch.
+docs/loaders.md has every keyword.
+
+```jldoctest
+julia> loader = Loader(Dataset((; x = 0:4)); batchsize = 2, shuffle = true, seed = 0);
+
+julia> [batch["x"] for batch in loader]
+3-element Vector{Vector{Int64}}:
+ [1, 0]
+ [4, 2]
+ [3]
+```
+"""
+mutable struct Loader
+    const dataset::Single
+    const schedule::Py
+    const batchsize::Int
+    const world_size::Int
+    const steps::Union{Nothing,Int}
+    const transform::Any
+    const random_transform::Any
+    const max_skipped::Union{Nothing,Int}
+    const runner::Runner
+    const ahead::Int
+    skipped::Vector{RowError}  # in the latest pass, by this rank
+    passes::Int
+    batches::Int
+    began::UInt64
+    ended::UInt64
+    waited::UInt64
+end
+
+function Loader(ds::Single; batchsize = 1, shuffle::Bool = false, seed = nothing, partial::Bool = true,
+    parallel::Integer = false, num_workers::Integer = 0, prefetch::Union{Nothing,Integer} = nothing,
+    transform = identity, random_transform = nothing, rank = nothing, world_size = nothing,
+    weights = nothing, balance = nothing, num_samples = nothing, group_by_length = nothing,
+    buffer_size = 10_000, on_error::Name = "raise", max_skipped::Integer = 100)
+    threads = parallel === true ? Threads.nthreads() : Int(parallel)
+    for (name, value, least) in (("parallel", threads, 0), ("num_workers", num_workers, 0),
+        ("prefetch", something(prefetch, 1), 1), ("max_skipped", max_skipped, 0))
+        value >= least || throw(ArgumentError("$name must be at least $least, not $value"))
+    end
+    threads > 0 && num_workers > 0 && throw(ArgumentError("pass parallel or num_workers, not both"))
+    string(on_error) in ("raise", "skip") || throw(ArgumentError("on_error must be :raise or :skip, not $(repr(on_error))"))
+    settings = Pair{Symbol,Any}[:batch_size => batchsize, :shuffle => shuffle, :seed => seed, :drop_last => !partial,
+        :rank => rank, :world_size => world_size, :balance => balance, :num_samples => num_samples,
+        :group_by_length => group_by_length, :buffer_size => buffer_size]
+    schedule, steps = with_arguments() do
+        push!(settings, :weights => weights isa AbstractVector && fits_numpy(weights) ? to_numpy(weights) : weights)
+        made = call(core_module("loader.schedule").Schedule, (ds,), settings)
+        made, ds isa Dataset ? as_int(made.steps()) : nothing
+    end
+    runner = num_workers > 0 ? Workers(Int(num_workers)) : threads > 0 ? Threaded(Base.Semaphore(threads)) : Serial()
+    ahead = runner isa Serial ? 0 : something(prefetch, 2 * max(threads, num_workers))
+    budget = string(on_error) == "skip" ? max_skipped : nothing
+    return Loader(ds, schedule, batchsize, something(world_size, 1), steps, transform, random_transform,
+        budget, runner, ahead, RowError[], 0, 0, 0, 0, 0)
+end
+
+Loader(x; _...) = throw(ArgumentError("Loader takes a dataset or a stream, not a $(typeof(x))" * (x isa Splits ? "; pick one of its splits" : "")))
+
+Base.propertynames(::Loader, ::Bool = false) = (:dataset, :batchsize, :epoch, :seed, :skipped)
+
+@inline function Base.getproperty(loader::Loader, name::Symbol)
+    name === :epoch || name === :seed || return getfield(loader, name)
+    return with_python(() -> as_int(pygetattr(getfield(loader, :schedule), string(name))))::Int
+end
+
+function Base.show(io::IO, loader::Loader)
+    source = loader.dataset isa Dataset ? summary(loader.dataset) : "stream"
+    print(io, "Loader($source; batchsize = $(loader.batchsize)) at epoch $(loader.epoch)")
+end
+
+# A resumed pass is shorter than `length`, and so is one that skips whole batches.
+Base.IteratorSize(::Type{Loader}) = Base.SizeUnknown()
+Base.IteratorEltype(::Type{Loader}) = Base.EltypeUnknown()
+Base.length(loader::Loader) = loader.steps === nothing ? refuse_stream("length") : loader.steps
+
+"""
+    close(loader::Loader)
+
+Stop its worker processes now, rather than when it is collected. A later pass starts new ones.
+"""
+function Base.close(loader::Loader)
+    loader.passes += 1
+    close(loader.runner)
+end
+
+"""
+    set_epoch!(loader, epoch)
+
+Go to the start of an epoch, counted from 0. A loaded state keeps its place if it is in that epoch.
+"""
+set_epoch!(loader::Loader, epoch::Integer) = (with_arguments(() -> loader.schedule.set_epoch(epoch)); loader)
+
+"""
+    state_dict(loader) -> Dict{String,Any}
+
+What the consumer has received, as JSON values that Python's loader accepts too.
+"""
+state_dict(loader::Loader) = Dict{String,Any}(with_callbacks(() -> to_julia(loader.schedule.state_dict(), nothing)))
+
+"""
+    load_state_dict!(loader, state)
+
+Go on after the last batch that `state` had received. The number of ranks may differ.
+
+```jldoctest
+julia> using HuggingFaceDatasets: state_dict, load_state_dict!
+
+julia> ds = Dataset((; x = 1:3)); loader = Loader(ds; batchsize = 2); first(loader);
+
+julia> only(load_state_dict!(Loader(ds; batchsize = 2), state_dict(loader)))["x"]
+1-element Vector{Int64}:
+ 3
+```
+"""
+function load_state_dict!(loader::Loader, state)
+    @lock CALLBACKS with_arguments(() -> loader.schedule.load_state_dict(to_python(state)))
+    return loader
+end
+
+"""
+    stats(loader) -> (; batches, seconds, waiting)
+
+For the latest pass: its batches, its seconds, and those of them spent waiting for data.
+"""
+stats(loader::Loader) = (; loader.batches, seconds = (loader.ended - loader.began) / 1e9, waiting = loader.waited / 1e9)

@@ -1,0 +1,103 @@
+# One pass over a loader: steps from Python's schedule, out to the runner and back in order.
+
+"Consecutive steps, as `hfbridge.loader.schedule.Block` has them."
+struct Block
+    plan::Plan
+    rows::Vector{Int}
+    ends::Vector{Int}
+    first_batch::Int
+end
+
+mutable struct Pass
+    const number::Int
+    const job::Job
+    const key::UInt64
+    const blocks::Py
+    const counter::Py            # the schedule's position,
+    const position::Vector{Int}  # and the same memory here
+    const pending::Vector{Pair{Int,Any}}  # each step's position and ticket
+    block::Union{Nothing,Block}
+    step::Int  # how many of the block's have gone out
+    planned::Bool
+end
+
+function Pass(loader::Loader)
+    (; dataset, schedule) = loader
+    job = Job(handle(dataset).transform, loader.transform, loader.random_transform, loader.max_skipped !== nothing, loader.world_size > 1)
+    loader.passes += 1
+    loader.skipped, loader.batches, loader.waited = RowError[], 0, 0
+    prepare!(loader.runner, job, dataset, loader.ahead)
+    return with_python() do
+        blocks, counter = pygetattr(schedule, "begin")(), schedule.position
+        key = parse(UInt64, as_string(schedule.transform_key()))
+        Pass(loader.passes, job, key, blocks, counter, from_numpy(counter), Pair{Int,Any}[], nothing, 0, false)
+    end::Pass
+end
+
+function next_block(loader::Loader, pass::Pass)
+    return advance(pass.blocks) do block
+        known = loader.dataset isa Dataset ? plan(loader.dataset) : nothing
+        if known === nothing || !pyis(known.view, block.view)
+            known = Plan(block.view, core(loader.dataset)._options.transforms)
+            # The blocks of a stream must settle their form in order, whichever is read first.
+            known.native && block.view.outputs
+        end
+        Block(known, int_vector(block.rows), int_vector(block.ends), as_int(block.first_batch))
+    end::Union{Nothing,Block}
+end
+
+function submit_next!(loader::Loader, pass::Pass)
+    if pass.block === nothing || pass.step == length(pass.block.ends)
+        pass.block, pass.step = nothing, 0
+        try
+            pass.block = next_block(loader, pass)
+        catch e
+            e isa InterruptException && rethrow()
+            push!(pass.pending, 0 => Failure(e))  # raised in its turn, after the batches before it
+        end
+    end
+    block, size, k = pass.block, loader.batchsize, pass.step
+    block === nothing && return pass.planned = true
+    step = Step(block.rows[k*size+1:min((k + 1) * size, end)], block.first_batch + k * loader.world_size, block.ends[k+1])
+    push!(pass.pending, step.position => submit(loader.runner, pass.job, block.plan, step, pass.key))
+    pass.step += 1
+end
+
+function Base.iterate(loader::Loader)
+    loader.began = loader.ended = time_ns()
+    return next_batch(loader, Pass(loader), loader.began)
+end
+
+Base.iterate(loader::Loader, pass::Pass) = next_batch(loader, pass, time_ns())
+
+function next_batch(loader::Loader, pass::Pass, asked::UInt64)
+    if loader.runner isa Workers && pass.number != loader.passes
+        error("this pass is over: a Loader with workers serves one pass at a time")
+    end
+    batch = nothing
+    while batch === nothing
+        while !pass.planned && length(pass.pending) <= loader.ahead
+            submit_next!(loader, pass)
+        end
+        if isempty(pass.pending)
+            with_python(() -> loader.schedule.finish(pass.counter))
+            break
+        end
+        position, ticket = popfirst!(pass.pending)
+        outcome = value_or_throw(ticket isa Failure ? ticket : redeem(loader.runner, ticket))::Outcome
+        isempty(outcome.skipped) || note_skipped!(loader, outcome.skipped)
+        pass.position[1], batch = position, outcome.batch
+    end
+    loader.ended = time_ns()
+    loader.waited += loader.ended - asked
+    batch === nothing && return nothing
+    loader.batches += 1
+    return something(batch), pass
+end
+
+function note_skipped!(loader::Loader, errors::Vector{RowError})
+    isempty(loader.skipped) && @warn "Skipping bad rows (see loader.skipped); the first: $(first(errors).msg)"
+    length(append!(loader.skipped, errors)) <= loader.max_skipped && return
+    (; msg, column, row, file) = last(errors)
+    throw(RowError("more than max_skipped = $(loader.max_skipped) bad rows in one pass; the last: $msg", column, row, file))
+end

@@ -1,0 +1,35 @@
+"""
+Where a loader's jobs run.
+
+| method                                  | required | meaning                                  |
+|:----------------------------------------|:---------|:-----------------------------------------|
+| `submit(runner, job, plan, step, key)`  | yes      | start a job, and give a ticket for it    |
+| `redeem(runner, ticket)`                | yes      | wait for its `Outcome`, or its `Failure` |
+| `prepare!(runner, job, dataset, ahead)` | no       | get ready for a pass                     |
+| `close(runner)`                         | no       | free what it holds                       |
+"""
+abstract type Runner end
+
+prepare!(::Runner, ::Job, ::Single, ::Int) = nothing
+Base.close(::Runner) = nothing
+
+"Each job runs on the consumer's task, when its batch is asked for."
+struct Serial <: Runner end
+
+submit(::Serial, job::Job, plan::Plan, step::Step, key::UInt64) = (job, plan, step, key)
+redeem(::Serial, ticket) = run_job(ticket...)
+
+"A task per job, so an abandoned pass leaves nothing waiting."
+struct Threaded <: Runner
+    turns::Base.Semaphore
+end
+
+function submit(runner::Threaded, job::Job, plan::Plan, step::Step, key::UInt64)
+    return Threads.@spawn try
+        Base.acquire(() -> run_job(job, plan, step, key), runner.turns)
+    catch e
+        Failure(e isa PyException ? with_python(() -> portable(e)) : e)
+    end
+end
+
+redeem(::Threaded, task::Task) = fetch(task)

@@ -1,0 +1,51 @@
+# Compile the common paths while the package precompiles, by running them on a few rows.
+
+function workload()
+    ds = Dataset((; label = [0, 1, 0], x = Float32[1 2 3; 4 5 6], y = [0.5, 1.5, 2.5], ids = [Int32[1], Int32[2, 3], Int32[]], text = ["a", "b", "c"]))
+    samples = [ds, with_padding(ds, Dict("ids" => 0)), ds.shuffle(seed = 0), pictured((2, 2)), pictured((2, 2, 3))]
+    for sample in samples, _ in 1:2  # the second read of an image comes from the store
+        sample[1], sample[1:2], sample[[2, 1]], sample[:], collect(sample["label"]), sample.features
+        with_jltransform(py2jl ∘ identity, sample)[1:2]
+        foreach(identity, Loader(sample; batchsize = 2, shuffle = true, seed = 0))
+    end
+    foreach(identity, Loader(ds; batchsize = 2, shuffle = true, parallel = true))
+    filter(row -> row["label"] == 0, map(row -> Dict("z" => row["y"]), ds))
+    sprint(show, MIME("text/plain"), DatasetDict("train" => ds))
+    mktempdir() do folder
+        DatasetDict("train" => ds).save_to_disk(folder)
+        load_from_disk(folder)["train"][1:2]
+    end
+    s = Shipper(IOBuffer(); replying = true)
+    serialize(s, Outcome(Some{Any}(samples[end][1:2]), NO_ERRORS))
+    deserialize(Shipper(seekstart(s.io); replying = true))
+    unpack(ship(Job(py2jl, identity, nothing, false, false)))
+end
+
+function pictured(shape)
+    images = with_python() do
+        image = pyimport("PIL.Image").fromarray(numpy().zeros(shape, "uint8"))
+        pydict(image = pylist([image, image]), label = pylist([0, 1]))
+    end
+    return Dataset.from_dict(images)
+end
+
+if ccall(:jl_generating_output, Cint, ()) == 1
+    try
+        claim_python_thread()
+        hfbridge().disable_progress_bars()
+        # From Julia 1.12, this also keeps what was compiled for other packages' functions.
+        @static VERSION >= v"1.12" && ccall(:jl_tag_newly_inferred_enable, Cvoid, ())
+        workload()
+    catch e
+        # Python may lack its packages yet. That costs time, and the first real call says why.
+        @debug "The precompile workload failed" exception = (e, catch_backtrace())
+    finally
+        @static VERSION >= v"1.12" && ccall(:jl_tag_newly_inferred_disable, Cvoid, ())
+        foreach(PythonCall.pydel!, (datasets, NUMPY, HFBRIDGE))  # a saved `Py` would dangle
+        foreach(empty!, (OWNERS, PROPERTIES))
+    end
+    for kwargs in ((; split = ""), (; streaming = true), (; split = "", streaming = true))
+        precompile(Core.kwcall, (typeof(kwargs), typeof(load_dataset), String))
+    end
+    precompile(load_dataset, (String,))
+end

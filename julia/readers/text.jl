@@ -1,0 +1,25 @@
+"Strings (`T` is `String`) and bytes."
+struct Text{T} <: Reader
+    bounds::Bounds
+    origin::Int
+end
+
+function Reader(::Val{:text}, spec::Py)
+    origin = as_int(spec["address"])
+    return Text{pytruth(spec["utf8"]) ? String : Vector{UInt8}}(Bounds(spec["bounds"], origin), origin)
+end
+
+# A string is a scalar, so rectangular lists of strings are a matrix.
+isdense(::Text{String}) = true
+
+function take(r::Text{T}, positions::Vector{Int}) where {T}
+    starts, stops = runs(r.bounds, positions)::NTuple{2,Vector{Int}}
+    return T[read_text(T, r.origin + starts[i], stops[i] - starts[i]) for i in eachindex(starts)]
+end
+
+read_text(::Type{Vector{UInt8}}, address::Int, count::Int) = copy_from(address, UInt8, (count,))
+
+function read_text(::Type{String}, address::Int, count::Int)
+    text = unsafe_string(reinterpret(Ptr{UInt8}, address), count)
+    return isvalid(text) ? text : throw(BadCell())
+end

@@ -1,0 +1,49 @@
+# Datasets serialize by reference to their Arrow files.
+
+struct Pickled
+    bytes::Vector{UInt8}
+    files::Vector{String}
+end
+
+function Pickled(x::Py)
+    pickled, written = with_callbacks() do
+        bytes, files, written = core_module("by_reference").dumps(x)
+        Pickled(pybytes(Vector, bytes), as_strings(files)), as_strings(written)
+    end
+    for file in written
+        @info "An in-memory dataset was written to a temporary file, which lasts as long as this process" file
+    end
+    return pickled
+end
+
+"Call with the door open."
+function unpickle(pickled::Pickled)
+    for file in pickled.files
+        isfile(file) || error("process $(Distributed.myid()) on $(gethostname()) cannot see $file, a file " *
+                              "of this dataset. Keep the dataset on a disk that every worker shares, with " *
+                              "`save_to_disk` and `load_from_disk`")
+    end
+    hfbridge()
+    return pyimport("pickle").loads(pybytes(pickled.bytes))
+end
+
+function Serialization.serialize(s::AbstractSerializer, x::Single)
+    Serialization.serialize_type(s, typeof(x))
+    serialize(s, Pickled(core(x)))
+    serialize(s, handle(x).transform)
+end
+
+function Serialization.deserialize(s::AbstractSerializer, ::Type{T}) where {T<:Single}
+    pickled, transform = deserialize(s), deserialize(s)
+    return with_python(() -> adopt(unpickle(pickled), Returns(transform)))::T
+end
+
+function Serialization.serialize(s::AbstractSerializer, x::Splits)
+    Serialization.serialize_type(s, typeof(x))
+    serialize(s, entries(x))
+end
+
+Serialization.deserialize(s::AbstractSerializer, ::Type{Splits{T}}) where {T} = Splits{T}(deserialize(s))
+
+# A column holds addresses in this process, so it goes as its values.
+Serialization.serialize(s::AbstractSerializer, column::Column) = serialize(s, collect(column))

@@ -1,0 +1,140 @@
+# Sending a function to another process with all that it needs from the user's script.
+#
+# `serialize` sends a named function by its name alone, which a worker that never ran the script
+# cannot look up. Here the script's functions and types go whole, with the globals that they use,
+# and arrive in a fresh module, so that they replace nothing.
+
+mutable struct Shipper <: AbstractSerializer
+    io::IO
+    counter::Int
+    table::IdDict{Any,Any}
+    pending_refs::Vector{Int}
+    objects::Dict{UInt64,Any}  # types and methods, by the numbers that both ends know
+    replying::Bool             # the other end made these objects, and needs only their numbers
+    modules::Vector{Module}    # of the script, or their stand-ins
+    packages::Vector{Base.PkgId}
+    needs::Vector{Any}         # globals and methods that are still to go, and those that went
+end
+
+Shipper(io::IO, objects = Dict{UInt64,Any}(); replying::Bool = false) = Shipper(io, 0, IdDict(), Int[], objects, replying, Module[], Base.PkgId[], Any[])
+
+struct Shipment
+    packages::Vector{Base.PkgId}
+    bytes::Vector{UInt8}
+end
+
+function in_script(m::Module)
+    root = Base.moduleroot(m)
+    return root === Main || m === Serialization.__deserialized_types__ || !(root in Base.loaded_modules_array())
+end
+
+need!(list::Vector, item) = item in list ? list : push!(list, item)
+
+number_of(s::Shipper, @nospecialize(object)) = findfirst(known -> known === object, s.objects)
+
+function Serialization.object_number(s::Shipper, @nospecialize(object))
+    number = something(number_of(s, object), UInt64(length(s.objects)))
+    s.objects[number] = object
+    return number
+end
+
+Serialization.lookup_object_number(s::Shipper, number::UInt64) = get(s.objects, number, nothing)
+Serialization.remember_object(s::Shipper, @nospecialize(object), number::UInt64) = (s.objects[number] = object; nothing)
+Serialization.should_send_whole_type(::Shipper, T::DataType) = in_script(parentmodule(T))
+
+# Each of these goes in place of an object, and arrives as the other end's counterpart of it.
+struct ScriptModule end
+struct KnownType end
+struct PythonObject end
+
+function stand_in(s::Shipper, marker::Type, content)
+    Serialization.serialize_type(s, marker)
+    serialize(s, content)
+end
+
+function Serialization.serialize(s::Shipper, m::Module)
+    in_script(m) && return stand_in(s, ScriptModule, findfirst(==(m), need!(s.modules, m)))
+    need!(s.packages, Base.PkgId(m))
+    invoke(serialize, Tuple{AbstractSerializer,Module}, s, m)
+end
+
+function Serialization.deserialize(s::Shipper, ::Type{ScriptModule})
+    index = deserialize(s)::Int
+    index > length(s.modules) && push!(s.modules, Module(:Script))
+    return s.modules[index]
+end
+
+function Serialization.serialize(s::Shipper, name::Core.TypeName)
+    s.replying && number_of(s, name) !== nothing && return stand_in(s, KnownType, number_of(s, name))
+    T = name.wrapper
+    for signature in (Tuple{T,Vararg}, Tuple{Type{<:T},Vararg})
+        for with_keywords in (signature, Tuple{typeof(Core.kwcall),Any,signature.parameters...})
+            for match in Base._methods_by_ftype(with_keywords, -1, Base.get_world_counter())
+                in_script(match.method.module) && need!(s.needs, match.method)
+            end
+        end
+    end
+    invoke(serialize, Tuple{AbstractSerializer,Core.TypeName}, s, name)
+end
+
+Serialization.deserialize(s::Shipper, ::Type{KnownType}) = s.objects[deserialize(s)]
+
+function Serialization.serialize(s::Shipper, ref::GlobalRef)
+    in_script(ref.mod) && isdefined(ref.mod, ref.name) && need!(s.needs, (ref.mod, ref.name))
+    Serialization.writetag(s.io, Serialization.GLOBALREF_TAG)
+    serialize(s, ref.mod)
+    serialize(s, ref.name)
+end
+
+function Serialization.serialize(s::Shipper, x::Py)
+    name = with_python(() -> is_a(x, "types", "ModuleType") ? as_string(x.__name__) : nothing)
+    stand_in(s, PythonObject, name === nothing ? Pickled(x) : name)
+end
+
+function Serialization.deserialize(s::Shipper, ::Type{PythonObject})
+    content = deserialize(s)
+    return with_python(() -> content isa String ? pyimport(content) : unpickle(content))
+end
+
+"Pack `value`. `objects` gets what `Shipper(io, objects; replying = true)` needs to read replies."
+function ship(@nospecialize(value), objects::Dict{UInt64,Any} = Dict{UInt64,Any}())
+    s = Shipper(IOBuffer(), objects)
+    serialize(s, value)
+    for need in s.needs  # it grows as we go
+        if need isa Method
+            serialize(s, need)
+        else
+            m, name = need
+            serialize(s, (m, name, isconst(m, name), getglobal(m, name)))
+            # `Inner.f` names no global in the code, so all of a script's own module goes.
+            inner = getglobal(m, name)
+            inner isa Module && inner !== Main && in_script(inner) && foreach(n -> need!(s.needs, (inner, n)), own_names(inner))
+        end
+    end
+    serialize(s, nothing)
+    extension = image_extension()  # it changes what `py2jl` gives, though no code names it
+    extension === nothing || need!(s.packages, Base.PkgId(extension.ImageCore))
+    return Shipment(s.packages, take!(s.io))
+end
+
+function own_names(m::Module)
+    return filter(n -> isdefined(m, n) && !startswith(string(n), '#') && !(n in (:eval, :include)), names(m; all = true))
+end
+
+function unpack(shipment::Shipment, objects::Dict{UInt64,Any} = Dict{UInt64,Any}())
+    for package in setdiff(shipment.packages, [Base.PkgId(@__MODULE__)])
+        # An extension has no source of its own to find, and loads with the packages that trigger it.
+        foreach(Base.require, get(Base.EXT_PRIMED, package, [package]))
+    end
+    s = Shipper(IOBuffer(shipment.bytes), objects)
+    value = Base.invokelatest(deserialize, s)
+    while (need = Base.invokelatest(deserialize, s)) !== nothing
+        need isa Method || define(need...)  # reading a method has added it
+    end
+    return value
+end
+
+function define(m::Module, name::Symbol, constant::Bool, @nospecialize(value))
+    isdefined(Base, name) && Base.isexported(Base, name) && getglobal(Base, name) === value && return
+    Core.eval(m, Expr(constant ? :const : :global, Expr(:(=), name, QuoteNode(value))))
+end
