@@ -113,13 +113,25 @@ def _indices(hf: datasets.Dataset) -> pa.Table | None:
 
 
 def copy_rows(table: pa.Table, rows: Rows) -> pa.Table:
-    """These rows, at least one, copied a run of neighbours at a time.
+    """These rows, of which there is at least one, in buffers of their own."""
+    # Arrow's `take` first joins all the chunks that it is given.
+    table, rows = table.slice(rows.min(), np.ptp(rows) + 1), rows - rows.min()
 
-    Arrow's `take` refuses string views, and misreads a slice of nested fixed-size lists.
-    """
-    runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
-    joined = pa.concat_tables([table.slice(run[0], len(run)) for run in runs])
-    return pa.table([pa.concat_arrays(c.chunks) for c in joined.columns], schema=table.schema)
+    def gather(column: pa.ChunkedArray) -> Any:
+        if _can_take(column.type):
+            return column.take(rows)
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
+        return pa.concat_arrays([c for run in runs for c in column.slice(run[0], len(run)).chunks])
+
+    return pa.table(list(map(gather, table.columns)), schema=table.schema)
+
+
+def _can_take(kind: pa.DataType, in_fixed_list: bool = False) -> bool:
+    """Arrow's `take` refuses string views, and misreads a slice of nested fixed-size lists."""
+    fixed = pa.types.is_fixed_size_list(kind)
+    if kind in (pa.string_view(), pa.binary_view()) or (fixed and in_fixed_list):
+        return False
+    return all(_can_take(kind.field(n).type, fixed) for n in range(kind.num_fields))
 
 
 def holds_images(feature: Any) -> bool:

@@ -105,6 +105,13 @@ def test_a_stream_widens_once_with_a_warning():
     assert (forms, len(caught)) == ([np.ndarray, list, list], 1)
 
 
+@pytest.mark.parametrize("name", ["nested_rectangular", "image_rgb"])
+def test_a_block_of_nulls_keeps_the_form_of_a_stream(name):
+    hf = CASES[f"{name}_null"].build().select([0] * 999 + [1] * 2)
+    first, last = (batch["x"] for batch in IterableDataset(hf.to_iterable_dataset()).iter(1000))
+    assert (last.shape, last.mask.all()) == ((1, *first.shape[1:]), True)
+
+
 @pytest.mark.parametrize("kind", ["numbers", "tokens", "text"])
 def test_a_batch_does_not_bring_its_column_into_the_heap(kind, tmp_path):
     count = 4000

@@ -23,7 +23,7 @@ from .lists import Lists
 from .memory import chunks_of
 from .nullable import Nullable
 from .structs import Structs
-from .survey import History, Part, common_length
+from .survey import History, Part, common_length, present_positions
 from .temporal import Temporal
 from .text import BYTES, STRINGS, Text
 
@@ -45,10 +45,13 @@ class Context:
     def down(self, name: str, nullable: bool = False) -> "Context":
         return dataclasses.replace(self, path=(*self.path, name), nullable=nullable)
 
-    def settle(self, fact: str, found: Any, widest: Any) -> Any:
-        return (
-            found if self.history is None else self.history.settle(self.path, fact, found, widest)
-        )
+    def settle(self, fact: str, found: Any, widest: Any, about: Sequence[Part] | None) -> Any:
+        """In a stream, a fact `about` parts that hold no value stays what it was."""
+        if self.history is None:
+            return found
+        if about is not None and not any(map(len, present_positions(about, 1 << 16))):
+            found = self.history.facts.get((*self.path, fact), found)
+        return self.history.settle(self.path, fact, found, widest)
 
 
 def build_reader(
@@ -61,7 +64,7 @@ def build_reader(
         feature, kind = _as_lists(feature), kind.storage_type
     if pa.types.is_null(kind):
         return Formatted([part.array for part in parts], feature)
-    nullable = context.settle("nulls", any(part.has_live_null() for part in parts), True)
+    nullable = context.settle("nulls", any(part.has_live_null() for part in parts), True, None)
     context = dataclasses.replace(context, nullable=nullable or context.nullable)
     reader = _build_values(feature, kind, parts, context, ragged)
     return Nullable(Bits([p.array for p in parts], VALIDITY), reader) if nullable else reader
@@ -127,7 +130,7 @@ def _build_lists(
         even = common_length(parts, present_only=False)
         if (length := getattr(feature, "length", -1)) < 0:
             length = common_length(parts, present_only=True) if even is None else even
-            length = None if ragged else context.settle("lengths", length, None)
+            length = None if ragged else context.settle("lengths", length, None, parts)
     if length == 0 and context.nullable:  # an array with no items cannot carry a mask
         length = None
     if even and even == length and isinstance(items, Fixed) and not ragged:
@@ -146,7 +149,8 @@ def _build_images(feature: Any, files: Files, parts: Sequence[Part], context: Co
     options = dataclasses.replace(context.images, feature_mode=feature.mode)
     # A column can hold several images, each with a store of its own on the one shelf.
     shelf, key = context.shelf, repr((context.path[1:], options))
-    layout = context.settle("image sizes", common_layout(files, parts, options, shelf, key), None)
+    layout = common_layout(files, parts, options, shelf, key)
+    layout = context.settle("image sizes", layout, None, parts)
     if layout is None:
         return Images(files, options)
     store = None

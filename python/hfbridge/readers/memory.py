@@ -27,7 +27,8 @@ class Chunks:
         seen, found = self._latest
         if seen is not rows:
             found = rows // self.step if self.step else self.starts[1:].searchsorted(rows, "right")
-            self._latest = (rows, found)
+            if len(rows) <= 1 << 16:  # this object outlives its datasets
+                self._latest = (rows, found)
         return found
 
     def find_one(self, row: int) -> int:
