@@ -59,10 +59,9 @@ CASES["int32_all_null"] = Case(Value("int32"), [None, None, None], "int32", True
 
 TEXTS = ["", "twelve bytes", "thirteen byte", "naïve 日本語 🙂 and some more", "nul\0\0"]
 BLOBS = [b"", b"\xff\x00\x00", b"\x00", bytes(range(256))]
-for kind in ("string", "large_string", "string_view"):
-    scalars(kind, kind, TEXTS)
-for kind in ("binary", "large_binary", "binary_view"):
-    scalars(kind, kind, BLOBS)
+for kind in media.TEXT_KINDS:
+    scalars(kind.format("string"), kind.format("string"), TEXTS)
+    scalars(kind.format("binary"), kind.format("binary"), BLOBS)
 scalars("string_all_empty", "string", ["", "", ""])
 
 DAYS = [date(1970, 1, 1), date(1969, 12, 31), date(2024, 2, 29), date(1, 1, 1), date(9999, 12, 31)]

@@ -11,6 +11,17 @@ import pyarrow as pa
 from PIL import Image
 
 
+def _has_views():
+    try:
+        datasets.Features.from_arrow_schema(pa.schema({"x": pa.binary_view()}))
+    except ValueError:  # early releases of `datasets` 4
+        return False
+    return True
+
+
+TEXT_KINDS = ["{}", "large_{}", "{}_view" if _has_views() else "{}"]  # of "string" and "binary"
+
+
 def pixels(*shape, seed=0, dtype="uint8"):
     top = 2 if dtype == "bool" else np.iinfo(dtype).max + 1
     return np.random.default_rng(seed).integers(0, top, shape).astype(dtype)

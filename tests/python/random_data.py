@@ -85,7 +85,7 @@ def _struct(rng, depth):
 
 def _leaf(rng):
     integer, real = rng.choice(INTEGERS), rng.choice(["float16", "float32", "float64"])
-    limits, text = np.iinfo(integer), rng.choice(["{}", "large_{}", "{}_view"])
+    limits, text = np.iinfo(integer), rng.choice(media.TEXT_KINDS)
     channels, odd = rng.choice([(), (3,), (4,)]), rng.choice([0, 0.1])
 
     def image():

@@ -10,6 +10,7 @@ import soundfile
 import torch
 from cases import CASES
 from datasets import Audio
+
 from hfbridge import Dataset, RowError
 
 

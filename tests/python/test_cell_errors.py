@@ -7,6 +7,7 @@ import media
 import numpy as np
 import pyarrow as pa
 import pytest
+
 from hfbridge import Dataset, IterableDataset, Loader, RowError
 
 GOOD = media.encode(media.pixels(32, 32, 3), "JPEG")

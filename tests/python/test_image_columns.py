@@ -8,8 +8,9 @@ import media
 import numpy as np
 import pytest
 import torch
-from hfbridge import Dataset, IterableDataset
 from PIL import Image, ImageOps
+
+from hfbridge import Dataset, IterableDataset
 
 PICTURE = Image.fromarray(media.pixels(12, 20, 3))
 MODES = [

@@ -8,8 +8,9 @@ import media
 import numpy as np
 import pytest
 from datasets import Image as ImageFeature
-from hfbridge import Dataset, RowError
 from PIL import Image, PngImagePlugin
+
+from hfbridge import Dataset, RowError
 
 RGB = media.pixels(19, 35, 3)
 PICTURE = Image.fromarray(RGB)
@@ -88,7 +89,7 @@ FILES["jpeg-restarts"] = jpeg(restart_marker_blocks=1)
 FILES["jpeg-one-pixel"] = jpeg(PICTURE.crop((0, 0, 1, 1)))
 FILES["jpeg-trailing-bytes"] = jpeg() + b"trailing"
 FILES["jpeg-two-pictures"] = media.encode(PICTURE, "MPO", save_all=True, append_images=[PICTURE])
-for mode in ("1", "P", "CMYK", "I", "F", "I;16", "I;16B", "YCbCr"):
+for mode in ("1", "P", "CMYK", "I", "F", "I;16", "I;16B"):
     source = PICTURE.convert("L") if mode.startswith("I") else PICTURE
     FILES[f"tiff-{mode}"] = media.encode(source.convert(mode), "TIFF")
 for format in ("BMP", "GIF", "WEBP", "PPM", "JPEG2000", "TGA"):

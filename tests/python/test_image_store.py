@@ -16,8 +16,9 @@ import media
 import numpy as np
 import pyarrow as pa
 import pytest
-from hfbridge import Dataset
 from torch.utils.data import DataLoader
+
+from hfbridge import Dataset
 
 COUNT, SIDE = 24, 64
 

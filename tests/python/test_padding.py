@@ -2,13 +2,14 @@
 
 import random
 
-import hfbridge
 import media
 import numpy as np
 import pytest
 import torch
 from cases import CASES, LAYOUTS, RGB
 from datasets import List, Value
+
+import hfbridge
 from hfbridge import Dataset, RowError
 
 TOKENS = [[1, 2], [3, 4], [5, 6, 7, 8, 9]]

@@ -10,6 +10,7 @@ import datasets
 import media
 import numpy as np
 import pytest
+
 from hfbridge import Dataset, RowError, progress
 
 LONG = 70_000

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from cases import CASES, LAYOUTS
 from datasets import List, Value
+
 from hfbridge import Dataset, IterableDataset
 
 

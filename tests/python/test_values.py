@@ -3,15 +3,16 @@
 import pickle
 from functools import cache
 
-import hfbridge
 import numpy as np
 import pytest
 import torch
 from cases import CASES, LAYOUTS
 from comparing import canonical, leaves
+from torch.utils.data import DataLoader
+
+import hfbridge
 from hfbridge import RowError
 from hfbridge.view import block_view
-from torch.utils.data import DataLoader
 
 
 @pytest.fixture(scope="module")

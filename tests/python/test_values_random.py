@@ -1,11 +1,12 @@
 """Random schemas and chains of verbs, against the plain values of `datasets`."""
 
-import hfbridge
 import numpy as np
 import pytest
 from comparing import canonical, leaves
-from hfbridge.source import copy_rows
 from random_data import random_dataset
+
+import hfbridge
+from hfbridge.source import copy_rows
 
 
 @pytest.fixture(scope="module")
@@ -34,11 +35,11 @@ def test_every_read_agrees_with_datasets(seed, folder):
         assert form(some[name]) == form(whole[name]) == form(streamed[name])
         # Nulls and odd lengths in rows that a verb left out change nothing.
         masked = any(map(np.ma.isMaskedArray, leaves(whole[name])))
-        assert not masked or any(leaf is None for leaf in leaves(values))
+        assert not masked or any(leaf is None for leaf in leaves(canonical(values)))
 
 
 @pytest.mark.parametrize("seed", range(200, 260))
 def test_copied_rows_are_the_rows_asked_for(seed, folder):
     table = random_dataset(seed, folder).data.table
     rows, picks = table.to_pylist(), np.random.default_rng(seed).integers(len(table), size=4)
-    assert copy_rows(table, picks).to_pylist() == [rows[pick] for pick in picks]
+    assert canonical(copy_rows(table, picks).to_pylist()) == canonical([rows[p] for p in picks])

@@ -23,8 +23,7 @@ def decode(data: bytes, options: ImageOptions, out: Array | None = None) -> Arra
         layout = array_layout(header.mode, header.height, header.width)
         if options.keeps(layout) and not (header.tagged and _orientation(_open(data, options)) > 1):
             pixels = np.empty(*layout) if out is None else out
-            fast = try_png if header.codec == "png" else _try_jpeg
-            if (pixels.shape, pixels.dtype.name) == layout and fast(data, pixels):
+            if (pixels.shape, pixels.dtype.name) == layout and try_fast(header.codec, data, pixels):
                 return pixels
     image = _open(data, options)
     image.load()
@@ -70,18 +69,10 @@ def to_array(image: Image.Image, options: ImageOptions) -> Array:
     return pixels.astype(pixels.dtype.newbyteorder("="))
 
 
-def try_png(data: Any, out: Array) -> bool:
+def try_fast(codec: str, data: Any, out: Array) -> bool:
     """Decode into `out`. On failure Pillow has the last word: it forgives more, and says why."""
     try:
-        imagecodecs.spng_decode(data, out=out)
-    except (RuntimeError, ValueError):
-        return False
-    return True
-
-
-def _try_jpeg(data: bytes, out: Array) -> bool:
-    try:
-        imagecodecs.jpeg8_decode(data, out=out)
+        (imagecodecs.spng_decode if codec == "png" else imagecodecs.jpeg8_decode)(data, out=out)
     except (RuntimeError, ValueError):
         return False
     return True

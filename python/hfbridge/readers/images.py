@@ -92,7 +92,7 @@ class StackedImages(Images):
         plain = plain_pngs(self.files, rows, self._plain).tolist()
 
         def decode_one(i: int) -> None:
-            if not (plain[i] and decode.try_png(sources[i], batch[i])):
+            if not (plain[i] and decode.try_fast("png", sources[i], batch[i])):
                 self._decode(rows[i], sources[i], batch[i])
 
         large = self.options.size is not None or math.prod(self.shape) >= _THREADED_VALUES
