@@ -1,14 +1,16 @@
 """One column of a dataset, read when it is indexed."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
-from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .errors import require_name
 from .indexing import is_row, to_row, to_rows
+from .options import Format, Options
 from .readers.base import Array
+from .view import View
 
 if TYPE_CHECKING:
     from .dataset import Dataset
@@ -30,7 +32,7 @@ class Column(Sequence[Any]):
 
     @property
     def features(self) -> Any:
-        feature = self.source.hf.info.features.get(self.column_name)
+        feature = self.source.features.get(self.column_name)
         for name in self._fields:
             feature = feature[name]
         return feature
@@ -44,42 +46,54 @@ class Column(Sequence[Any]):
             return Column(self.source, self.column_name, (*self._fields, key))
         return self.source._to_language({"": self._read(key)})[""]
 
-    def _read(self, key: Any) -> Any:
-        view = self.source._view()
+    def _read(self, key: Any, view: View | None = None) -> Any:
+        view = view or self.source._view()
         if is_row(key):
-            return self._descend(view.cell(self.column_name, to_row(key, view.length)))
+            return descend(view.cell(self.column_name, to_row(key, view.length)), self._fields)
         values = view.column(self.column_name, to_rows(key, view.length))
-        return list(map(self._descend, values)) if self._fields else values
-
-    def _descend(self, cell: Any) -> Any:
-        for name in self._fields:
-            cell = None if cell is None else cell[name]
-        return cell
+        if self._fields and isinstance(values, dict):  # padded audio
+            return descend(values, self._fields)
+        return [descend(cell, self._fields) for cell in values] if self._fields else values
 
     def __iter__(self) -> Iterator[Any]:
+        view = self.source._view()
+        # Padding and transforms give a cell that depends on the rest of its batch.
+        padded = view.names.get(self.column_name) in view.options.padding
+        in_bulk = view.format.type in (None, "numpy", "torch") and not (
+            padded or view.options.julia
+        )
         for start in range(0, len(self), _STEP):
-            values = self[start : start + _STEP]
-            if np.ma.isMaskedArray(values) or not isinstance(values, list | np.ndarray):
-                values = map(self.__getitem__, range(start, min(start + _STEP, len(self))))
-            yield from values
+            rows = range(start, min(start + _STEP, len(self)))
+            values = self[start : rows.stop] if in_bulk else None
+            by_row = values is None or np.ma.isMaskedArray(values)
+            yield from map(self.__getitem__, rows) if by_row else values
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         """One bulk read. With nulls the result holds objects, as numpy would drop a mask here."""
-        values = self._read(slice(None))
+        view = self.source._view()
+        if view.format.type is None:  # the same values, without a Python object for each
+            view = View(view.source, Format("numpy"), Options())
+        values = self._read(slice(None), view)
         if np.ma.is_masked(values):
             values = np.where(values.mask, None, values.data.astype(object))
-        elif isinstance(values, list) and not all(isinstance(v, Number) for v in values):
+        elif isinstance(values, list):
+            numeric = not any(v is None or isinstance(v, str | bytes | dict) for v in values)
+            with contextlib.suppress(ValueError):  # ragged
+                if numeric:
+                    return np.array([np.asarray(v) for v in values], dtype)
             values = np.fromiter(values, object, len(values))
         return np.asarray(values, dtype)
 
     def tolist(self) -> list[Any]:
         """Plain Python values."""
-        return list(self._plain())
+        return list(self._plain()[:])
 
-    def _plain(self) -> Any:
-        """The same column of the unformatted `datasets` object."""
+    def _plain(self, rows: slice = slice(None)) -> Any:
+        """The column of the unformatted `datasets` object or, if it has none, these `rows`."""
         hf = self.source.hf
-        column = (hf if hf._format_type == "custom" else hf.with_format(None))[self.column_name]
+        if hf._format_type == "custom" or self.column_name not in hf.column_names:
+            return _as_plain(self._read(rows))
+        column = hf.with_format(None)[self.column_name]
         for name in self._fields:
             column = column[name]
         return column
@@ -95,8 +109,14 @@ class Column(Sequence[Any]):
         return not equal if isinstance(equal, bool) else ~equal
 
     def __repr__(self) -> str:
-        shown = ", ".join(repr(cell) for cell in self._plain()[:5])
+        shown = ", ".join(map(repr, self._plain(slice(5))[:5]))
         return f"Column([{shown}{', ...' if len(self) > 5 else ''}])"
+
+
+def descend(cell: Any, fields: tuple[str, ...]) -> Any:
+    for name in fields:
+        cell = None if cell is None else cell[name]
+    return cell
 
 
 def _as_plain(values: Any) -> Any:

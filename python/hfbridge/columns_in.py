@@ -51,30 +51,32 @@ def to_dataset(columns: Mapping[str, Any], **kwargs: Any) -> datasets.Dataset:
         lengths[name] = len(values)
     if len(set(lengths.values())) > 1:
         raise ValueError(f"the columns differ in length: {lengths}")
-    if kwargs.get("features") is not None:
+    info = (kwargs.pop("info", None) or datasets.DatasetInfo()).copy()
+    split = kwargs.pop("split", None)
+    if info.features is not None or any(value is not None for value in kwargs.values()):
+        info.features = info.features or kwargs.get("features")
         copies = {n: v.copy() if isinstance(v, np.ndarray) else v for n, v in columns.items()}
-        return datasets.Dataset.from_dict(copies, **kwargs)
+        return datasets.Dataset.from_dict(copies, info=info, split=split, **kwargs)
     arrays, features = {}, {}
     for name, values in columns.items():
         try:
-            arrays[name], features[name] = _to_column(values)
+            arrays[name], features[name] = _to_column(name, values)
         except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
             raise ValueError(f"column {name!r} cannot be stored: {error}") from error
-    info = (kwargs.get("info") or datasets.DatasetInfo()).copy()
     info.features = datasets.Features(features)
     # Left to itself, `datasets` hashes the whole table for a fingerprint.
     fingerprint = secrets.token_hex(8)
-    return datasets.Dataset(pa.table(arrays), info, kwargs.get("split"), fingerprint=fingerprint)
+    return datasets.Dataset(pa.table(arrays), info, split, fingerprint=fingerprint)
 
 
-def _to_column(values: Any) -> tuple[Any, Any]:
+def _to_column(name: str, values: Any) -> tuple[Any, Any]:
     if hasattr(values, "detach"):  # a tensor
         values = values.detach().cpu().numpy()
     if isinstance(values, np.ndarray) and values.dtype.kind in "biufmM":
         values = from_array(values)
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values, feature_of(values.type)
-    cells = datasets.arrow_writer.TypedSequence(list(values))
+    cells = datasets.arrow_writer.OptimizedTypedSequence(list(values), col=name)
     return pa.array(cells), cells.get_inferred_type()
 
 

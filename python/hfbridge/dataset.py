@@ -8,23 +8,24 @@ from pathlib import Path
 from typing import Any, Self
 
 import datasets
+import pyarrow as pa
 
 from . import labels
 from .batches import observation
 from .column import Column
 from .columns_in import to_dataset
 from .errors import require_name
-from .indexing import is_row, to_row, to_rows
+from .indexing import is_row, sampled_rows, to_row, to_rows
 from .options import Format, Options
 from .readers.padded import Padding
-from .single import Single
+from .single import Single, torch_rows
 from .source import Source
 from .view import ForeignView, View
 from .wrapper import unwrap
 
 
 class Dataset(Single):
-    """A `datasets.Dataset`, or a dict of columns, read at memory speed.
+    """A `datasets.Dataset`, an Arrow table or a dict of columns, read at memory speed.
 
     >>> import numpy as np
     >>> ds = Dataset({"x": np.arange(6, dtype="uint8").reshape(3, 2), "y": ["a", "b", "c"]})
@@ -36,15 +37,19 @@ class Dataset(Single):
 
     _hf_type = datasets.Dataset
 
-    def __init__(self, data: "datasets.Dataset | Dataset | Mapping[str, Any]") -> None:
-        if isinstance(data, Dataset):
+    def __init__(self, data: Any, *args: Any, **kwargs: Any) -> None:
+        if isinstance(data, pa.Table | datasets.table.Table):
+            data = datasets.Dataset(data, *args, **kwargs)
+        elif args or kwargs:
+            raise TypeError("only an Arrow table takes further arguments; see Dataset.from_dict")
+        elif isinstance(data, Dataset):
             self._options, data = data._options, copy.deepcopy(data.hf)
         elif isinstance(data, Mapping) and not any(map(_is_split, data.values())):
             data = to_dataset({name: unwrap(column) for name, column in data.items()})
         elif not isinstance(data, datasets.Dataset):
             hint = "; pick one of its splits" if isinstance(data, Mapping) else ""
             raise TypeError(
-                "Dataset takes a datasets.Dataset or a dict of columns, not "
+                "Dataset takes a datasets.Dataset, an Arrow table or a dict of columns, not "
                 f"{type(data).__name__}{hint}"
             )
         self._attach(data, Source.of(data))
@@ -55,10 +60,15 @@ class Dataset(Single):
 
     @classmethod
     def from_dict(
-        cls, mapping: Mapping[str, Any], features: Any = None, info: Any = None, split: Any = None
+        cls,
+        mapping: Mapping[str, Any],
+        features: Any = None,
+        info: Any = None,
+        split: Any = None,
+        **kwargs: Any,
     ) -> Self:
         columns = {name: unwrap(column) for name, column in mapping.items()}
-        return cls(to_dataset(columns, features=features, info=info, split=split))
+        return cls(to_dataset(columns, features=features, info=info, split=split, **kwargs))
 
     def __copy__(self) -> Self:
         result = object.__new__(type(self))
@@ -68,6 +78,10 @@ class Dataset(Single):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return copy.copy(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        paths = [file["filename"] for file in self.hf.cache_files]
+        return _blank_over, (type(self), paths), self.__getstate__()
 
     def __getstate__(self) -> dict[str, Any]:
         shelves = {name: shelf.path for name, shelf in self._source.shelves.items() if shelf}
@@ -87,8 +101,7 @@ class Dataset(Single):
         )
 
     def _put_format(self, format: Format) -> None:
-        for name in format.columns or ():
-            require_name("column", name, self.hf.column_names)
+        self._check_columns(format)
         self.hf.set_format(format.type, format.columns, format.output_all_columns, **format.kwargs)
 
     def _check_padding(self, padding: Mapping[str, Padding]) -> None:
@@ -120,18 +133,23 @@ class Dataset(Single):
         if isinstance(key, str):
             if key not in view.names and view.format.type != "custom":
                 require_name("column", key, self.hf.column_names)
+            if view.format.type in ("arrow", "pandas", "polars"):  # they have columns of their own
+                return self.hf[key]
             return Column(self, key)
         return self._finish(view.batch(to_rows(key, view.length)))
 
     def __getitems__(self, keys: Any) -> list[Any]:
         """The rows of a batch, for torch's DataLoader. Its default collation does not restack."""
         view = self._view()
-        rows = to_rows(keys, view.length)
+        rows = sampled_rows(keys, view.length)
         batch = self._finish(view.batch(rows))
+        if view.format.type == "custom" and not self._options.transforms:
+            cells = zip(*batch.values(), strict=True)  # a tuple here is a column, as in `datasets`
+            return [dict(zip(batch, row, strict=True)) for row in cells]
         if "torch" in sys.modules and view.format.native and not self._options.julia:
-            from .torch_rows import rows_of
-
-            return rows_of(batch, len(rows))
+            if self._options.transforms and len(rows):
+                observation(batch, 0, len(rows))  # refuses a result that has no rows
+            return torch_rows().rows_of(batch, len(rows))
         return [observation(batch, index, len(rows)) for index in range(len(rows))]
 
     def __iter__(self) -> Iterator[Any]:
@@ -148,6 +166,17 @@ class Dataset(Single):
     def class_counts(self, column: str) -> dict[str | None, int]:
         """How often each class occurs, in id order. None counts the unlabelled, if any."""
         return labels.counts(self._view().source, column, self.class_names(column))
+
+
+def _blank_over(cls: type[Dataset], paths: list[str]) -> Dataset:
+    """The first step of unpickling, before `datasets` opens the files."""
+    for path in paths:
+        if not os.path.exists(path):
+            raise FileNotFoundError(
+                f"this process cannot see the dataset's file {path}. A dataset is sent as the "
+                "paths of its files, so keep them in place, on storage that all workers share"
+            )
+    return object.__new__(cls)
 
 
 def _is_split(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """Checking what a user indexes with. Readers trust the result."""
 
 import operator
+from array import array
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ def to_rows(key: Any, length: int) -> Rows:
     rows = np.asarray(key)
     if rows.dtype == object and rows.ndim == 1 and all(map(is_row, rows)):  # past 64 bits
         return np.array([to_row(row, length) for row in rows], np.int64)
+    if rows.size and rows.dtype.kind == "U":
+        raise TypeError("an index names one column; select_columns takes several")
     if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iub"):
         raise TypeError(
             "an index is an integer, a slice, a column's name, or a flat sequence of integers or "
@@ -51,6 +54,18 @@ def to_rows(key: Any, length: int) -> Rows:
         raise _out_of_range(high if high >= length else low, length)
     rows = rows.astype(np.int64)
     return np.where(rows < 0, rows + length, rows) if low < 0 else rows
+
+
+def sampled_rows(key: Any, length: int) -> Rows:
+    """`to_rows`, made quick for the lists of integers that torch's samplers give."""
+    if type(key) is list and key and type(key[0]) is int:
+        try:
+            rows = np.frombuffer(array("Q", key), np.uint64)
+        except (OverflowError, TypeError):
+            return to_rows(key, length)
+        if rows[rows.argmax()] < length:
+            return rows.view(np.int64)
+    return to_rows(key, length)
 
 
 def _out_of_range(row: int, length: int) -> IndexError:

@@ -1,7 +1,7 @@
 """Class labels. An id below zero and a null both mean unlabelled."""
 
-import operator
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import datasets
@@ -14,21 +14,32 @@ from .readers.base import Array
 from .source import Source
 
 
+def _innermost(feature: Any) -> Any:
+    while isinstance(feature, datasets.List | datasets.LargeList):
+        feature = feature.feature
+    return feature
+
+
+def accept_any_id(column: str, feature: Any) -> None:
+    """`ClassLabel.int2str` refuses numpy's integers. A subclass would not compare equal."""
+    if isinstance(inner := _innermost(feature), datasets.ClassLabel):
+        inner.int2str = partial(int2str, column, inner.names)
+
+
 def names(column: str, feature: Any) -> list[str]:
-    inner = feature
-    while isinstance(inner, datasets.List | datasets.LargeList):
-        inner = inner.feature
-    if not isinstance(inner, datasets.ClassLabel):
+    if not isinstance(inner := _innermost(feature), datasets.ClassLabel):
         hint = f"class_encode_column({column!r}) makes one"
         raise ValueError(f"column {column!r} is {feature}, not a ClassLabel; {hint}")
     return list(inner.names)
 
 
-def int2str(column: str, classes: list[str], ids: Any) -> Any:
-    ids = ids.tolist() if hasattr(ids, "tolist") else ids
+def int2str(column: str, classes: list[str], values: Any) -> Any:
+    ids = values.tolist() if hasattr(values, "tolist") else values
     if hasattr(ids, "__iter__") and not isinstance(ids, str):
         return [int2str(column, classes, each) for each in ids]
-    if ids is None or operator.index(ids) < 0:
+    if ids is not None and not hasattr(ids, "__index__"):
+        raise TypeError(f"the ids of column {column!r} are integers, and {ids!r} is not")
+    if ids is None or ids < 0:
         return None
     if ids >= len(classes):
         raise ValueError(f"column {column!r} has {len(classes)} classes, so none has the id {ids}")
@@ -78,11 +89,17 @@ def encode_together(
     for split in splits.values():
         require_name("column", column, split.column_names)
     encoded = {name: s.class_encode_column(column, include_nulls) for name, s in splits.items()}
-    classes = sorted({name for s in encoded.values() for name in s.features[column].names})
+    filled = [split for split in encoded.values() if len(split)]  # an empty one is not encoded
+    classes = sorted({name for split in filled for name in split.features[column].names})
     ids = {name: id for id, name in enumerate(classes)}
 
     def renumber(split: datasets.Dataset) -> datasets.Dataset:
         features = split.features
+        if not len(split):
+            features[column] = datasets.ClassLabel(names=classes)
+            return datasets.Dataset.from_dict(
+                dict.fromkeys(features, ()), features, split=split.split
+            )
         if features[column].names == classes:
             return split
         new_ids = pa.array([ids[name] for name in features[column].names], pa.int64())

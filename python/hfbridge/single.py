@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from . import labels
 from .batches import observation
 from .errors import require_name
 from .options import Format, Options
@@ -44,16 +46,36 @@ class Single(Wrapper):
             "output_all_columns": format.output_all_columns,
         }
 
+    @property
+    def features(self) -> Any:
+        """A copy of the features, whose `int2str` takes the numpy and torch ids that we give."""
+        features = self.hf.features
+        for column, feature in (features or {}).items():
+            labels.accept_any_id(column, feature)
+        return features
+
     def _configure(self, **changes: Any) -> None:
         self._options = replace(self._options, **changes)
 
-    def _inherit(self, parent: "Single") -> None:
-        self._options, format = parent._options, parent._own_format()
-        kind_changed = self._hf_type is not parent._hf_type
-        if format.type is not None and (kind_changed or self._own_format().type is None):
-            known = self.hf.column_names or format.columns or ()
-            columns = format.columns and [name for name in format.columns if name in known]
-            self._put_format(replace(format, columns=columns))
+    def _inherit(self, parent: "Single", renamed: Mapping[str, str]) -> None:
+        format, own = parent._own_format(), self._own_format()
+        self._options = parent._options.renamed(renamed) if renamed else parent._options
+        if format.columns is not None:
+            columns = [renamed.get(name, name) for name in format.columns]
+            if (names := self.hf.column_names) is not None:
+                # As in `datasets`, a new column is shown and a hidden one stays hidden.
+                before = {renamed.get(name, name) for name in parent.hf.column_names or names}
+                columns = [name for name in names if name in columns or name not in before]
+            format = replace(format, columns=columns)
+        if format != own:
+            self._put_format(format)
+        elif self._options.stream_format is not None:
+            self._configure(stream_format=format)
+
+    def _check_columns(self, format: Format) -> None:
+        if (names := self.hf.column_names) is not None:
+            for name in format.columns or ():
+                require_name("column", name, names)
 
     def _feature(self, column: str) -> Any:
         features = self.hf.info.features
@@ -97,6 +119,12 @@ class Single(Wrapper):
             cells = observation(self._finish(view.batch(np.array([row]))))
         if view.format.type != "torch":
             return cells
-        from .torch_rows import lone_row
+        return torch_rows().lone_row(cells, view, transformed=bool(options.transforms))
 
-        return lone_row(cells, view, transformed=bool(options.transforms))
+
+@cache
+def torch_rows() -> Any:
+    """The module, which imports torch. An import statement would cost a microsecond a read."""
+    from . import torch_rows
+
+    return torch_rows

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from functools import partialmethod
 from typing import Any, ClassVar, Self
 
 import datasets
@@ -25,9 +26,10 @@ class _Splits(Wrapper, dict[str, Any]):
 
     @property
     def hf(self) -> Any:
-        current = {name: split.hf for name, split in self.items()}
-        self._hf.clear()
-        self._hf.update(current)
+        current = [(name, split.hf) for name, split in self.items()]
+        if current != list(self._hf.items()):
+            self._hf.clear()
+            self._hf.update(current)
         return self._hf
 
     def _singles(self) -> Mapping[Any, Single]:
@@ -42,6 +44,18 @@ class _Splits(Wrapper, dict[str, Any]):
     def update(self, splits: Any = (), **named: Any) -> None:  # type: ignore[override]
         for name, split in dict(splits, **named).items():
             self[name] = split
+
+    def setdefault(self, name: str, split: Any = None) -> Any:
+        if name not in self:
+            self[name] = split
+        return self[name]
+
+    def __or__(self, other: Any) -> Self:  # type: ignore[override]
+        return type(self)({**self, **other})
+
+    def __ior__(self, other: Any) -> Self:  # type: ignore[override]
+        self.update(other)
+        return self
 
     def __missing__(self, name: Any) -> Any:
         name = str(name) if isinstance(name, datasets.NamedSplit) else name
@@ -70,7 +84,7 @@ class DatasetDict(_Splits):
 
     def class_encode_column(self, column: str, include_nulls: bool = False) -> Self:
         """Make a `ClassLabel` of a column, with one numbering for all splits."""
-        encoded = labels.encode_together(self.with_format(None).hf, column, include_nulls)
+        encoded = labels.encode_together(self._unformatted(), column, include_nulls)
         return self._derive(datasets.DatasetDict(encoded))
 
     def class_counts(self, column: str) -> dict[str, dict[str | None, int]]:
@@ -82,3 +96,12 @@ class IterableDatasetDict(_Splits):
 
     _hf_type = datasets.IterableDatasetDict
     _split_type = IterableDataset
+
+    def _each(self, verb: str, /, *args: Any, **kwargs: Any) -> Self:
+        return type(self)({name: getattr(s, verb)(*args, **kwargs) for name, s in self.items()})
+
+    # A stream has versions of its own of these.
+    filter = partialmethod(_each, "filter")
+    remove_columns = partialmethod(_each, "remove_columns")
+    rename_column = partialmethod(_each, "rename_column")
+    rename_columns = partialmethod(_each, "rename_columns")

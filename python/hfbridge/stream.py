@@ -1,23 +1,28 @@
 """A dataset that is read in order, as it arrives."""
 
 import copy
+import inspect
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from typing import Any, Self
 
 import datasets
 import numpy as np
 import pyarrow as pa
+from datasets.formatting import TensorFormatter, get_formatter
 
 from . import labels
+from .column import descend
 from .options import Format
 from .readers.base import Rows
 from .readers.survey import History
 from .single import Single
 from .source import Source
-from .stream_tables import BLOCK_ROWS, Reading, regroup, splits_by_shard
+from .stream_pass import Pass, worker_share
+from .stream_tables import BLOCK_ROWS, Reading, regroup
 from .view import View, block_view
 
 
@@ -45,13 +50,13 @@ class IterableDataset(Single):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._loaded: dict[str, Any] | None = None
-        self._pass: tuple[Reading, Rows] | None = None
+        self._pass: Pass | None = None
         vars(self).update(state)
         if "torch" in sys.modules:  # `datasets` has imported it by now, if it is installed
             sys.modules["torch"].utils.data.IterableDataset.register(IterableDataset)
 
     def __copy__(self) -> Self:
-        result = type(self)(self.hf.with_format(self._own_format().type))
+        result = type(self)(self.hf.with_format(_name_in_datasets(self._own_format())))
         result._options, result._loaded = self._options, self._loaded
         result.hf.set_epoch(self.hf.epoch)
         return result
@@ -64,12 +69,16 @@ class IterableDataset(Single):
         return Format(name)
 
     def _put_format(self, format: Format) -> None:
+        self._check_columns(format)
         epoch, self.hf = self.hf.epoch, self.hf.with_format(_name_in_datasets(format))
         self.hf.set_epoch(epoch)
         self._configure(stream_format=format)
 
-    def _inherit(self, parent: Single) -> None:
-        super()._inherit(parent)
+    def _unformatted(self) -> Any:
+        return self.with_format(None).hf  # `batch` stays in Arrow once any format has been named
+
+    def _inherit(self, parent: Single, renamed: Mapping[str, str]) -> None:
+        super()._inherit(parent, renamed)
         if isinstance(parent, IterableDataset):
             self.hf.set_epoch(parent.hf.epoch)
 
@@ -81,19 +90,50 @@ class IterableDataset(Single):
             )
         if self.hf.features is not None:
             self._feature(key)
-        return _StreamColumn(self, key)
+        return _StreamColumn(self, key, ())
 
     def shard(self, *args: Any, **kwargs: Any) -> Self:
         result = self._derive(self.hf.shard(*args, **kwargs))
-        if _worker_share() is not None:  # the user deals out the shards, so we must not
+        if worker_share() is not None:  # the user deals out the shards, so we must not
             result._configure(sharded_in_worker=True)
         return result
 
+    def filter(
+        self, function: Any = None, with_indices: bool = False, *args: Any, **kwargs: Any
+    ) -> Self:
+        """As in `datasets`, but only `function` sees formatted values: the rows stay as stored."""
+        hf, format = self.hf, self._own_format()
+        if format.type not in (None, "custom") and not inspect.iscoroutinefunction(function):
+            formatter = get_formatter(format.type, **format.kwargs)
+            if isinstance(formatter, TensorFormatter) and function is not None:
+                function = partial(_on_tensors, function, formatter, with_indices)
+                hf = self._unformatted()
+        return self._derive(hf.filter(function, with_indices, *args, **kwargs))
+
+    def remove_columns(self, column_names: str | list[str]) -> Self:
+        return self._undecoded(lambda hf: hf.remove_columns(column_names), {})
+
+    def rename_columns(self, column_mapping: dict[str, str], **kw: Any) -> Self:
+        return self._undecoded(lambda hf: hf.rename_columns(column_mapping, **kw), column_mapping)
+
+    def rename_column(self, original_column_name: str, new_column_name: str, **kw: Any) -> Self:
+        return self.rename_columns({original_column_name: new_column_name}, **kw)
+
+    def _undecoded(self, verb: Callable[[Any], Any], renamed: Mapping[str, str]) -> Self:
+        """On decoded rows, `datasets` would compress each JPEG a second time."""
+        hf = self._unformatted()
+        if not hf.features:
+            return self._derive(verb(hf), renamed)
+        result = verb(hf.decode(False))
+        before = {renamed.get(name, name): feature for name, feature in hf.features.items()}
+        features = datasets.Features({name: before[name] for name in result.features})
+        return self._derive(result.cast(features), renamed)
+
     def __iter__(self) -> Iterator[Any]:
         if self._is_left_to_datasets():
-            _, delivered, _ = self._begin(self.hf, None)
-            for cells in islice(self.hf, int(delivered[0]), None):
-                delivered[0] += 1
+            current = self._begin()
+            for cells in current.python_rows():
+                current.delivered[0] += 1
                 yield cells
             return
         for view, delivered in self._blocks():
@@ -106,6 +146,13 @@ class IterableDataset(Single):
         """Batches in order. In DataLoader workers, each row comes from one worker."""
         if batch_size < 1:
             raise ValueError(f"batch_size={batch_size} must be at least 1")
+        if self._is_left_to_datasets():
+            plain = iter(self)
+            while some := list(islice(plain, batch_size)):
+                if len(some) == batch_size or not drop_last_batch:
+                    names = dict.fromkeys(name for cells in some for name in cells)
+                    yield {name: [cells.get(name) for cells in some] for name in names}
+            return
         for view, delivered in self._blocks(batch_size):
             for start in range(0, view.length, batch_size):
                 rows = np.arange(start, min(start + batch_size, view.length))
@@ -121,26 +168,17 @@ class IterableDataset(Single):
 
     def _blocks(self, batch_size: int | None = None) -> Iterator[tuple[View, Rows]]:
         """Start a pass. The consumer counts the rows that it hands on, in `delivered[0]`."""
-        hf, epoch = self.hf, self.hf.epoch
-        if not self._options.sharded_in_worker and (share := _worker_share()) is not None:
-            worker, workers = share
-            if worker >= hf.num_shards:
-                return
-            hf = hf.shard(min(workers, hf.num_shards), worker, contiguous=False)
-        by_shard = epoch == 0 and splits_by_shard(hf)
-        reading, delivered, mark = self._begin(hf, range(hf.num_shards) if by_shard else None)
-        start = int(delivered[0])
-        tables = reading.tables(start, mark if by_shard else (0, 0))
+        current = self._begin()
+        tables = current.tables()
         if batch_size is not None:
             tables = regroup(tables, batch_size * -(-BLOCK_ROWS // batch_size))
-        for view in self._views(tables, start, batched=batch_size is not None):
-            yield view, delivered
+        for view in current.own(self._views(tables, current.start, batched=batch_size is not None)):
+            yield view, current.delivered
 
-    def _begin(self, hf: Any, shards: range | None) -> tuple[Reading, Rows, Any]:
-        state = self._loaded if self._loaded and self._loaded["epoch"] == self.hf.epoch else {}
-        self._loaded = None
-        self._pass = (Reading(hf, self.hf.epoch, shards), np.array([state.get("rows", 0)]))
-        return *self._pass, state.get("mark", (0, 0))
+    def _begin(self) -> Pass:
+        share = None if self._options.sharded_in_worker else worker_share()
+        self._pass, self._loaded = Pass(self.hf, self._loaded, share), None
+        return self._pass
 
     def _views(self, tables: Iterable[pa.Table], row: int, batched: bool) -> Iterator[View]:
         history, format = History(warn=batched), self._format()
@@ -153,20 +191,20 @@ class IterableDataset(Single):
 
     def state_dict(self) -> dict[str, Any]:
         """Where the latest pass is. Unlike that of `datasets`, it is exact after `shuffle` too."""
-        if self._loaded is not None or self._pass is None:
-            return dict(self._loaded or {"epoch": self.hf.epoch, "rows": 0, "mark": [0, 0]})
-        reading, delivered = self._pass
-        rows = int(delivered[0])
-        return {"epoch": reading.epoch, "rows": rows, "mark": list(reading.mark(rows - 1))}
+        if self._loaded is None and self._pass is not None and self._pass.epoch == self.hf.epoch:
+            return self._pass.state()
+        if self._loaded is not None and self._loaded["epoch"] == self.hf.epoch:
+            return copy.deepcopy(self._loaded)
+        return {"epoch": self.hf.epoch, "rows": 0, "mark": [0, 0]}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Start the next pass where `state_dict` was taken."""
-        if set(state_dict) != {"epoch", "rows", "mark"}:
+        if set(state_dict) - {"worker"} != {"epoch", "rows", "mark"}:
             raise ValueError(
                 f"this is not a state of an hfbridge stream (its keys are {sorted(state_dict)}); "
                 "one from `datasets` resumes when you iterate over `.hf`"
             )
-        self._loaded = dict(state_dict)
+        self._loaded = copy.deepcopy(state_dict)
         self.hf.set_epoch(state_dict["epoch"])
 
     def class_counts(self, column: str) -> dict[str | None, int]:
@@ -179,23 +217,30 @@ class IterableDataset(Single):
 
 
 class _StreamColumn:
-    def __init__(self, stream: IterableDataset, name: str) -> None:
-        self.source, self.column_name = stream, name
+    def __init__(self, stream: IterableDataset, name: str, fields: tuple[str, ...]) -> None:
+        self.source, self.column_name, self._fields = stream, name, fields
+
+    def __getitem__(self, field: str) -> "_StreamColumn":
+        if not isinstance(field, str):
+            raise TypeError("a stream's column has no random access: iterate over it")
+        return _StreamColumn(self.source, self.column_name, (*self._fields, field))
 
     def __iter__(self) -> Iterator[Any]:
-        stream = copy.copy(self.source)
-        for view, _ in stream._blocks():
-            for row in range(view.length):
-                yield stream._to_language({"": view.cell(self.column_name, row)})[""]
+        stream, name = copy.copy(self.source), self.column_name
+        if stream._is_left_to_datasets():
+            cells = (row[name] for row in stream)
+        else:
+            cells = (v.cell(name, row) for v, _ in stream._blocks() for row in range(v.length))
+        for cell in cells:
+            yield stream._to_language({"": descend(cell, self._fields)})[""]
+
+
+def _on_tensors(
+    function: Callable[..., Any], formatter: Any, with_indices: bool, /, *args: Any, **kwargs: Any
+) -> Any:
+    count = len(args) - with_indices
+    return function(*map(formatter.recursive_tensorize, args[:count]), *args[count:], **kwargs)
 
 
 def _name_in_datasets(format: Format) -> str | None:
     return None if format.type == "custom" else format.type  # its streams take no transform
-
-
-def _worker_share() -> tuple[int, int] | None:
-    if "torch" not in sys.modules:
-        return None
-    from .torch_support import worker_share
-
-    return worker_share()

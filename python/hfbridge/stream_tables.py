@@ -1,5 +1,6 @@
 """A `datasets` stream as Arrow tables, from any row on."""
 
+import copy
 import io
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +14,7 @@ from datasets.arrow_writer import TypedSequence
 from PIL import Image
 
 from .readers.base import Rows
+from .source import copy_rows
 
 BLOCK_ROWS = 1000  # what `datasets` itself reads at a time
 
@@ -87,18 +89,46 @@ class Reading:
 def _tables(hf: datasets.IterableDataset, epoch: int) -> Iterator[pa.Table]:
     features = hf.features
     if hf._ex_iterable.iter_arrow:
-        hf = hf.with_format("arrow")
-        hf.set_epoch(epoch)  # every derived stream starts at epoch 0
-        for table in hf.iter(BLOCK_ROWS):
+        for table in _for_one_pass(hf, "arrow", epoch).iter(BLOCK_ROWS):
             yield table if features is None else _labelled(table, features)
         return
     # Asking for Arrow here would make `datasets` compress decoded JPEGs a second time.
-    hf = hf.with_format(None) if features is None else hf.with_format(None).decode(False)
-    hf.set_epoch(epoch)
-    rows, size = iter(hf._prepare_ex_iterable_for_iteration()), 1
-    while block := [row for _, row in islice(rows, size)]:
+    rows, size = python_rows(hf if features is None else hf.decode(False), epoch), 1
+    while block := list(islice(rows, size)):
         yield _from_rows(block, features)
         size = min(2 * size, BLOCK_ROWS)  # a look at the first row runs little of a lazy `map`
+
+
+def python_rows(hf: datasets.IterableDataset, epoch: int) -> Iterator[dict[str, Any]]:
+    """Unlike `iter(hf)`, it does not deal out the shards in a DataLoader worker."""
+    return (row for _, row in _for_one_pass(hf, None, epoch)._prepare_ex_iterable_for_iteration())
+
+
+def _for_one_pass(hf: datasets.IterableDataset, format: str | None, epoch: int) -> Any:
+    hf = hf.with_format(format)
+    hf.set_epoch(epoch)  # every derived stream starts at epoch 0
+    hf._ex_iterable = _unshared(hf._ex_iterable)
+    return hf
+
+
+def _unshared(step: Any) -> Any:
+    """Steps keep their place in themselves, and deriving any stream from them resets it."""
+    step = copy.copy(step)
+    if hasattr(step, "ex_iterable"):
+        step.ex_iterable = _unshared(step.ex_iterable)
+    if hasattr(step, "ex_iterables"):
+        step.ex_iterables = list(map(_unshared, step.ex_iterables))
+    return step
+
+
+def worker_part(hf: datasets.IterableDataset, worker: int, workers: int) -> Any:
+    """A DataLoader worker's shards, or None if there are too few for it to have one."""
+    if (node := hf._distributed) is not None and hf.num_shards < hf._ex_iterable.num_shards:
+        hf = hf.shard(node.world_size, node.rank, contiguous=False)
+        hf._distributed = None  # `shard` would cut the whole stream, not the node's part
+    if worker >= hf.num_shards:
+        return None
+    return hf.shard(min(workers, hf.num_shards), worker, contiguous=False)
 
 
 def _labelled(table: pa.Table, features: datasets.Features) -> pa.Table:
@@ -109,12 +139,12 @@ def _labelled(table: pa.Table, features: datasets.Features) -> pa.Table:
 
 def _from_rows(rows: list[dict[str, Any]], features: datasets.Features | None) -> pa.Table:
     columns, found = {}, {}
-    for name in dict.fromkeys(name for row in rows for name in row):
+    for name in dict.fromkeys([*(features or ()), *(name for row in rows for name in row)]):
         cells = [row.get(name) for row in rows]
-        feature = features.get(name) if features else _image_feature(cells)
+        feature = (features or {}).get(name) or _image_feature(cells)
         try:
             typed = TypedSequence([_storable(cell) for cell in cells], type=feature)
-            columns[name], found[name] = pa.array(typed), typed.get_inferred_type()
+            columns[name], found[name] = pa.array(typed), feature or typed.get_inferred_type()
         except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
             raise ValueError(
                 f"column {name!r} of the stream holds values that Arrow cannot ({error}); "
@@ -168,9 +198,16 @@ def regroup(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
 def _join(tables: list[pa.Table]) -> pa.Table:
     if len(tables) == 1:
         return tables[0]
-    # Types inferred from a few Python rows may widen later, so the last features are the best.
     joined = pa.concat_tables(tables, promote_options="permissive")
-    return joined.replace_schema_metadata(tables[-1].schema.metadata)
+    if all(table.schema.equals(tables[0].schema) for table in tables):
+        return joined
+    # Types inferred from a few Python rows widen later. A column keeps the feature that still fits.
+    features = datasets.Features.from_arrow_schema(joined.schema.remove_metadata())
+    for table in tables:
+        for name, feature in datasets.Features.from_arrow_schema(table.schema).items():
+            if table.schema.field(name).type == joined.schema.field(name).type:
+                features[name] = feature
+    return joined.replace_schema_metadata(features.arrow_schema.metadata)
 
 
 def take(table: pa.Table, rows: Rows) -> pa.Table:
@@ -180,7 +217,7 @@ def take(table: pa.Table, rows: Rows) -> pa.Table:
     homes = ends.searchsorted(rows, "right")
     grouping = np.argsort(homes, kind="stable")
     pieces = [
-        batches[home].take(rows[homes == home] - ends[home] + len(batches[home]))
+        copy_rows(pa.table(batches[home]), rows[homes == home] - ends[home] + len(batches[home]))
         for home in np.unique(homes).tolist()
     ]
-    return pa.Table.from_batches(pieces, table.schema).take(np.argsort(grouping))
+    return copy_rows(pa.concat_tables(pieces), np.argsort(grouping))

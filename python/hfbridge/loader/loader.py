@@ -15,6 +15,7 @@ from ..stream import IterableDataset
 from ..wrapper import wrap
 from . import parallel
 from .job import EMPTY, Job, Step
+from .order import derive_key
 from .schedule import Block, Schedule, whole
 
 
@@ -79,6 +80,9 @@ class Loader:
         if on_error not in ("raise", "skip"):
             raise ValueError(f"on_error={on_error!r} must be 'raise' or 'skip'")
         self._budget = whole("max_skipped", max_skipped, 0) if on_error == "skip" else None
+        for name, f in (("transform", transform), ("random_transform", random_transform)):
+            if f is not None and not callable(f):
+                raise TypeError(f"{name} must be callable, not {type(f).__name__}")
         self._transforms, self._pin = (transform, random_transform), pin_memory
         self.skipped: list[RowError] = []  # in the latest pass, by this rank
         self._batches, self._waited, self._began, self._ended = 0, 0.0, 0.0, 0.0
@@ -141,8 +145,9 @@ class Loader:
     def _steps(self, blocks: Iterator[Block]) -> Iterator[Step]:
         size, ranks = self._schedule.batch_size, self._schedule.world_size
         for view, rows, ends, number in blocks:
-            if self._threads and view.format.native:
-                _ = view.outputs  # a stream's blocks must settle their form in order
+            if (self._threads or self._workers) and view.format.native:
+                # Once, not in every worker. And a stream's blocks must settle their form in order.
+                _ = view.outputs
             for start, end in zip(range(0, len(rows), size), ends, strict=True):
                 some = rows[start : start + size]
                 if not self._workers:
@@ -167,8 +172,9 @@ class Loader:
             return parallel.on_threads(job, steps, self._threads, self._ahead)
         if not self._workers:
             return (job(step) for step in steps)
+        seed = derive_key(job.key, schedule.rank, int(schedule.position[0]))
         return parallel.on_processes(
-            job, steps, self._workers, self._ahead, self._context, self._pin
+            job, steps, self._workers, self._ahead, self._context, self._pin, seed
         )
 
     def _note(self, errors: list[RowError]) -> None:

@@ -1,9 +1,14 @@
 """Running a job over steps ahead of the consumer, in order."""
 
+import inspect
+import pickle
+import signal
+import traceback
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from multiprocessing.reduction import ForkingPickler
+from typing import Any, NamedTuple
 
 
 def on_threads(
@@ -11,15 +16,17 @@ def on_threads(
 ) -> Generator[Any, None, None]:
     pool = ThreadPoolExecutor(threads, thread_name_prefix="hfbridge-loader")
     pending: deque[Future[Any]] = deque()
+    plan = _Plan(steps)
     try:
-        for step in _failure_last(steps):
-            pending.append(pool.submit(_Guarded(job).__getitem__, step))
+        for step in plan:
+            pending.append(pool.submit(job, step))
             if len(pending) > ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+    plan.raise_failure()
 
 
 def on_processes(
@@ -29,45 +36,118 @@ def on_processes(
     ahead: int,
     context: Any,
     pin: bool,
+    seed: int,
 ) -> Generator[Any, None, None]:
+    """`seed` is for the workers' global generators, which must differ between epochs and ranks."""
     from ..torch_support import torch
 
+    plan = _Plan(steps)
     results = iter(
         torch.utils.data.DataLoader(
-            _Guarded(job),
+            _Remote(job),
             batch_size=None,
-            sampler=_failure_last(steps),
+            sampler=plan,
             collate_fn=_same,
             num_workers=workers,
             prefetch_factor=-(-ahead // workers),
             multiprocessing_context=context,
             pin_memory=pin and torch.cuda.is_available(),
-            generator=torch.Generator(),  # or it would draw from the user's global one
+            generator=torch.Generator().manual_seed(seed),  # and not the user's global one
         )
     )
     try:
-        yield from results
+        while (result := _receive(results)) is not None:
+            if isinstance(result, Exception):
+                raise result
+            yield result
     finally:
-        results._shutdown_workers()  # a traceback would keep the iterator, and so them, alive
+        _stop(results)  # a traceback would keep the iterator, and so the workers, alive
+    plan.raise_failure()
 
 
-class _Guarded:
-    """The job as a dataset. A failure to plan a step is raised in that step's turn."""
+def _receive(results: Any) -> Any:
+    try:
+        return next(results, None)
+    except Exception as error:
+        # Depending on a race, torch's own error lacks the status, or is a broken connection.
+        for worker in results._workers:
+            worker.join(0.2)
+            if (status := worker.exitcode) is not None:
+                how = f"was killed by {signal.Signals(-status).name}" if status < 0 else "ended"
+                message = f"loader worker {worker.pid} {how}, with exit status {status}"
+                raise RuntimeError(message) from error
+        raise
 
-    def __init__(self, job: Callable[[Any], Any]) -> None:
-        self.job = job
+
+def _stop(results: Any) -> None:
+    results._shutdown_workers()
+    for worker in results._workers:
+        worker.join(5)  # torch terminates a busy worker, but does not wait for it
+
+
+class _Plan:
+    """The steps up to a failure to plan one, which is raised in that step's turn."""
+
+    def __init__(self, steps: Iterator[Any]) -> None:
+        self._steps = steps
+        self._failure: Exception | None = None
+
+    def __iter__(self) -> Iterator[Any]:
+        try:
+            yield from self._steps
+        except Exception as error:
+            self._failure = error
+
+    def raise_failure(self) -> None:
+        if self._failure is not None:
+            raise self._failure
+
+
+class _Remote:
+    """The job as a worker's dataset. Whatever fails there reaches the consumer as itself."""
+
+    def __init__(self, job: Callable[[Any], Any] | bytes) -> None:
+        self._job = job
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Unpickled on first use: a failure while the worker starts would only be printed.
+        return _Remote, (bytes(ForkingPickler.dumps(self._job)),)
 
     def __getitem__(self, step: Any) -> Any:
-        if isinstance(step, Exception):
-            raise step
-        return self.job(step)
+        try:
+            job = self._job = pickle.loads(self._job) if isinstance(self._job, bytes) else self._job
+            return _Pickled(bytes(ForkingPickler.dumps(job(step))))
+        except Exception as error:
+            trace = "".join(traceback.format_exception(error))
+            try:
+                error.add_note(f"\nIn a loader worker:\n{trace}")
+                return _Pickled(pickle.dumps(_Rebuilt(error) if _has_own_init(error) else error))
+            except Exception:
+                raise error from None  # torch rebuilds what it can from the type and the text
 
 
-def _failure_last(steps: Iterable[Any]) -> Iterator[Any]:
-    try:
-        yield from steps
-    except Exception as error:
-        yield error
+class _Pickled(NamedTuple):
+    """Pickled at once: a failure on the queue's own thread would leave the consumer waiting."""
+
+    data: bytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self.data,)
+
+
+def _has_own_init(error: Exception) -> bool:
+    kind = type(error)
+    return inspect.isfunction(kind.__init__) and kind.__reduce__ is BaseException.__reduce__
+
+
+class _Rebuilt(NamedTuple):
+    """An error that pickles without its constructor, whose arguments need not be its `args`."""
+
+    error: Exception
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        kind = type(self.error)
+        return kind.__new__, (kind, *self.error.args), vars(self.error)
 
 
 def _same(result: Any) -> Any:

@@ -53,6 +53,8 @@ class Schedule:
         self.batch_size = whole("batch size", batch_size, 1)
         if rank is None and world_size not in (None, 1):
             raise ValueError(f"world_size={world_size} needs a rank")
+        if rank and world_size is None:
+            raise ValueError(f"rank={rank} needs a world_size")
         self.world_size = whole("world_size", 1 if world_size is None else world_size, 1)
         self.rank = whole("rank", rank or 0, 0, self.world_size - 1)
         self._any_seed = seed is None
@@ -77,7 +79,7 @@ class Schedule:
         elif dataset.hf._distributed is not None and self.world_size > 1:
             raise ValueError(
                 "this stream is already split by node, and splitting it again would lose rows; "
-                "give the Loader the whole stream"
+                "give the Loader the whole stream, or world_size=1"
             )
         self._go_to(0)
 

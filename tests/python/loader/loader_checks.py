@@ -51,11 +51,15 @@ def jitter(batch, rng):
     return {"x": batch["x"] + rng.random(len(batch["x"]))}
 
 
+def noisy(batch, rng):
+    return batch | {"noise": batch["x"].new_tensor(rng.integers(1 << 30, size=3))}
+
+
 class Refusal(Exception):
     """It cannot be rebuilt from its message, which is all that torch sends back from a worker."""
 
     def __init__(self, value, reason):
-        super().__init__(value, reason)
+        super().__init__(f"{value} is {reason}")
         self.value = value
 
 
