@@ -27,7 +27,8 @@ def test_a_truncated_jpeg_among_good_ones(format):
 
 def test_a_loader_skips_and_counts_bad_rows_on_request():
     loader = Loader(Dataset(media.files(PHOTOS)), batch_size=3, on_error="skip")
-    assert [batch["x"].shape for batch in loader] == [(2, 32, 32, 3)]
+    with pytest.warns(UserWarning, match="column 'x', row 1"):
+        assert [batch["x"].shape for batch in loader] == [(2, 32, 32, 3)]
     assert [error.row for error in loader.skipped] == [1]
 
 
