@@ -1,20 +1,42 @@
 """The functions of `datasets` that make datasets. They take the same arguments."""
 
+import functools
+import inspect
 import os
+import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import datasets
+from datasets.exceptions import DatasetGenerationError
 from huggingface_hub.errors import HFValidationError
 
 from .wrapper import Wrapper, unwrap, wrap
 
+_LOCAL_FORMATS = ("csv", "json", "imagefolder")
+_LOCAL_FILES = re.compile(
+    r"\.(csv|tsv|jsonl?|ndjson|zip|a?png|jpe?g|jfif|jp2|gif|bmp|tiff?|webp|p[bgpn]m|tga)(\.|$)",
+    re.IGNORECASE,
+)
+
 
 def load_dataset(path: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
-    """Load a dataset from the Hub, a folder, or files of a format such as "csv"."""
+    """Load a dataset from the Hub, a folder, or files of a format such as "csv".
+
+    For local CSV, JSON and image files, what the arguments leave open is worked out from the files.
+    """
     path = os.fspath(path)
+    arguments = inspect.signature(datasets.load_dataset).bind(path, *args, **kwargs).arguments
+    arguments |= arguments.pop("config_kwargs", {})
+    del arguments["path"]
     try:
-        return wrap(datasets.load_dataset(path, *args, **kwargs))
+        if _is_left_open(path, arguments):
+            from .local.load import load
+
+            arguments.pop("trust_remote_code", None)
+            return wrap(load(path, arguments))
+        return wrap(datasets.load_dataset(path, **arguments))
     except HFValidationError:
         raise _not_found(path, "nor is that a valid name on the Hub") from None
     except FileNotFoundError as error:
@@ -23,6 +45,44 @@ def load_dataset(path: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any
         unreached = "connection" in str(error).lower()
         reason = "and the Hub could not be reached" if unreached else "and the Hub has none"
         raise _not_found(path, reason) from None
+    except DatasetGenerationError as error:
+        if type(error) is not DatasetGenerationError or not (cause := error.__cause__):
+            raise
+        source = arguments.get("data_files") or arguments.get("data_dir") or path
+        message = f"could not read {str(source)[:300]}: {type(cause).__name__}: {cause}"
+        raise DatasetGenerationError(message) from cause
+
+
+def constructor(owner: Any, name: str) -> Callable[..., Any]:
+    """A static method of a `datasets` class. `from_csv` and `from_json` read as `load_dataset`."""
+    method = getattr(owner, name)
+    if name not in ("from_csv", "from_json"):
+        return method
+    from .local.load import construct
+
+    return functools.wraps(method)(functools.partial(construct, name.removeprefix("from_"), owner))
+
+
+def _is_left_open(path: str, arguments: dict[str, Any]) -> bool:
+    """Whether these may be local CSV, JSON or image files that no dataset card configures."""
+    if arguments.get("data_files") in ("", [], {}):
+        return False  # `datasets` has the error for it
+    if path in _LOCAL_FORMATS:
+        return True
+    folder = Path(path)
+    if not folder.is_dir() or (folder / "state.json").exists() or _is_configured(folder):
+        return False
+    return any(_LOCAL_FILES.search(name) for _, _, names in os.walk(folder) for name in names)
+
+
+def _is_configured(folder: Path) -> bool:
+    card, settings = folder / "README.md", folder / ".huggingface.yaml"
+    text = settings.read_text("utf-8", "replace") if settings.is_file() else ""
+    if card.is_file():
+        head = re.match(r"\s*---(.*?)\n---", card.read_text("utf-8-sig", "replace"), re.DOTALL)
+        text += f"\n{head[1]}" if head else ""
+    declares = re.search(r"""(^|[{,] *)["']?(configs|dataset_info)["']? *:""", text, re.MULTILINE)
+    return declares is not None or (folder / "dataset_infos.json").is_file()
 
 
 def _not_found(path: str, reason: str) -> FileNotFoundError:

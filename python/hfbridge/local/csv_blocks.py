@@ -1,0 +1,222 @@
+"""A CSV file as blocks of text cells. Arrow splits the regular blocks, and Python the rest."""
+
+import codecs
+import collections
+import csv
+import io
+import itertools
+import math
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from . import csv_pandas
+from .csv_layout import Layout, Options, find_layout, skipper
+from .csv_quotes import rest_of_row
+from .csv_records import Record, records
+from .notes import FileError, Note, Place, Say, brief
+from .text import BLOCK, Text
+
+
+@dataclass
+class Block:
+    cells: pa.Table  # strings; an empty cell is null
+    place: Callable[[int], Place]  # of a row
+    size: int
+    file: str
+    sep: str
+
+
+def blocks(path: str, options: Options, say: Say) -> Iterator[Block]:
+    with Text(path, options, say) as text:
+        if csv_pandas.is_needed(options):
+            for cells, places, sep in csv_pandas.tables(text, options, say):
+                yield Block(cells, places.__getitem__, cells.nbytes, text.name, sep)
+            return
+        layout = find_layout(text, options, say)
+        while text.line < layout.first_line and text.lines(1):
+            pass
+        if layout.names:
+            yield from _Splitter(text, layout, options, say, _footer(path, options)).blocks()
+
+
+def _footer(path: str, options: Options) -> float:
+    """The first line that `skipfooter` leaves out."""
+    if not (count := options.get("skipfooter")):
+        return math.inf
+    with Text(path, options, lambda note: None) as text:
+        chunks = iter(lambda: text.lines(1 << 20), "")
+        lines = itertools.chain.from_iterable(io.StringIO(chunk, newline="") for chunk in chunks)
+        last = collections.deque((n for n, line in enumerate(lines, 1) if line.strip()), count)
+    return last[0] if last else math.inf
+
+
+class _Splitter:
+    def __init__(self, text: Text, layout: Layout, options: Options, say: Say, end: float) -> None:
+        self.text, self.dialect, self.names, self.say = text, layout.dialect, layout.names, say
+        self.width = max(layout.width, len(self.names))
+        self.options, self.end = options, end
+        self.skipped = skipper(options)
+        self.keep_empty = not options.get("skip_blank_lines", True)
+        self.wanted = options.get("nrows", sys.maxsize)
+        self.columns = self._selected(options.get("usecols"))
+
+    def _selected(self, usecols: Any) -> list[str]:
+        if usecols is None or callable(usecols):
+            return list(filter(usecols, self.names))
+        known = {*self.names, *range(len(self.names))}
+        asked = [each.strip() if isinstance(each, str) else each for each in usecols]
+        if unknown := [each for each in asked if each not in known]:
+            raise FileError(f"{self.text.name} has no column {unknown[0]!r}: {brief(self.names)}")
+        return [name for index, name in enumerate(self.names) if {name, index} & {*asked}]
+
+    def blocks(self) -> Iterator[Block]:
+        size = min(max(BLOCK, self.width << 12), 16 * BLOCK)  # each column has a cost per block
+        while True:
+            line = self.text.line
+            if self.wanted <= 0 or line >= self.end or not (data := self.text.encoded_lines(size)):
+                return
+            block = self._quickly(data, line) or self._carefully(data.decode(), line)
+            if len(self.columns) < len(self.names):
+                block.cells = block.cells.select(self.columns)
+            if len(block.cells) > self.wanted:
+                block.cells = block.cells.slice(0, self.wanted)
+            self.wanted -= len(block.cells)
+            if len(block.cells):
+                yield block
+
+    def _quickly(self, data: bytes, line: int) -> Block | None:
+        """None unless every row is whole and regular: Arrow would swallow a stray quote's rows."""
+        dialect, skiprows = self.dialect, self.options.get("skiprows", 0)
+        if (
+            dialect.skipinitialspace
+            or dialect.escapechar
+            or not (dialect.doublequote and (dialect.sep + dialect.quotechar).isascii())
+            or callable(skiprows)
+            or (not isinstance(skiprows, int) and max(skiprows, default=-1) + 1 >= line)
+            or self.text.line >= self.end
+            or self.keep_empty
+            or data.startswith(codecs.BOM_UTF8)  # Arrow would drop it
+        ):
+            return None
+        quoted = dialect.quoting != csv.QUOTE_NONE and dialect.quotechar.encode() in data
+        rest = rest_of_row(data, dialect, self.text.peek) if quoted else b""
+        if rest is None or (cells := self._split(data := data + rest, quoted)) is None:
+            return None
+        if len(self.names) == 1 and not rest and len(cells) < self.text.line - line:
+            return None  # a blank line may be a gap here, and is worth a word
+        if rest:
+            self.text.encoded_lines(len(rest))
+
+        def lines_of_rows() -> Iterator[int]:
+            for row in self._rows(records(data.decode(), line, dialect), lambda note: None):
+                yield row.line
+
+        coming, lines = lines_of_rows(), list[int]()
+
+        def place(row: int) -> Place:
+            lines.extend(itertools.islice(coming, max(row + 1 - len(lines), 0)))
+            return Place(self.text.name, lines[row])
+
+        return Block(cells, place, len(data), self.text.name, dialect.sep)
+
+    def _split(self, data: bytes, quoted: bool) -> pa.Table | None:
+        keys = list(map(str, range(self.width)))
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(data) + 1, column_names=keys
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.dialect.sep,
+                    quote_char=quoted and self.dialect.quotechar,
+                    newlines_in_values=quoted,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(keys, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns, named = table.columns, len(self.names)
+        if any(column.null_count < len(table) for column in columns[named:]) or _has_blank(columns):
+            return None
+        return pa.table(columns[:named], names=self.names)
+
+    def _carefully(self, chunk: str, line: int) -> Block:
+        found = records(chunk, line, self.dialect, lambda: self.text.lines(1))
+        rows = list(itertools.islice(self._rows(found, self.say), self.wanted))
+        columns = zip(*(row.cells for row in rows), strict=True) if rows else [()] * len(self.names)
+        arrays = [pa.array([cell or None for cell in cells], pa.string()) for cells in columns]
+        places = [Place(self.text.name, row.line) for row in rows]
+        table = pa.table(arrays, names=self.names)
+        return Block(table, places.__getitem__, len(chunk), self.text.name, self.dialect.sep)
+
+    def _rows(self, found: Iterator[Record], say: Say) -> Iterator[Record]:
+        """The records that are rows of the table, each with one cell per column."""
+        named, said = len(self.names), set[str]()
+
+        def once(topic: str, row: Record, text: str, doubt: bool = True) -> None:
+            if topic not in said:
+                said.add(topic)
+                subject = Place(self.text.name, row.line) if doubt else self.text.name
+                say(Note(subject, text, doubt, topic))
+
+        for row in found:
+            cells = row.cells
+            if row.line >= self.end or self.skipped(row.line):
+                continue
+            if not "".join(cells).strip():
+                # A lone "" is how a table of one column spells a gap.
+                if self.keep_empty or (named == 1 and cells == [""]):
+                    yield row._replace(cells=[""] * named)
+                elif len(cells) > 1 or named == 1:
+                    advice = "left out unless skip_blank_lines=False"
+                    once("empty", row, f"empty rows (from line {row.line}; {advice})", doubt=False)
+                continue
+            if len(cells) == 1 and cells[0].strip() == "```" and named > 1:
+                continue  # closes a code fence, whose opening was taken for a title
+            if row.stray_quote:
+                advice = "pass quoting=3 if quotes are plain text in this file, or escapechar="
+                once("quote", row, f"a quote encloses no whole cell, and was kept; {advice}")
+            if len(cells) != named:
+                count = f"has {len(cells)} cells for {named} columns"
+                if "".join(cells[named:]).strip() and "usecols" not in self.options:
+                    if (policy := self.options.get("on_bad_lines", "error")) == "error":
+                        raise FileError(self._too_wide(row, count))
+                    if policy == "warn":
+                        once("wide", row, f"{count}; such rows were left out")
+                    continue
+                if len(cells) < named and not self.names[len(cells)].startswith("Unnamed: "):
+                    gaps = f"so {self.names[len(cells)]!r} and any later column got a gap"
+                    advice = f"pass skiprows=[{row.line - 1}] if it is not a row"
+                    once("short", row, f"{count}, {gaps}; {advice}")
+                row = row._replace(cells=(cells + [""] * named)[:named])
+            yield row
+
+    def _too_wide(self, row: Record, count: str) -> str:
+        return (
+            f"{Place(self.text.name, row.line)}: {count}: {brief(row.cells)}. "
+            f"Quote cells that hold {self.dialect.sep!r}, or pass sep=, skiprows= (for a title), "
+            "column_names= or on_bad_lines='skip'"
+        )
+
+
+def _has_blank(columns: list[pa.ChunkedArray]) -> bool:
+    """Whether some row holds nothing but spaces. The first column mostly settles it."""
+    blank = None
+    for column in columns:
+        here = pc.utf8_is_space(column).fill_null(True)
+        blank = here if blank is None else pc.and_(blank, here)
+        if not pc.any(blank).as_py():
+            return False
+    return True

@@ -1,0 +1,131 @@
+"""The type of a CSV column, from the forms of its values."""
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .csv_cells import Form
+from .notes import Note, Place, Say, brief
+
+_WHOLE = frozenset({Form.GAP_WORD, Form.INT})
+_COMMAS = frozenset({Form.COMMA, Form.DOTTED_COMMA, Form.EITHER, Form.GROUPED})
+_PROOFS = (Form.COMMA, Form.DOTTED_COMMA)  # of a decimal comma
+_DOTS = frozenset({Form.DOTTED, Form.DOTTED_COMMA})
+_DRESSED = frozenset({Form.SPACED, Form.AMOUNT})
+_NUMBERS = _COMMAS | _DRESSED | {Form.INT, Form.LONG, Form.HUGE, Form.FLOAT, Form.DOTTED}
+# The forms whose first cell a message may have to point at.
+NAMED = _COMMAS | _DRESSED | {Form.TEXT, Form.BOOL, Form.LONG, Form.HUGE, Form.DOTTED}
+
+
+class Kind(enum.Enum):
+    """The forms that a kind of column admits. A column gets the first kind that admits its own."""
+
+    EMPTY = frozenset[Form]()
+    GAP_WORDS = frozenset({Form.GAP_WORD})  # text, unless a number follows
+    BOOL = frozenset({Form.GAP_WORD, Form.BOOL})
+    INT = _WHOLE | {Form.LONG}
+    UNSIGNED = _WHOLE | {Form.LONG, Form.HUGE}
+    FLOAT = _WHOLE | {Form.FLOAT, Form.DOTTED}
+    COMMA_FLOAT = _WHOLE | {Form.COMMA, Form.EITHER}
+    DOTTED_COMMA_FLOAT = _WHOLE | {Form.COMMA, Form.EITHER, Form.DOTTED, Form.DOTTED_COMMA}
+    TEXT = frozenset(Form)
+
+
+NUMBER_TYPES = {
+    Kind.INT: pa.int64(),
+    Kind.UNSIGNED: pa.uint64(),
+    Kind.FLOAT: pa.float64(),
+    Kind.COMMA_FLOAT: pa.float64(),
+    Kind.DOTTED_COMMA_FLOAT: pa.float64(),
+}
+
+
+@dataclass
+class Tally:
+    """What a column has held so far."""
+
+    counts: dict[Form, int] = field(default_factory=dict)
+    examples: dict[Form, tuple[Place, str]] = field(default_factory=dict)
+    signed: bool = False  # whether it holds an integer that uint64 cannot
+
+    def check_range(self, cells: pa.Array) -> None:
+        digits = pc.utf8_trim_whitespace(cells)
+        size = pc.binary_length(digits)
+        too_large = pc.and_(pc.equal(size, 20), pc.greater(digits, str(2**64 - 1)))
+        outside = pc.or_(pc.or_(too_large, pc.greater(size, 20)), pc.starts_with(digits, "-"))
+        self.signed = self.signed or bool(pc.any(outside).as_py())
+
+    def count(self, forms: frozenset[Form] | set[Form]) -> int:
+        return sum(self.counts.get(form, 0) for form in forms)
+
+
+def decide(
+    tallies: Mapping[str, Tally], options: Mapping[str, Any], comma_separated: bool, say: Say
+) -> dict[str, Kind]:
+    """The decimal mark is the table's, so one column's 4,5 settles another's 1,234."""
+    kinds = {
+        name: next(kind for kind in Kind if tally.counts.keys() <= kind.value)
+        for name, tally in tallies.items()
+    }
+    with_comma = (Kind.COMMA_FLOAT, Kind.DOTTED_COMMA_FLOAT)
+    proofs = [
+        place
+        for name, kind in kinds.items()
+        for form, (place, _) in tallies[name].examples.items()
+        if kind in with_comma and form in _PROOFS
+    ]
+    points = any(k is Kind.FLOAT and Form.FLOAT in tallies[n].counts for n, k in kinds.items())
+    comma = bool(proofs) and not (comma_separated or points or "decimal" in options)
+    comma = comma and options.get("thousands") != ","
+    if comma:
+        say(Note(proofs[0].file, "decimal=','", doubt=False))
+    for name, kind in kinds.items():
+        tally = tallies[name]
+        if (
+            (kind in with_comma and not comma)
+            or (comma and Form.DOTTED in tally.counts and Form.DOTTED_COMMA not in tally.counts)
+            or (kind is Kind.UNSIGNED and tally.signed)
+        ):
+            kinds[name] = Kind.TEXT
+        if kinds[name] is Kind.TEXT and (note := _why_text(name, tally, options)):
+            say(note)
+    return kinds
+
+
+def _why_text(name: str, tally: Tally, options: Mapping[str, Any]) -> Note | None:
+    """A doubt about a column that is text although most of its values are not."""
+    numbers, words = tally.count(_NUMBERS), tally.count({Form.TEXT})
+    bools = tally.count({Form.BOOL})
+    if Form.CODE in tally.counts or max(numbers, bools) < max(words, 1):
+        return None
+    if words or bools:
+        form = Form.TEXT if words else Form.BOOL
+        place, value = tally.examples[form]
+        advice = f"pass na_values=[{brief(value)}] if it marks a gap"
+        if place.unit == "line":
+            advice += f", skiprows=[{place.number - 1}] if the line is not a row"
+    elif Form.AMOUNT in tally.counts:
+        place, value = tally.examples[Form.AMOUNT]
+        advice = "pass converters= to make numbers of such values"
+    elif Form.SPACED in tally.counts:
+        place, value = tally.examples[Form.SPACED]
+        mark = next(char for char in value if char not in "+-0123456789")
+        advice = f"pass thousands={mark!r} if it groups digits"
+    elif marks := [f for f in (Form.GROUPED, *_PROOFS, Form.EITHER) if f in tally.counts]:
+        if "decimal" in options:
+            return None
+        place, value = tally.examples[marks[0]]
+        advice = "pass decimal=',' or thousands=',' to say what the comma means"
+        advice += ", with thousands='.' for a point" * bool(tally.count(_DOTS))
+    elif long := [form for form in (Form.HUGE, Form.LONG) if form in tally.counts]:
+        place, value = tally.examples[long[0]]
+        advice = "as a number it would lose digits; pass a float type"
+        return Note(place, f"{value} makes column {name!r} text: {advice} in features= to allow it")
+    else:
+        place, value = tally.examples[Form.DOTTED]
+        advice = "pass decimal=',' and thousands='.' if the point groups digits"
+    return Note(place, f"{brief(value)} makes column {name!r} text; {advice}, or features=")

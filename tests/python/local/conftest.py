@@ -1,0 +1,15 @@
+import pytest
+from local_files import Files
+
+
+@pytest.fixture
+def files(tmp_path, caplog):
+    return Files(tmp_path, caplog)
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Puts the ends of blocks inside small files."""
+    for module in ("csv_blocks", "json_blocks"):
+        monkeypatch.setattr(f"hfbridge.local.{module}.BLOCK", 16)
+    monkeypatch.setattr("hfbridge.local.text._SAMPLE_BYTES", 61)

@@ -1,0 +1,65 @@
+import http.server
+import os
+import subprocess
+import sys
+import threading
+
+import datasets
+import pytest
+
+import hfbridge
+
+_TRY = """
+import sys, hfbridge
+assert not any(name.startswith("hfbridge.local") for name in sys.modules)
+hfbridge.load_dataset(sys.argv[1])
+assert not any(name.startswith("hfbridge.local") for name in sys.modules)
+for name in sys.argv[2:]:
+    try:
+        hfbridge.load_dataset(name)
+    except (FileNotFoundError, ConnectionError) as error:
+        print(repr(str(error)))
+"""
+
+
+class _EmptyHub(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(404)
+        self.send_header("X-Error-Code", "RepoNotFound")
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    do_HEAD = do_GET
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.mark.parametrize("name", ["nobody/nothing", "no such name!", "./no/such/folder"])
+def test_an_unknown_dataset_is_named_offline(name):
+    with pytest.raises((FileNotFoundError, ConnectionError)) as caught:
+        hfbridge.load_dataset(name)
+    assert name.removeprefix("./") in str(caught.value)
+    assert len(str(caught.value)) < 250
+
+
+def test_a_hub_without_the_dataset_and_parquet_without_the_local_readers(tmp_path):
+    datasets.Dataset.from_dict({"a": [1]}).to_parquet(tmp_path / "data.parquet")
+    names = ["nobody/nothing", "no such name!"]
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), _EmptyHub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        online = {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}"}
+        online |= {"HF_UPDATE_DOWNLOAD_COUNTS": "0", "no_proxy": "127.0.0.1"}
+        command = [sys.executable, "-c", _TRY, str(tmp_path), *names]
+        output = subprocess.check_output(command, env=os.environ | online, text=True)
+        hub.shutdown()
+    for name, message in zip(names, output.splitlines(), strict=True):
+        assert name in message
+        assert len(message) < 250
+
+
+def test_a_failed_load_gives_its_cause_and_file(tmp_path):
+    (path := tmp_path / "notes.txt").write_bytes(b"caf\xe9\n")
+    error = datasets.exceptions.DatasetGenerationError
+    with pytest.raises(error, match=r"notes\.txt.*UnicodeDecodeError"):
+        hfbridge.load_dataset("text", data_files=str(path))
