@@ -64,7 +64,7 @@ class Column(Sequence[Any]):
         )
         for start in range(0, len(self), _STEP):
             rows = range(start, min(start + _STEP, len(self)))
-            values = self[start : rows.stop] if in_bulk else None
+            values: Any = self[start : rows.stop] if in_bulk else None
             by_row = values is None or np.ma.isMaskedArray(values)
             yield from map(self.__getitem__, rows) if by_row else values
 

@@ -55,7 +55,7 @@ def to_dataset(columns: Mapping[str, Any], **kwargs: Any) -> datasets.Dataset:
     split = kwargs.pop("split", None)
     if info.features is not None or any(value is not None for value in kwargs.values()):
         info.features = info.features or kwargs.get("features")
-        copies = {n: v.copy() if isinstance(v, np.ndarray) else v for n, v in columns.items()}
+        copies = {name: _own(values) for name, values in columns.items()}
         return datasets.Dataset.from_dict(copies, info=info, split=split, **kwargs)
     arrays, features = {}, {}
     for name, values in columns.items():
@@ -67,6 +67,12 @@ def to_dataset(columns: Mapping[str, Any], **kwargs: Any) -> datasets.Dataset:
     # Left to itself, `datasets` hashes the whole table for a fingerprint.
     fingerprint = secrets.token_hex(8)
     return datasets.Dataset(pa.table(arrays), info, split, fingerprint=fingerprint)
+
+
+def _own(values: Any) -> Any:
+    if np.ma.isMaskedArray(values):
+        return values.tolist()
+    return values.copy() if isinstance(values, np.ndarray) else values
 
 
 def _to_column(name: str, values: Any) -> tuple[Any, Any]:

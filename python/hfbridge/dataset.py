@@ -143,8 +143,8 @@ class Dataset(Single):
         view = self._view()
         rows = sampled_rows(keys, view.length)
         batch = self._finish(view.batch(rows))
-        if view.format.type == "custom" and not self._options.transforms:
-            cells = zip(*batch.values(), strict=True)  # a tuple here is a column, as in `datasets`
+        if not view.format.native and not self._options.transforms and hasattr(batch, "keys"):
+            cells = zip(*(batch[name] for name in batch), strict=True)  # as in `datasets`
             return [dict(zip(batch, row, strict=True)) for row in cells]
         if "torch" in sys.modules and view.format.native and not self._options.julia:
             if self._options.transforms and len(rows):

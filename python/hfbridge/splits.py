@@ -6,6 +6,7 @@ from functools import partialmethod
 from typing import Any, ClassVar, Self
 
 import datasets
+from datasets.dataset_dict import bind
 
 from . import labels
 from .dataset import Dataset
@@ -100,7 +101,25 @@ class IterableDatasetDict(_Splits):
     def _each(self, verb: str, /, *args: Any, **kwargs: Any) -> Self:
         return type(self)({name: getattr(s, verb)(*args, **kwargs) for name, s in self.items()})
 
-    # A stream has versions of its own of these.
+    def map(
+        self,
+        function: Any = None,
+        with_indices: bool = False,
+        with_split: bool = False,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Self:
+        return type(self)(
+            (
+                name,
+                split.map(
+                    bind(function, name) if with_split else function, with_indices, *args, **kwargs
+                ),
+            )
+            for name, split in self.items()
+        )
+
+    # A stream has versions of its own of these too.
     filter = partialmethod(_each, "filter")
     remove_columns = partialmethod(_each, "remove_columns")
     rename_column = partialmethod(_each, "rename_column")

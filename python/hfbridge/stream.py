@@ -1,18 +1,15 @@
 """A dataset that is read in order, as it arrives."""
 
 import copy
-import inspect
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, Self
 
 import datasets
 import numpy as np
 import pyarrow as pa
-from datasets.formatting import TensorFormatter, get_formatter
 
 from . import labels
 from .column import descend
@@ -23,10 +20,11 @@ from .single import Single
 from .source import Source
 from .stream_pass import Pass, worker_share
 from .stream_tables import BLOCK_ROWS, Reading, regroup
+from .stream_verbs import StreamVerbs
 from .view import View, block_view
 
 
-class IterableDataset(Single):
+class IterableDataset(StreamVerbs):
     """A `datasets.IterableDataset`, read by the same readers as a `Dataset`.
 
     >>> from hfbridge import Dataset
@@ -74,9 +72,6 @@ class IterableDataset(Single):
         self.hf.set_epoch(epoch)
         self._configure(stream_format=format)
 
-    def _unformatted(self) -> Any:
-        return self.with_format(None).hf  # `batch` stays in Arrow once any format has been named
-
     def _inherit(self, parent: Single, renamed: Mapping[str, str]) -> None:
         super()._inherit(parent, renamed)
         if isinstance(parent, IterableDataset):
@@ -97,37 +92,6 @@ class IterableDataset(Single):
         if worker_share() is not None:  # the user deals out the shards, so we must not
             result._configure(sharded_in_worker=True)
         return result
-
-    def filter(
-        self, function: Any = None, with_indices: bool = False, *args: Any, **kwargs: Any
-    ) -> Self:
-        """As in `datasets`, but only `function` sees formatted values: the rows stay as stored."""
-        hf, format = self.hf, self._own_format()
-        if format.type not in (None, "custom") and not inspect.iscoroutinefunction(function):
-            formatter = get_formatter(format.type, **format.kwargs)
-            if isinstance(formatter, TensorFormatter) and function is not None:
-                function = partial(_on_tensors, function, formatter, with_indices)
-                hf = self._unformatted()
-        return self._derive(hf.filter(function, with_indices, *args, **kwargs))
-
-    def remove_columns(self, column_names: str | list[str]) -> Self:
-        return self._undecoded(lambda hf: hf.remove_columns(column_names), {})
-
-    def rename_columns(self, column_mapping: dict[str, str], **kw: Any) -> Self:
-        return self._undecoded(lambda hf: hf.rename_columns(column_mapping, **kw), column_mapping)
-
-    def rename_column(self, original_column_name: str, new_column_name: str, **kw: Any) -> Self:
-        return self.rename_columns({original_column_name: new_column_name}, **kw)
-
-    def _undecoded(self, verb: Callable[[Any], Any], renamed: Mapping[str, str]) -> Self:
-        """On decoded rows, `datasets` would compress each JPEG a second time."""
-        hf = self._unformatted()
-        if not hf.features:
-            return self._derive(verb(hf), renamed)
-        result = verb(hf.decode(False))
-        before = {renamed.get(name, name): feature for name, feature in hf.features.items()}
-        features = datasets.Features({name: before[name] for name in result.features})
-        return self._derive(result.cast(features), renamed)
 
     def __iter__(self) -> Iterator[Any]:
         if self._is_left_to_datasets():
@@ -233,13 +197,6 @@ class _StreamColumn:
             cells = (v.cell(name, row) for v, _ in stream._blocks() for row in range(v.length))
         for cell in cells:
             yield stream._to_language({"": descend(cell, self._fields)})[""]
-
-
-def _on_tensors(
-    function: Callable[..., Any], formatter: Any, with_indices: bool, /, *args: Any, **kwargs: Any
-) -> Any:
-    count = len(args) - with_indices
-    return function(*map(formatter.recursive_tensorize, args[:count]), *args[count:], **kwargs)
 
 
 def _name_in_datasets(format: Format) -> str | None:

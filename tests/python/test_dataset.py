@@ -121,6 +121,7 @@ def test_integers_with_a_null_are_masked_integers_in_every_batch():
         assert np.ma.isMaskedArray(column)
         assert (column.dtype, column.tolist()) == (np.int64, expected)
     assert [row["x"] for row in made] == [1, None, 3]
+    assert Dataset.from_dict(made[:], made.features).to_dict() == {"x": [1, None, 3]}
 
 
 @pytest.mark.parametrize("format", ["numpy", "torch", None])

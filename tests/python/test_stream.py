@@ -197,6 +197,22 @@ def test_formats_and_transforms():
     assert type(next(iter(stream))["x"]) is torch.Tensor
 
 
+@pytest.mark.parametrize("batched", [False, True])
+def test_map_under_the_numpy_format_does_not_round(batched):
+    def edit(part, at):
+        assert type(part["x"]) is (np.ndarray if batched else np.float64)
+        part.update(y=part["old"] + part["x"], at=at)
+        return part
+
+    ds = Dataset({"x": [0.1], "old": [1], "text": ["a"]})
+    streams = hfbridge.IterableDatasetDict(train=ds.to_iterable_dataset()).with_format("numpy")
+    mapped = streams.map(edit, with_indices=True, batched=batched, remove_columns="old")
+    mapped = mapped.map(lambda row, split: {"split": split}, with_split=True)
+    (row,) = mapped["train"]
+    assert row == {"x": np.float64(0.1), "text": "a", "y": 1.1, "at": 0, "split": "train"}
+    assert row["x"].dtype == np.float64
+
+
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, IterableDataset])
 def test_copies_keep_format_and_epoch_apart(duplicate):
     stream = IterableDataset(arrow()).with_format("torch")

@@ -104,7 +104,8 @@ def test_the_numpy_format_collates_to_tensors_and_keeps_nulls():
 def test_other_formats_collate_as_with_datasets(ds, transform):
     ours = ds.select_columns(["x", "text"]).with_format(None)
     ours = ours.with_transform(transform) if transform else ours
-    assert repr(list(DataLoader(ours, 4))) == repr(list(DataLoader(ours.hf, 4)))
+    for each in (ours, ours.with_format("pandas")):
+        assert repr(list(DataLoader(each, 4))) == repr(list(DataLoader(each.hf, 4)))
 
 
 @pytest.mark.parametrize(

@@ -160,8 +160,9 @@ class Loader:
 
     def _run(self, steps: Iterator[Step]) -> Any:
         schedule = self._schedule
+        remote_stream = self._workers and isinstance(self.dataset, IterableDataset)
         job = Job(
-            self.dataset,
+            _without_rows(self.dataset) if remote_stream else self.dataset,
             *self._transforms,
             key=schedule.transform_key(),
             skips=self._budget is not None,
@@ -187,3 +188,10 @@ class Loader:
             last = errors[-1]
             message = f"more than max_skipped={self._budget} bad rows in one pass; the last: {last}"
             raise RowError(message, last.column, last.row, last.file)
+
+
+def _without_rows(stream: IterableDataset) -> Dataset:
+    """Workers are sent a stream's rows, so they need its transforms but not its pipeline."""
+    empty = Dataset({}).with_format("numpy" if stream._reads_as_julia() else None)
+    empty._options = stream._options
+    return empty

@@ -1,5 +1,6 @@
 """A loader over a stream."""
 
+import operator
 import random
 from itertools import count, islice
 
@@ -118,6 +119,13 @@ def test_every_row_comes_once_over_workers_and_ranks(stream, mode):
     assert ranks == [batches(0), batches(1)]
     assert len(ranks[0]) == len(ranks[1])
     assert sorted(flat(flat(ranks))) == list(range(200))
+
+
+def test_spawned_workers_need_only_the_transforms_of_a_stream(stream):
+    source = stream.take(3).map(lambda row: {"x": -row["x"]}).with_format("torch")
+    source = source.with_batch_transform(operator.itemgetter("x"))
+    (batch,) = Loader(source, 3, num_workers=1, multiprocessing_context="spawn")
+    assert repr(batch) == "tensor([ 0, -1, -2])"
 
 
 def test_a_stream_split_by_node_is_not_split_again(stream):

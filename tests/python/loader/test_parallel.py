@@ -26,7 +26,7 @@ each_mode = pytest.mark.parametrize("mode", [{}, {"num_threads": 2}, {"num_worke
 
 
 def resources():
-    segments = Path("/dev/shm").glob(f"torch_{os.getpid()}_*")
+    segments = Path("/dev/shm").glob("torch_*")
     threads = [t for t in threading.enumerate() if "tqdm" not in type(t).__module__]
     return {*threads, *multiprocessing.active_children(), *segments}
 
