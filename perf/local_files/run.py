@@ -21,7 +21,8 @@ def write(path: Path, megabytes: int) -> None:
     import numpy as np
     import pandas as pd
 
-    random, rows = np.random.default_rng(0), 2000
+    # The rows repeat, but not within the 10,000 that pandas reads at once and shares strings in.
+    random, rows = np.random.default_rng(0), 20_000
     words = np.array(["good", "value", "slow,", "but", "it", "works", "café", "arrived", "broken"])
 
     def sentences(length: int, end: str = "") -> list[str]:
@@ -51,7 +52,7 @@ def write(path: Path, megabytes: int) -> None:
         header, body = b"", frame.to_json(orient="records", lines=True).encode()
     with path.open("wb") as file:
         file.write(header)
-        while file.tell() < megabytes * 10**6:
+        for _ in range(max(round(megabytes * 10**6 / len(body)), 1)):
             file.write(body)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import datasets
+import pyarrow as pa
 from datasets.exceptions import DatasetGenerationError
 from huggingface_hub.errors import HFValidationError
 
@@ -27,6 +28,9 @@ def load_dataset(path: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any
     For local CSV, JSON and image files, what the arguments leave open is worked out from the files.
     """
     path = os.fspath(path)
+    if (found := re.search(r"\.(csv|tsv|jsonl?|parquet)$", path)) and os.path.isfile(path):
+        kind = {"tsv": "csv", "jsonl": "json"}.get(found[1], found[1])
+        raise _not_found(path, f"but a file: use load_dataset({kind!r}, data_files={path!r})")
     arguments = inspect.signature(datasets.load_dataset).bind(path, *args, **kwargs).arguments
     arguments |= arguments.pop("config_kwargs", {})
     del arguments["path"]
@@ -45,12 +49,17 @@ def load_dataset(path: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any
         unreached = "connection" in str(error).lower()
         reason = "and the Hub could not be reached" if unreached else "and the Hub has none"
         raise _not_found(path, reason) from None
+    except pa.ArrowInvalid as error:
+        raise pa.ArrowInvalid(_unreadable(path, arguments, error)) from error
     except DatasetGenerationError as error:
         if type(error) is not DatasetGenerationError or not (cause := error.__cause__):
             raise
-        source = arguments.get("data_files") or arguments.get("data_dir") or path
-        message = f"could not read {str(source)[:300]}: {type(cause).__name__}: {cause}"
-        raise DatasetGenerationError(message) from cause
+        raise DatasetGenerationError(_unreadable(path, arguments, cause)) from cause
+
+
+def _unreadable(path: str, arguments: dict[str, Any], cause: BaseException) -> str:
+    source = arguments.get("data_files") or arguments.get("data_dir") or path
+    return f"could not read {str(source)[:300]}: {type(cause).__name__}: {cause}"
 
 
 def constructor(owner: Any, name: str) -> Callable[..., Any]:

@@ -63,3 +63,15 @@ def test_a_failed_load_gives_its_cause_and_file(tmp_path):
     error = datasets.exceptions.DatasetGenerationError
     with pytest.raises(error, match=r"notes\.txt.*UnicodeDecodeError"):
         hfbridge.load_dataset("text", data_files=str(path))
+
+
+def test_a_broken_parquet_file_is_named(tmp_path):
+    (path := tmp_path / "broken.parquet").write_bytes(b"not Parquet at all")
+    with pytest.raises(Exception, match=r"broken\.parquet.*magic bytes"):
+        hfbridge.load_dataset("parquet", data_files=str(path))
+
+
+def test_a_file_in_place_of_a_name_gets_the_right_call(tmp_path):
+    (path := tmp_path / "rows.jsonl").write_text("{}")
+    with pytest.raises(FileNotFoundError, match=r"load_dataset\('json', data_files=.*rows\.jsonl"):
+        hfbridge.load_dataset(path)

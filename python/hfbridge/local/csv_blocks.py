@@ -7,17 +7,14 @@ import io
 import itertools
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
-from . import csv_pandas
+from . import csv_arrow, csv_pandas
 from .csv_layout import Layout, Options, find_layout, skipper
-from .csv_quotes import rest_of_row
 from .csv_records import Record, records
 from .notes import FileError, Note, Place, Say, brief
 from .text import BLOCK, Text
@@ -25,14 +22,17 @@ from .text import BLOCK, Text
 
 @dataclass
 class Block:
-    cells: pa.Table  # strings; an empty cell is null
+    cells: pa.Table  # strings, or the numbers that were asked for; an empty cell is null
     place: Callable[[int], Place]  # of a row
     size: int
     file: str
     sep: str
 
 
-def blocks(path: str, options: Options, say: Say) -> Iterator[Block]:
+def blocks(
+    path: str, options: Options, numbers: Mapping[str, pa.DataType], say: Say
+) -> Iterator[Block]:
+    """The columns in `numbers` come converted where that is both quick and safe."""
     with Text(path, options, say) as text:
         if csv_pandas.is_needed(options):
             for cells, places, sep in csv_pandas.tables(text, options, say):
@@ -42,7 +42,10 @@ def blocks(path: str, options: Options, say: Say) -> Iterator[Block]:
         while text.line < layout.first_line and text.lines(1):
             pass
         if layout.names:
-            yield from _Splitter(text, layout, options, say, _footer(path, options)).blocks()
+            splitter = _Splitter(text, layout, options, say, _footer(path, options))
+            if numbers:
+                splitter.types = [numbers.get(name, pa.string()) for name in layout.names]
+            yield from splitter.blocks()
 
 
 def _footer(path: str, options: Options) -> float:
@@ -61,6 +64,7 @@ class _Splitter:
         self.text, self.dialect, self.names, self.say = text, layout.dialect, layout.names, say
         self.width = max(layout.width, len(self.names))
         self.options, self.end = options, end
+        self.types: list[pa.DataType] = []
         self.skipped = skipper(options)
         self.keep_empty = not options.get("skip_blank_lines", True)
         self.wanted = options.get("nrows", sys.maxsize)
@@ -105,7 +109,7 @@ class _Splitter:
         ):
             return None
         quoted = dialect.quoting != csv.QUOTE_NONE and dialect.quotechar.encode() in data
-        rest = rest_of_row(data, dialect, self.text.peek) if quoted else b""
+        rest = csv_arrow.rest_of_row(data, dialect, self.text.peek) if quoted else b""
         if rest is None or (cells := self._split(data := data + rest, quoted)) is None:
             return None
         if len(self.names) == 1 and not rest and len(cells) < self.text.line - line:
@@ -126,29 +130,15 @@ class _Splitter:
         return Block(cells, place, len(data), self.text.name, dialect.sep)
 
     def _split(self, data: bytes, quoted: bool) -> pa.Table | None:
-        keys = list(map(str, range(self.width)))
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(
-                    use_threads=False, block_size=len(data) + 1, column_names=keys
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.dialect.sep,
-                    quote_char=quoted and self.dialect.quotechar,
-                    newlines_in_values=quoted,
-                ),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False,
-                    column_types=dict.fromkeys(keys, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
-            )
-        except pa.ArrowInvalid:
+        texts, named, columns = [pa.string()] * self.width, len(self.names), None
+        if self.types and not csv_arrow.may_hold_codes(data, self.dialect):
+            columns = csv_arrow.split(data, self.dialect, quoted, self.types + texts[named:])
+        if columns is None:
+            self.types = []  # the next block would most likely fail too
+            columns = csv_arrow.split(data, self.dialect, quoted, texts)
+        if columns is None or csv_arrow.has_blank_row(columns):
             return None
-        columns, named = table.columns, len(self.names)
-        if any(column.null_count < len(table) for column in columns[named:]) or _has_blank(columns):
+        if any(column.null_count < len(column) for column in columns[named:]):
             return None
         return pa.table(columns[:named], names=self.names)
 
@@ -209,14 +199,3 @@ class _Splitter:
             f"Quote cells that hold {self.dialect.sep!r}, or pass sep=, skiprows= (for a title), "
             "column_names= or on_bad_lines='skip'"
         )
-
-
-def _has_blank(columns: list[pa.ChunkedArray]) -> bool:
-    """Whether some row holds nothing but spaces. The first column mostly settles it."""
-    blank = None
-    for column in columns:
-        here = pc.utf8_is_space(column).fill_null(True)
-        blank = here if blank is None else pc.and_(blank, here)
-        if not pc.any(blank).as_py():
-            return False
-    return True

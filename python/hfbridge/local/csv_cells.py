@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 # The words that pandas reads as missing. Here they are so only among numbers or booleans.
 GAP_WORDS = ["NA", "N/A", "n/a", "<NA>", "#NA", "#N/A", "#N/A N/A", "NULL", "null", "None"]
 GAP_WORDS += ["NaN", "-NaN", "nan", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"]
-_EXACT = 2**53  # a float holds every integer up to here
+EXACT = 2**53  # a float holds every integer up to here
 _NULL = pa.scalar(None, pa.string())
 
 
@@ -71,6 +71,8 @@ class Notation:
         """Null for what the user declared missing."""
         gaps = self._gaps.get(name, ()) if isinstance(self._gaps, Mapping) else self._gaps
         gaps = [gaps] if isinstance(gaps, str | int | float) else list(gaps)
+        for number in [gap for gap in gaps if re.fullmatch(r"-?\d+(\.0)?", str(gap))]:
+            gaps += [str(number).removesuffix(".0"), float(number)]  # -999 is also -999.0
         gaps += GAP_WORDS if self._default_gaps else []
         return _nulled(cells, _strings(gaps)) if gaps else cells
 
@@ -79,8 +81,8 @@ class Notation:
 
     def forms(self, cells: pa.Array) -> dict[Form, tuple[int, int]]:
         """How many cells have each form, and the index of the first."""
-        rows = pc.indices_nonzero(cells.is_valid()).to_numpy()
-        if len(rows) and self._plain(cells, pa.int64(), _EXACT) is not None:
+        rows = np.flatnonzero(cells.is_valid().to_numpy(zero_copy_only=False))
+        if len(rows) and self._plain(cells, pa.int64(), EXACT) is not None:
             return {Form.INT: (len(rows), int(rows[0]))}
         values = pc.utf8_trim_whitespace(cells.take(rows))
         found: dict[Form, tuple[int, int]] = {}
@@ -125,7 +127,7 @@ class Notation:
     ) -> pa.Array:
         """Convert, provided that all cells have one of the `allowed` forms."""
         comma = allowed is not None and Form.COMMA in allowed
-        limit = _EXACT if pa.types.is_floating(type) else None
+        limit = EXACT if pa.types.is_floating(type) else None
         if not comma and (result := self._plain(cells, type, limit)) is not None:
             return result
         values = self._trimmed(cells)
@@ -152,9 +154,10 @@ class Notation:
         if self._respelled or len(self._bools) > 6:
             return None
         try:
-            cells[:32].cast(type)  # Arrow is slow to fail on many cells
             if not _looks_plain(cells):
                 return None
+            if len(cells) > 4096:
+                cells[:32].cast(type)  # Arrow is slow to fail on many cells
             result = cells.cast(type)
         except pa.ArrowInvalid:
             return None
@@ -166,17 +169,17 @@ class Notation:
 
 
 def _looks_plain(cells: pa.Array) -> bool:
-    """Whether all cells end in a digit, and none starts as 007, 0x1F or +49 do."""
+    """False for what Arrow would take as a number and we do not: 007, 0x1F, +49 and nan."""
     _, offsets, data = cells.buffers()
     ends = np.frombuffer(offsets, np.int32, len(cells) + 1, cells.offset * 4)
-    starts, lasts = ends[:-1], ends[1:] - 1
     if ends[0] == ends[-1]:
         return True
-    text = np.frombuffer(data, np.uint8)
-    first = text.take(starts, mode="clip")
-    zeros = starts[(first == ord("0")) & (lasts > starts)]
-    unusual = (first == ord("+")) | (text.take(lasts, mode="clip") - np.uint8(ord("0")) > 9)
-    return not (unusual & (lasts >= starts)).any() and bool((text[zeros + 1] == ord(".")).all())
+    text = np.frombuffer(data, np.uint8)[ends[0] : ends[-1]]
+    starts = np.zeros(len(text) + 1, bool)
+    starts[np.subtract(ends, ends[0], dtype=np.intp)] = True
+    padded = starts[:-2] & (text[:-1] == ord("0")) & ~starts[1:-1] & (text[1:] != ord("."))
+    letters = (text > ord("9")) & (text | 32 != ord("e"))
+    return not (padded.any() or letters.any() or (starts[:-1] & (text == ord("+"))).any())
 
 
 def _beyond_int64(values: pa.Array) -> pa.Array:

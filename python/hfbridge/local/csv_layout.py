@@ -146,11 +146,12 @@ def _count_titles(rows: list[Record]) -> int:
     for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
         first = row.cells[0] if row.cells else ""
         remark = re.match(r"#|```|sep=", first) and (row.filled < usual or len(row.cells) != width)
-        if not row.filled or remark or (row.filled == 1 and re.fullmatch("sep=.?", first)):
+        if not row.filled or remark or (row.filled == 1 and re.fullmatch("sep=.?|# .*: .*", first)):
             certain += certain == index
             continue
         set_apart = index + 1 < len(rows) and not rows[index + 1].filled and row.filled < usual
-        if row.filled * 2 <= usual or set_apart:
+        short = len(row.cells) < width and _numeric_columns(rows[-12:])
+        if row.filled * 2 <= usual or set_apart or short:
             continue
         return index if _follows_titles(rows, index, width) else certain
     return certain
@@ -160,11 +161,13 @@ def _follows_titles(rows: list[Record], index: int, width: int) -> bool:
     """Whether a full row below sparse ones is the header, rather than the first row of data."""
     cells, below = rows[index].cells, [record for record in rows[index + 1 :] if record.filled]
     named = [cell for cell in cells if cell.strip()]
-    if not below or len(set(named)) < len(named) or _is_data(cells, below):
+    if not index or not below or len(set(named)) < len(named) or _is_data(cells, below):
         return False
     numeric = _numeric_columns(below)
     regular = all(len(record.cells) == width for record in below[:-1]) and len(cells) == width
-    return bool(numeric) or (regular and (width > 2 or not rows[index - 1].filled))
+    above = rows[index - 1]
+    padded = not above.filled or (len(above.cells) == width and not above.cells[-1].strip())
+    return bool(numeric) or (regular and (width > 2 or padded))
 
 
 def _numeric_columns(rows: list[Record]) -> list[int]:
@@ -216,6 +219,11 @@ def _report(layout: Layout, expected: Dialect, name: str, options: Options, say:
         shown = brief(layout.dialect.sep.join(title.cells).strip(layout.dialect.sep))
         skip = f"skiprows={header.line - 1}"
         say(Note(name, f"{skip} (above the header: {shown})", doubt=False, topic=skip))
+    if len(layout.names) == 1 and "sep" not in options:
+        words = [record._replace(cells=record.cells[0].split()) for record in layout.body]
+        count = len(layout.names[0].split())
+        if count > 1 and all(len(r.cells) == count for r in words) and _numeric_columns(words):
+            say(Note(name, r"was read as one column; pass sep=r'\s+' if spaces separate several"))
     if "header" not in options and _is_data(header.cells, layout.body):
         advice = "pass header=None or column_names=[...] to keep it as a row, else header=0"
         text = f"was taken as the header, but looks like data: {brief(header.cells)}; {advice}"

@@ -17,6 +17,8 @@ from .csv_types import NUMBER_TYPES, Kind, Tally
 from .notes import BAD_VALUE, FileError, MisfitError, Note, Say, brief, first_failure, listed
 
 _TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|average|mean", re.IGNORECASE)
+_PLAIN_NUMBERS = (Kind.INT, Kind.FLOAT)
+_NOTATION = {"decimal", "thousands", "na_values", "keep_default_na", "true_values", "false_values"}
 _CELLS_AT_ONCE = 1 << 16  # enough to hide the cost of a call, few enough to stay in the CPU's cache
 
 
@@ -34,8 +36,9 @@ class CsvReader:
         self._kinds: dict[str, Kind] = {}
 
     def blocks(self, path: str, say: Say) -> Generator[Block, None, None]:
-        last = None
-        for last in csv_blocks.blocks(path, self._options, say):
+        last, kinds = None, {} if _NOTATION & self._options.keys() else self._kinds
+        numbers = {name: _type(kind) for name, kind in kinds.items() if kind in _PLAIN_NUMBERS}
+        for last in csv_blocks.blocks(path, self._options, numbers, say):
             yield last
         if last and not {"skipfooter", "skiprows", "nrows"} & self._options.keys():
             _doubt_total(last, say)
@@ -61,7 +64,7 @@ class CsvReader:
                 tally.counts[form] = tally.counts.get(form, 0) + count
                 if form in csv_types.NAMED and form not in tally.examples:
                     tally.examples[form] = block.place(row), cells[row].as_py().strip()
-            if tally.counts.keys() <= Kind.UNSIGNED.value and not tally.signed:
+            if tally.counts.keys() <= Kind.UNSIGNED.value and not tally.beyond_uint64:
                 tally.check_range(cells)
 
     def settle(self, say: Say) -> datasets.Features:
@@ -94,7 +97,7 @@ class CsvReader:
             say(Note(file, f"has no column {listed(missing)}, so its rows have gaps there"))
         groups: dict[Kind, list[str]] = {}
         for name in columns:
-            if name in known and name in self._kinds:
+            if name in known and name in self._kinds and pa.types.is_string(columns[name].type):
                 groups.setdefault(self._kinds[name], []).append(name)
         for kind, names in groups.items():
             # A table of pixels has many short columns, which are converted together.
@@ -208,7 +211,7 @@ def _type(kind: Kind) -> pa.DataType:
 def _doubt_total(block: Block, say: Say) -> None:
     """A row of totals need not change any type, and would then pass for data."""
     row = len(block.cells) - 1
-    cells = {name: cell for name, cell in block.cells.slice(row).to_pylist()[0].items() if cell}
+    cells = {k: str(v) for k, v in block.cells.slice(row).to_pylist()[0].items() if v is not None}
     name, first = next(iter(cells.items()), ("", ""))
     if _TOTAL.fullmatch(first.strip(" :")) and len(cells) > 1:
         once = block.cells[name].to_pylist().count(first) == 1

@@ -50,14 +50,16 @@ class Tally:
 
     counts: dict[Form, int] = field(default_factory=dict)
     examples: dict[Form, tuple[Place, str]] = field(default_factory=dict)
-    signed: bool = False  # whether it holds an integer that uint64 cannot
+    beyond_uint64: bool = False
 
     def check_range(self, cells: pa.Array) -> None:
-        digits = pc.utf8_trim_whitespace(cells)
-        size = pc.binary_length(digits)
-        too_large = pc.and_(pc.equal(size, 20), pc.greater(digits, str(2**64 - 1)))
-        outside = pc.or_(pc.or_(too_large, pc.greater(size, 20)), pc.starts_with(digits, "-"))
-        self.signed = self.signed or bool(pc.any(outside).as_py())
+        self.beyond_uint64 |= pc.match_substring(cells, "-").true_count > 0
+        if Form.HUGE in self.counts:
+            digits = pc.utf8_lpad(pc.utf8_trim_whitespace(cells), 20, "0")
+            larger = pc.greater(digits, str(2**64 - 1))
+            self.beyond_uint64 |= (
+                pc.or_(larger, pc.greater(pc.binary_length(digits), 20)).true_count > 0
+            )
 
     def count(self, forms: frozenset[Form] | set[Form]) -> int:
         return sum(self.counts.get(form, 0) for form in forms)
@@ -88,7 +90,7 @@ def decide(
         if (
             (kind in with_comma and not comma)
             or (comma and Form.DOTTED in tally.counts and Form.DOTTED_COMMA not in tally.counts)
-            or (kind is Kind.UNSIGNED and tally.signed)
+            or (kind is Kind.UNSIGNED and tally.beyond_uint64)
         ):
             kinds[name] = Kind.TEXT
         if kinds[name] is Kind.TEXT and (note := _why_text(name, tally, options)):

@@ -54,7 +54,7 @@ def doubt_left_out(paths: list[str], folder: str, why: str, say: Say) -> None:
 def why_left_out(splits: Splits, folder: str) -> str:
     firsts = [f"{str(name)!r} ({listed(relative(p[:1], folder))})" for name, p in splits.items()]
     return (
-        f"Names gave the splits {', '.join(firsts)}. Files outside them are not loaded, nor those "
+        f"The splits are {', '.join(firsts)}. Files outside them are not loaded, nor those "
         "that are hidden, behind a link or of another format; pass data_files= to choose"
     )
 

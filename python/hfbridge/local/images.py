@@ -29,7 +29,7 @@ def mend_splits(splits: Splits, folder: str, asked: Any, say: Say) -> Splits:
         gained = set(everything).intersection(left)
         if _is_accident(kept, gained, len(splits)):
             names = listed(folders.relative(kept, folder))
-            text = f"one split of all images (the path of {names} would make a split of its own)"
+            text = f"one split of all images (going by their names would give only {names})"
             say(Note(folder, text, doubt=False))
             splits = {"train": everything}
             left = folders.left_out(present, splits)

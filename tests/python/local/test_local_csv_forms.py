@@ -49,6 +49,7 @@ FORMS = {
     "title-rows": ("Sales report,,,,,\n,,,,,\n" + CLEAN, "skiprows=2"),
     "bare-title": ("Sales, by region\n\n" + separated(";"), "sep=';', skiprows=2"),
     "metadata-rows": ("# Exported: 2020-12-09\n# Source: shop\n" + CLEAN, "skiprows=2"),
+    "export-details": ("By:,Ann,Lee,sales\n" + CLEAN, "skiprows=1"),
     "two-row-header": ("Review,,,Order,,\n" + CLEAN, "skiprows=1"),
     "sep-line": ("sep=,\n" + CLEAN, "skiprows=1"),
     "sep-line-semicolon": ("sep=;\n" + separated(";"), "sep=';'"),
@@ -174,6 +175,18 @@ def test_nothing_is_seen_that_is_not_there(files, content, expected):
 def test_rows_wider_than_the_header_are_an_error(files, content):
     with pytest.raises(ValueError, match=r"data.csv, line 2: has \d cells.*sep="):
         files.load(content)
+
+
+def test_a_title_above_two_columns_of_text(files):
+    assert files.columns("Report,\ntext,label\nhello,pos\n") == {
+        "text": ["hello"],
+        "label": ["pos"],
+    }
+
+
+def test_spaces_as_separators_are_named(files):
+    files.load("x y\n1 2\n3 4\n")
+    assert files.doubted("one column", "sep=")
 
 
 def test_a_short_row_is_named(files):

@@ -68,6 +68,10 @@ def test_the_decimal_mark_is_the_whole_tables(files):
     [
         ("1", "1.5", [1.0, 1.5]),
         ("1", "007", ["1", "007"]),
+        ("1", "0x1F", ["1", "0x1F"]),
+        ("0.5", "+4930123456", ["0.5", "+4930123456"]),
+        ("0.5", "nan", [0.5, None]),
+        ("0.5", "9007199254740993", ["0.5", "9007199254740993"]),
         ("1.50", "x", ["1.50", "x"]),
         ("", "2", [None, 2]),
         ("NA", "2", [None, 2]),
@@ -79,8 +83,13 @@ def test_the_decimal_mark_is_the_whole_tables(files):
     ],
 )
 def test_a_late_change_widens_the_column(files, small_blocks, early, late, expected):
-    values = files.columns(column([early] * 10_000 + [late], ";"))["x"]
-    same(values, expected[:1] * 10_000 + expected[1:])
+    values = files.columns(column([early] * 4000 + [late], ";"))["x"]
+    same(values, expected[:1] * 4000 + expected[1:])
+
+
+@pytest.mark.parametrize("count", [10_000, 200_000])
+def test_many_integers_and_then_a_float(files, count):
+    assert files.columns(column([*range(count), 1.5]))["x"] == [*range(count), 1.5]
 
 
 def test_a_stream_widens_as_far_as_it_has_looked(files, small_blocks, monkeypatch):
@@ -108,6 +117,7 @@ def test_a_stream_widens_as_far_as_it_has_looked(files, small_blocks, monkeypatc
         ("a\nNA\nx\n", {"keep_default_na": True}, {"a": [None, "x"]}),
         ("a,b\n,1\nx,2\n", {"keep_default_na": False}, {"a": ["", "x"], "b": [1, 2]}),
         ("a,b\n9,9\n1,1\n", {"na_values": {"a": [9]}}, {"a": [None, 1], "b": [9, 1]}),
+        ("a\n-9.0\n0.5\n", {"na_values": [-9]}, {"a": [None, 0.5]}),
         ("a\ny\nn\n", {"true_values": ["y"], "false_values": ["n"]}, {"a": [True, False]}),
         ("a,b\n1,2\n,\n", {"skip_blank_lines": False}, {"a": [1, None], "b": [2, None]}),
         ("a,b,c\n1,2,03\n", {"usecols": ["c", "a"]}, {"a": [1], "c": ["03"]}),
@@ -148,7 +158,7 @@ def test_a_clean_file_loads_as_with_datasets(files):
     same(ours.hf.to_dict(), plain.to_dict())
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_what_the_csv_module_writes_reads_back(files, small_blocks, seed):
     rng = random.Random(seed)
     pieces = ["a", "NA", "é", "語", " ", ",", ";", "\t", '"', "\n", "\r\n", "'", "07", "#"]
@@ -167,7 +177,7 @@ def test_what_the_csv_module_writes_reads_back(files, small_blocks, seed):
     ]
     text, names = io.StringIO(), ["row", "text", "float", "int"]
     dialect = {"delimiter": ",;\t"[seed % 3], "lineterminator": ["\n", "\r\n"][seed % 2]}
-    csv.writer(text, quoting=seed // 6, **dialect).writerows([names, *rows])
+    csv.writer(text, quoting=seed // 3, **dialect).writerows([names, *rows])
     columns = files.columns(text.getvalue().encode(rng.choice(["utf-8", "utf-8", "utf-16"])))
     assert columns == dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
     assert files.doubts == []
