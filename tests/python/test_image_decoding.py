@@ -181,3 +181,23 @@ def test_the_pixel_limit_can_be_set(name):
     for options in ({}, {"mode": "RGB", "size": (height, width)}):
         with pytest.raises(RowError, match="max_pixels"):
             ds.with_images("x", max_pixels=height * width - 1, **options)[0]
+
+
+def test_small_plain_pngs_are_decoded_without_parsing_each(monkeypatch):
+    images = media.pixels(40, 6, 5)
+    ds = Dataset(media.files([media.encode(image) for image in images]))
+    ds[0]  # the scan parses a few
+    monkeypatch.delattr("hfbridge.images.decode.try_fast")
+    monkeypatch.delattr("hfbridge.images.decode.decode")
+    np.testing.assert_array_equal(ds[::-1]["x"], images[::-1])
+
+
+def test_a_short_png_among_plain_ones_is_blamed_and_spoils_no_other():
+    images = media.pixels(5, 6, 5)
+    values = [media.encode(image) for image in images]
+    pixels = media.png_chunk(b"IDAT", zlib.compress(bytes(36))[:5])
+    values[2] = values[2][:33] + pixels + values[2][-12:]
+    ds = Dataset(media.files(values))
+    with pytest.raises(RowError, match="column 'x', row 2: the image"):
+        ds[:]
+    np.testing.assert_array_equal(ds[[0, 1, 3, 4]]["x"], images[[0, 1, 3, 4]])

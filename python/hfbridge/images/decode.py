@@ -78,6 +78,17 @@ def try_fast(codec: str, data: Any, out: Array) -> bool:
     return True
 
 
+def try_pngs(files: list[memoryview], out: Array) -> bool:
+    """`try_fast` for many PNGs. It stops at the first failure."""
+    decode_png = imagecodecs.spng_decode
+    try:
+        for data, pixels in zip(files, out, strict=True):
+            decode_png(data, out=pixels)
+    except (RuntimeError, ValueError):
+        return False
+    return True
+
+
 def _open(data: bytes, options: ImageOptions) -> Image.Image:
     try:
         image = Image.open(io.BytesIO(data))

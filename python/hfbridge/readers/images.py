@@ -5,7 +5,7 @@ import hashlib
 import math
 import multiprocessing
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain
@@ -88,16 +88,28 @@ class StackedImages(Images):
 
     def _decode_all(self, rows: Rows) -> Array:
         batch = np.empty((len(rows), *self.shape), self.dtype)
+        plain = plain_pngs(self.files, rows, self._plain)
+        large = self.options.size is not None or math.prod(self.shape) >= _THREADED_VALUES
+        if not large and plain.all() and self._try_small_pngs(rows, batch):
+            return batch
         sources = self.files.sources(rows)
-        plain = plain_pngs(self.files, rows, self._plain).tolist()
 
         def decode_one(i: int) -> None:
             if not (plain[i] and decode.try_fast("png", sources[i], batch[i])):
                 self._decode(rows[i], sources[i], batch[i])
 
-        large = self.options.size is not None or math.prod(self.shape) >= _THREADED_VALUES
         _run(decode_one, len(rows), threaded=large)
         return batch
+
+    def _try_small_pngs(self, rows: Rows, batch: Array) -> bool:
+        """Straight from the Arrow buffers, with no Python for each image: it would add a tenth."""
+        data = self.files.data
+
+        def piece(start: int, stop: int) -> bool:
+            files = data.span.slices(*data.bounds(rows[start:stop]))
+            return decode.try_pngs(files, batch[start:stop])
+
+        return all(progress.in_pieces(len(rows), "Decoding images", piece))
 
     def describe(self) -> dict[str, Any]:
         store = self.store
@@ -145,9 +157,11 @@ def _scan(files: Files, parts: Sequence[Part], options: ImageOptions) -> Layout 
     common, start = None, None
     total = sum(map(len, present_positions(parts, 1 << 16)))
     with progress.counting(total, "Reading image sizes") as advance:
-        for rows in present_positions(parts, 1024):
+        for rows in _joined(present_positions(parts, 4096), 4096):
+            sifted = False
             while left := len(rows):
-                rows = rows[~plain_pngs(files, rows, start)]
+                if start is not None and not sifted:
+                    rows, sifted = rows[~plain_pngs(files, rows, start)], True
                 some, rows = rows[:32], rows[32:]
                 for layout in _layouts(files, some, options):
                     if common is None:
@@ -157,6 +171,18 @@ def _scan(files: Files, parts: Sequence[Part], options: ImageOptions) -> Layout 
                         return None
                 advance(left - len(rows))
     return common
+
+
+def _joined(pieces: Iterable[Rows], least: int) -> Iterator[Rows]:
+    """Image columns come in chunks of 100 rows, too few to hide numpy's cost per call."""
+    held, count = [], 0
+    for piece in pieces:
+        held.append(piece)
+        if (count := count + len(piece)) >= least:
+            yield np.concatenate(held)
+            held, count = [], 0
+    if held:
+        yield np.concatenate(held)
 
 
 def _layouts(files: Files, rows: Rows, options: ImageOptions) -> Iterator[Layout]:

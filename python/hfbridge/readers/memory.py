@@ -64,7 +64,7 @@ class Span:
         held = [b for b in buffers if b is not None and b.size] or [pa.py_buffer(bytes(16))]
         self.address: int = min(b.address for b in held)
         size = max(b.address + b.size for b in held) - self.address
-        self.bytes = memoryview(pa.foreign_buffer(self.address, size, base=held))
+        self.bytes = memoryview(pa.foreign_buffer(self.address, size, base=held)).cast("B")
         places = [b.address - self.address if b is not None and b.size else 0 for b in buffers]
         self.places: Rows = np.array(places or [0], dtype=np.int64)
 
