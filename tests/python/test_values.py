@@ -3,6 +3,8 @@
 import pickle
 from functools import cache
 
+import datasets
+import media
 import numpy as np
 import pytest
 import torch
@@ -11,7 +13,7 @@ from comparing import canonical, leaves
 from torch.utils.data import DataLoader
 
 import hfbridge
-from hfbridge import RowError
+from hfbridge import Dataset, RowError
 from hfbridge.view import block_view
 
 
@@ -170,3 +172,12 @@ def test_a_dtype_converts_every_number(name):
     found = hfbridge.Dataset(case.build()).with_format("numpy", dtype="float64")[:]["x"]
     assert canonical(found) == case.expected
     assert {array.dtype.name for array in arrays_in(found)} == {"float64"}
+
+
+@pytest.mark.skipif(not hasattr(datasets, "Json"), reason="datasets has no Json feature")
+def test_json_keeps_every_digit_and_names_a_bad_row():
+    floats = np.random.default_rng(0).random(20).tolist()
+    ds = Dataset(media.column(datasets.Json(), [*(f"[{x!r}]" for x in floats), "{oops"]))
+    assert ds[:20]["x"] == [[x] for x in floats]
+    with pytest.raises(RowError, match="'x', row 20"):
+        ds[20]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..readers.audio import Audio
+from ..readers.documents import Documents
 from ..readers.images import Images
 
 Description = Mapping[str, Any]  # what `Reader.describe` gives
@@ -103,6 +104,8 @@ def slow_reasons(described: Description) -> Iterator[str]:
         )
     elif isinstance(reader, Audio):
         yield "audio is decoded on every read"
+    elif isinstance(reader, Documents):
+        yield "JSON is parsed on every read"
     elif described["kind"] == "python":
         yield "no reader knows this type, so the formatter of `datasets` reads it cell by cell"
     inside = [described[key] for key in ("values", "items") if key in described]

@@ -9,7 +9,7 @@ import datasets
 from .notes import Note, Place, Say, brief
 
 JSON: Any = getattr(datasets, "Json", None)  # older versions of `datasets` have none
-_ROUNDS = "its text keeps every digit of a float, but `datasets` decodes only about 15"
+_ROUNDS = "with_format(None) and with_transform decode its floats to about 15 digits only"
 _MOST_KEYS = 1000  # an object with more is a mapping, whose keys are data
 
 

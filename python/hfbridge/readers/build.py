@@ -15,6 +15,7 @@ from .audio import Audio
 from .base import Reader
 from .bits import VALIDITY, VALUES, Bits
 from .bounds import Bounds, Even, Offsets, offset_dtype, raw_offsets
+from .documents import Documents
 from .files import Files
 from .fixed import Fixed
 from .formatted import Formatted
@@ -28,6 +29,7 @@ from .temporal import Temporal
 from .text import BYTES, STRINGS, Text
 
 _ARRAYS = (datasets.Array2D, datasets.Array3D, datasets.Array4D, datasets.Array5D)
+_JSON: Any = getattr(datasets, "Json", ())  # older versions have none
 _TRANSLATIONS = (datasets.Translation, datasets.TranslationVariableLanguages)
 
 
@@ -83,6 +85,8 @@ def _build_values(
         return _build_images(feature, files, parts, context)
     if isinstance(feature, datasets.List | datasets.LargeList):
         return _build_lists(feature, kind, parts, context, ragged)
+    if isinstance(feature, _JSON) and feature.decode:
+        return Documents(Text([array.storage for array in arrays], kind.storage_type))
     if isinstance(feature, _TRANSLATIONS):
         feature = datasets.Features.from_arrow_schema(pa.schema(list(kind)))
     if isinstance(feature, dict):
