@@ -13,7 +13,7 @@ import pyarrow as pa
 from datasets.exceptions import DatasetGenerationError
 from huggingface_hub.errors import HFValidationError
 
-from .wrapper import Wrapper, unwrap, wrap
+from .wrapper import Wrapper, wrap
 
 _LOCAL_FORMATS = ("csv", "json", "imagefolder")
 _LOCAL_FILES = re.compile(
@@ -118,5 +118,7 @@ _interleave = datasets.interleave_datasets
 
 
 def _combine(verb: Callable[..., Any], parts: Sequence[Any], args: Any, kwargs: Any) -> Any:
-    result = verb([unwrap(part) for part in parts], *args, **kwargs)
+    # Joining side by side rewrites shuffled parts, and would store what their format makes of them.
+    stored = [part._unformatted() if isinstance(part, Wrapper) else part for part in parts]
+    result = verb(stored, *args, **kwargs)
     return parts[0]._derive(result) if isinstance(parts[0], Wrapper) else wrap(result)

@@ -75,3 +75,11 @@ def test_a_file_in_place_of_a_name_gets_the_right_call(tmp_path):
     (path := tmp_path / "rows.jsonl").write_text("{}")
     with pytest.raises(FileNotFoundError, match=r"load_dataset\('json', data_files=.*rows\.jsonl"):
         hfbridge.load_dataset(path)
+
+
+def test_joining_side_by_side_keeps_the_stored_values():
+    left = hfbridge.Dataset({"a": [0.1, 0.2]}).select([1, 0]).with_format("torch")
+    right = hfbridge.Dataset({"b": [1, 2]}).select([1, 0])
+    joined = hfbridge.concatenate_datasets([left, right], axis=1)
+    assert joined.format["type"] == "torch"
+    assert joined.with_format(None)[:] == {"a": [0.2, 0.1], "b": [2, 1]}
