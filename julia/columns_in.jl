@@ -6,17 +6,20 @@ function stored_column(name::String, column)
     column isa AbstractArray && ndims(column) > 0 || refuse_column(name, "it is a $(typeof(column)), not an array of rows")
     values = column isa Column ? collect(column) : column
     any(PythonCall.ispy, values) && return pytuple((to_python(values), 0))
-    return pytuple((arrow(name, values), uneven_axes(values)))
+    return pytuple((arrow(name, values), axes_to_mark(values)))
 end
 
 refuse_column(name::String, why::String) = throw(ArgumentError("column \"$name\" cannot be stored: $why"))
 
 isnull(x) = x === missing || x === nothing
 
-function uneven_axes(values::AbstractArray)
-    ndims(values) == 1 || return 0
-    sizes = unique(Base.front(size(cell)) for cell in values if cell isa AbstractArray && ndims(cell) > 1)
-    return length(sizes) > 1 ? length(first(sizes)) + 1 : 0
+holds_strings(array::AbstractArray) = !fits_numpy(array) && any(x -> x isa AbstractString, array)
+
+function axes_to_mark(values::AbstractArray)
+    ndims(values) > 1 && return holds_strings(values) ? ndims(values) - 1 : 0
+    arrays = [cell for cell in values if cell isa AbstractArray && ndims(cell) > 1]
+    uneven = !allequal(Base.front(size(cell)) for cell in arrays)
+    return uneven || any(holds_strings, arrays) ? ndims(first(arrays)) : 0
 end
 
 columns_in() = core_module("columns_in")

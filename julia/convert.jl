@@ -25,7 +25,7 @@ function to_julia(x::Py, @nospecialize(null))
     pyisinstance(x, pybuiltins.list) && return narrow(Any[to_julia(item, missing) for item in x])
     pyis(pytype(x), pybuiltins.dict) && return dict_to_julia(x, null)
     pyisinstance(x, pybuiltins.tuple) && return tuple_to_julia(x, null)
-    pyisinstance(x, (pybuiltins.bytes, pybuiltins.bytearray)) && return pybytes(Vector, x)
+    pyisinstance(x, (pybuiltins.bytes, pybuiltins.bytearray)) && return as_bytes(x)
     pyisjl(x) && return pyjlvalue(x)
     np = numpy()
     pyisinstance(x, np.ndarray) && return pyis(x, np.ma.masked) ? missing : from_numpy(x)
@@ -92,7 +92,9 @@ Python: {'x': [1, None], 'name': 'a'}
 jl2py(x) = with_python(() -> to_python(x))::Py
 
 to_python(x) = Py(x)
-to_python(x::Union{Features,Splits,AbstractRange{<:Integer},Base.CodeUnits}) = Py(x)
+to_python(x::Single) = wrapped(x)
+to_python(x::Splits) = wrapped(x)
+to_python(x::Union{Features,AbstractRange{<:Integer},Base.CodeUnits}) = Py(x)
 to_python(::Missing) = pybuiltins.None
 to_python(x::Symbol) = pystr(string(x))
 to_python(x::Dates.FixedPeriod) = pyimport("datetime").timedelta(microseconds = Dates.value(Microsecond(x)))

@@ -28,7 +28,7 @@ Base.show(io::IO, ::MIME"text/plain", method::BoundMethod) = show(io, method)
 method_of(name::Symbol, f) = BoundMethod(name, (args, kwargs) -> f(args...; kwargs...))
 
 function Base.getproperty(x::Wrapper, name::Symbol)
-    name === :py && return Py(x)
+    name === :py && return wrapped(x)
     name === :jltransform && x isa Single && return handle(x).transform
     own = julia_method(x, name)
     return own === nothing ? forward(x, core(x), name) : method_of(name, own)

@@ -27,4 +27,4 @@ function pack_function(f)
 end
 
 function_from(source::AbstractString) = include_string(Main, source)
-function_from(packed) = unpack(deserialize(IOBuffer(pybytes(Vector, Py(packed)))))
+function_from(packed) = unpack(deserialize(IOBuffer(as_bytes(Py(packed)))))

@@ -84,5 +84,8 @@ interleave_datasets(parts::Single...; kwargs...) = interleave_datasets(parts; kw
 
 function combine(verb::String, parts, kwargs)
     !isempty(parts) && all(part -> part isa Single, parts) || throw(ArgumentError("$verb takes one or more datasets or streams"))
-    return with_arguments(() -> derive(call(pygetattr(hfbridge(), verb), (collect(Single, parts),), kwargs), first(parts)))
+    return @lock CALLBACKS with_arguments() do
+        declared = Py[core_module("julia_verbs").declared(core(part)) for part in parts]
+        derive(call(pygetattr(hfbridge(), verb), (declared,), kwargs), first(parts))
+    end
 end

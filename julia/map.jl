@@ -57,8 +57,9 @@ function run_verb(verb::String, step, @nospecialize(f), x::Single; batched::Bool
         return step(callback, latest[], offsets .+ as_int(start), offsets .+ as_int(index))
     end
     return with_callbacks() do
-        run = pygetattr(core_module("julia_verbs"), verb * "_with")
-        derive(call(run, (x, pyfunc(from_python), batched, columns), kwargs), x)
+        verbs = core_module("julia_verbs")
+        reader = call(verbs.Call, (x, pyfunc(from_python), batched, with_indices, columns), ())
+        derive(call(pygetattr(verbs, verb * "_with"), (x, reader), kwargs), x)
     end::typeof(x)
 end
 

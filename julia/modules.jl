@@ -72,7 +72,7 @@ function require_module(name::String)
         e isa PyException && pyisinstance(e.v, pybuiltins.ModuleNotFoundError) || rethrow()
         python = pystr(String, pyimport("sys").executable)
         error("$python has no module '$(pystr(String, e.v.name))'. Run `$python -m pip install " *
-              "datasets imagecodecs pillow`, or unset JULIA_PYTHONCALL_EXE to let CondaPkg " *
+              "charset-normalizer datasets imagecodecs pillow`, or unset JULIA_PYTHONCALL_EXE to let CondaPkg " *
               "provide a Python")
     end
 end
@@ -84,3 +84,6 @@ as_int(x::Py) = parse(Int, pystr(String, x))
 as_ints(xs::Py) = Int[as_int(x) for x in xs]
 as_string(x::Py) = pystr(String, x)
 as_strings(xs::Py) = String[as_string(x) for x in xs]
+
+# `pybytes(Vector, x)` is no copy, and dangles once `x` is freed.
+as_bytes(x::Py) = Vector{UInt8}(pybytes(Base.CodeUnits, x))

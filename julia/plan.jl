@@ -30,11 +30,9 @@ end
 
 function build_reader(plan::Plan, name::String)
     return with_python() do
-        output = plan.view.output(name)
-        built = Reader(output.reader.describe())
-        isdense(built) && return built
-        axes = as_int(core_module("julia_columns").marked_axes(plan.view.source.features[output.column]))
-        axes == 0 ? built : Unnested{axes}(built)
+        spec, axes = core_module("julia_columns").describe(plan.view, name)
+        built = Reader(spec)
+        pytruth(axes) && !isdense(built) ? Unnested{as_int(axes)}(built) : built
     end::Reader
 end
 
@@ -71,7 +69,8 @@ end
 
 function read_batch(plan::Plan, @nospecialize(transform), rows::Vector{Int})
     plan.native && transform === py2jl && return plan.batch_dict(plan.names, gather_all(take, plan, rows))
-    return with_python(() -> transform(python_batch(plan, rows)))
+    # A deserialized transform is newer than the code that calls it.
+    return with_python(() -> Base.invokelatest(transform, python_batch(plan, rows)))
 end
 
 function read_row(plan::Plan, @nospecialize(transform), row::Int)

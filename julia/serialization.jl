@@ -8,7 +8,7 @@ end
 function Pickled(x::Py)
     pickled, written = with_callbacks() do
         bytes, files, written = core_module("by_reference").dumps(x)
-        Pickled(pybytes(Vector, bytes), as_strings(files)), as_strings(written)
+        Pickled(as_bytes(bytes), as_strings(files)), as_strings(written)
     end
     for file in written
         @info "An in-memory dataset was written to a temporary file, which lasts as long as this process" file

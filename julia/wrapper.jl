@@ -138,7 +138,8 @@ function invalidate(x::Wrapper)
     return x
 end
 
-PythonCall.Py(x::Wrapper) = with_python(() -> core(expose(x)).hf)::Py
+"The `datasets` object, for a caller who may change it."
+wrapped(x::Wrapper) = with_python(() -> core(expose(x)).hf)::Py
 
 Base.copy(x::Wrapper) = with_python(() -> derive(core(x).__copy__(), x))::typeof(x)
 

@@ -2,15 +2,15 @@
 struct Text{T} <: Reader
     bounds::Bounds
     origin::Int
+    dense::Bool  # Julia stored them from arrays, so rectangular lists of them are arrays again
 end
 
 function Reader(::Val{:text}, spec::Py)
     origin = as_int(spec["address"])
-    return Text{pytruth(spec["utf8"]) ? String : Vector{UInt8}}(Bounds(spec["bounds"], origin), origin)
+    return Text{pytruth(spec["utf8"]) ? String : Vector{UInt8}}(Bounds(spec["bounds"], origin), origin, pytruth(spec.get("dense")))
 end
 
-# A string is a scalar, so rectangular lists of strings are a matrix.
-isdense(::Text{String}) = true
+isdense(r::Text) = r.dense
 
 function take(r::Text{T}, positions::Vector{Int}) where {T}
     starts, stops = runs(r.bounds, positions)::NTuple{2,Vector{Int}}

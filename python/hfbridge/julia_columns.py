@@ -9,9 +9,11 @@ import pyarrow as pa
 
 from .columns_in import feature_of, to_dataset
 from .dataset import Dataset
+from .view import View
 
-# Arrow values, or Python ones, and the number of axes where the cells are arrays that differ in
-# more than their last. Arrow holds those as nested lists, so the innermost feature carries a mark.
+# Arrow values, or Python ones, and the axes of a cell where nested lists would not read back as
+# arrays: those of strings, and those that differ in more than their last axis. The innermost
+# feature then carries a mark.
 Stored = tuple[Any, int]
 _MARK = "array-axes-"
 _LISTS = (datasets.List, datasets.LargeList)
@@ -33,9 +35,17 @@ def leaf_of(feature: Any) -> Any:
     return leaf_of(feature.feature) if isinstance(feature, _LISTS) else feature
 
 
-def marked_axes(feature: Any) -> int:
-    mark = getattr(leaf_of(feature), "id", None) or ""
-    return int(mark.removeprefix(_MARK)) if mark.startswith(_MARK) else 0
+def describe(view: View, name: str) -> tuple[dict[str, Any], int]:
+    """The buffers of one entry of a batch, and the axes that its mark records, or 0."""
+    output = view.output(name)
+    described = leaf = output.reader.describe()
+    mark = getattr(leaf_of(view.source.features[output.column]), "id", None) or ""
+    if not mark.startswith(_MARK):
+        return described, 0
+    while inner := leaf.get("values") or leaf.get("items"):
+        leaf = inner
+    leaf["dense"] = True
+    return described, int(mark.removeprefix(_MARK))
 
 
 def dataset_of(columns: Mapping[str, Stored], **kwargs: Any) -> Dataset:

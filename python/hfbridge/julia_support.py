@@ -16,11 +16,12 @@ from .optional import require
 
 _HERE = Path(__file__).parent
 _UUID = "b59ab55a-d3e3-4998-85b4-68fd3633228a"
+_inherited_julia = False
 
 
 def package() -> Any:
     """The Julia module `HuggingFaceDatasets`. Starts Julia if need be."""
-    if inherited_julia:
+    if _inherited_julia:
         raise RuntimeError(
             "Julia was running when this process was forked, and does not survive that; "
             'pass multiprocessing_context="spawn" to the loader'
@@ -109,12 +110,9 @@ def _map_leaves(f: Any, batch: Any) -> Any:
     return map_columns(column, batch)
 
 
-inherited_julia = False
-
-
 def _note_fork() -> None:
-    global inherited_julia
-    inherited_julia = "juliacall" in sys.modules
+    global _inherited_julia
+    _inherited_julia = "juliacall" in sys.modules
 
 
 os.register_at_fork(after_in_child=_note_fork)

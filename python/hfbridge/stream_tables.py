@@ -43,11 +43,15 @@ def runs_user_code(hf: datasets.IterableDataset) -> bool:
 
 
 def splits_by_shard(hf: datasets.IterableDataset) -> bool:
+    return hf._distributed is None and all(map(_is_row_wise, _steps(hf)))
+
+
+def _is_row_wise(step: Any) -> bool:
+    function = getattr(step, "mask_function", None) or getattr(step, "function", None)
+    if getattr(function, "row_wise", False):  # a Julia callback on rows, which we feed in batches
+        return True
     spans_rows = ("batched", "with_indices", "drop_last_batch")
-    return hf._distributed is None and all(
-        type(step).__name__ in _ROW_WISE and not any(getattr(step, a, False) for a in spans_rows)
-        for step in _steps(hf)
-    )
+    return type(step).__name__ in _ROW_WISE and not any(getattr(step, a, False) for a in spans_rows)
 
 
 def has_shuffle_buffer(hf: datasets.IterableDataset) -> bool:

@@ -1,0 +1,88 @@
+"""Which feature a column gets when a Julia callback returns it."""
+
+import contextlib
+from typing import Any
+
+import datasets
+import numpy as np
+import pyarrow as pa
+from datasets.table import cast_array_to_feature
+from PIL import Image
+
+from .julia_columns import Stored, leaf_of, typed
+from .source import Source
+from .stream_tables import lossless
+
+_MISFITS = (pa.ArrowException, OverflowError, TypeError, ValueError)
+
+
+def fitted(name: str, values: Any, feature: Any, wanted: Any, declared: bool, row: int) -> Any:
+    """The column as `wanted`. Only a feature that the user `declared` may round its values."""
+    if feature == wanted:
+        return values
+    with contextlib.suppress(*_MISFITS):
+        if isinstance(wanted, datasets.Image) and not isinstance(feature, dict):
+            return _encoded(values, wanted)
+        cast = cast_array_to_feature(values, wanted)
+        if declared or _loses_nothing(values, cast):
+            return cast
+    raise ValueError(
+        f"column {name!r} is {feature} from row {row + 1} on, which does not fit {wanted}; "
+        "return one type throughout, or pass features="
+    )
+
+
+def like(before: Any, name: str, stored: Stored) -> tuple[Any, Any]:
+    """The column with the feature that it had, if its values are still of that kind."""
+    values, feature = typed(name, stored)
+    with contextlib.suppress(*_MISFITS):
+        if isinstance(before, datasets.Image) and not isinstance(feature, datasets.Image):
+            return _encoded(values, before), before
+        if before is not None and _kind(before) == _kind(feature):
+            _check_shape(values, getattr(before, "shape", ()))
+            return cast_array_to_feature(values, before), before
+    return values, feature
+
+
+def _kind(feature: Any) -> Any:
+    """What Julia can tell of a feature from its values."""
+    if isinstance(feature, dict):
+        return {name: _kind(inner) for name, inner in feature.items()}
+    if hasattr(feature, "shape"):
+        return len(feature.shape), feature.dtype
+    if (leaf := leaf_of(feature)) is not feature:
+        depth, dtype = inner if isinstance(inner := _kind(feature.feature), tuple) else (0, inner)
+        return depth + 1, dtype
+    dtype = getattr(leaf, "dtype", "").removeprefix("large_")
+    return (1, "uint8") if dtype == "binary" else (0, dtype)
+
+
+def _check_shape(values: pa.Array, shape: tuple[int | None, ...]) -> None:
+    """`datasets` writes an `ArrayND` unchecked."""
+    for length in shape:
+        if length is not None and set(values.value_lengths().drop_null().to_pylist()) - {length}:
+            raise ValueError("another shape")
+        values = values.flatten()
+
+
+def _encoded(values: pa.Array, feature: datasets.Image) -> pa.Array:
+    """Arrays of pixels as image files. Raises for arrays that no file holds exactly."""
+    cells = Source(pa.table({"x": values}), {"x": typed("x", (values, 0))[1]}).reader("x")
+    files = []
+    for cell in cells.cells(np.arange(len(values))):
+        if cell is not None:
+            pixels = np.asarray(cell)
+            if pixels.ndim not in (2, 3) or pixels.dtype not in (np.uint8, np.uint16, bool):
+                raise TypeError("no image")
+            image = Image.fromarray(pixels)
+            if feature.mode not in (None, image.mode):
+                raise TypeError("another mode")
+            cell = {"bytes": lossless(image, compress_level=1), "path": None}
+        files.append(cell)
+    return pa.array(files, feature.pa_type)
+
+
+def _loses_nothing(values: Any, cast: Any) -> bool:
+    schemas = [pa.schema({"x": column.type}) for column in (cast, values)]
+    widest = pa.unify_schemas(schemas, promote_options="permissive")
+    return widest.field("x").type == cast.type or cast.cast(values.type).equals(values)

@@ -1,0 +1,1 @@
+include("../tests/julia/runtests.jl")

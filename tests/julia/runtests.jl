@@ -1,0 +1,19 @@
+# Runs every test_*.jl here, or those whose names hold one of the arguments.
+using Test
+
+# Set before Python starts: no network, and nothing left in the user's caches.
+ENV["HF_HOME"], ENV["HF_HUB_OFFLINE"], ENV["HF_DATASETS_DISABLE_PROGRESS_BARS"] = mktempdir(), "1", "1"
+foreach(name -> delete!(ENV, name), ["HF_DATASETS_CACHE", "HF_HUB_CACHE", "HFBRIDGE_STORE_BYTES", "HFBRIDGE_SCRATCH_DIR"])
+
+# Test code runs once, so compiling it well would only take longer.
+Base.Experimental.@compiler_options optimize = 0 compile = min infer = false
+
+include("helpers.jl")
+
+files = filter(name -> startswith(name, "test_") && (isempty(ARGS) || any(occursin(name), ARGS)), readdir(@__DIR__))
+@testset "HuggingFaceDatasets" verbose = true begin
+    for file in files
+        println("==> Julia: ", file)
+        @testset "$file" include(file)
+    end
+end

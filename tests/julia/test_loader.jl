@@ -1,0 +1,121 @@
+const GOLDEN = py2jl(pyimport("json").loads(read(joinpath(ROOT, "tests", "golden", "loader.json"), String)))
+
+function julia_keywords(settings)
+    renamed(name, value) = name == "batch_size" ? :batchsize => value : name == "drop_last" ? :partial => !value : Symbol(name) => value
+    return [renamed(name, value) for (name, value) in settings]
+end
+
+through_json(state) = py2jl(pyimport("json").loads(pyimport("json").dumps(jl2py(state))))
+
+@testset "golden order and state: $(golden["name"])" for golden in GOLDEN
+    loader = set_epoch!(Loader(numbers(golden["rows"]); julia_keywords(golden["settings"])...), golden["epoch"])
+    @test xs(Iterators.take(loader, length(golden["batches"]))) == golden["batches"]
+    @test state_dict(loader) == golden["state"]
+end
+
+@testset "epochs" begin
+    loader = Loader(numbers(10); batchsize = 4, shuffle = true, seed = 0)
+    first_epoch, second_epoch = xs(loader), xs(loader)
+    @test length(loader) == 3 && length.(first_epoch) == [4, 4, 2] && sort(vcat(first_epoch...)) == 0:9
+    @test first_epoch != second_epoch && loader.epoch == 2 && xs(set_epoch!(loader, 0)) == first_epoch
+    @test first(loader)["x"] == second_epoch[1] && xs(loader) == second_epoch  # an abandoned pass starts again
+    @test xs(Loader(numbers(5); batchsize = 2, partial = false)) == [[0, 1], [2, 3]]
+    @test isempty(collect(Loader(numbers(0))))
+    @test collect(Loader(with_format(numbers(2), nothing); batchsize = 2, parallel = true, transform = b -> pylen(b["x"]))) == [2]
+    @test vcat(xs(Loader(numbers(40_000); batchsize = 999))...) == 0:39_999
+    @test [length(collect(Loader(numbers(5); rank, world_size = 2))) for rank in 0:1] == [3, 3]
+    (; batches, seconds, waiting) = HFD.stats(loader)
+    @test batches == 3 && 0 < waiting <= seconds
+end
+
+@testset "bad arguments are named" begin
+    for (keywords, word) in [(; batchsize = 0) => "batch size", (; rank = 2, world_size = 2) => "rank", (; seed = -1) => "seed",
+        (; parallel = true, num_workers = 1) => "not both", (; on_error = :ignore) => "ignore", (; weights = [1, 2]) => "weights", (; balance = :nope) => "nope"]
+        @test refuses(() -> Loader(numbers(3); keywords...), ArgumentError, word)
+    end
+    @test refuses(() -> Loader(DatasetDict("a" => numbers(1))), ArgumentError, "split")
+    @test refuses(() -> length(Loader(numbers(1).to_iterable_dataset())), ArgumentError, "stream")
+end
+
+const SOURCES = ["dataset" => () -> numbers(23), "stream" => () -> numbers(23).to_iterable_dataset(num_shards = 3)]
+
+@testset "the same batches as Python, and resumable in either: $name" for (name, source) in SOURCES, parallel in (false, true)
+    ours() = Loader(source(); batchsize = 4, shuffle = true, seed = 5, buffer_size = 7, parallel)
+    theirs() = pyimport("hfbridge").Loader(source().py; batch_size = 4, shuffle = true, seed = 5, buffer_size = 7)
+    reference = theirs()
+    expected = [xs(map(py2jl, reference)) for _ in 1:2]
+    for step in 0:6
+        loader, other = ours(), theirs()
+        @test xs(Iterators.take(loader, step)) == expected[1][1:step]
+        foreach(identity, pyimport("itertools").islice(other, step))
+        resumed = load_state_dict!(ours(), through_json(py2jl(other.state_dict())))
+        @test [xs(resumed); xs(resumed)][1:12-step] == vcat(expected...)[step+1:end]
+        other = theirs()
+        other.load_state_dict(jl2py(through_json(state_dict(loader))))
+        @test xs(map(py2jl, other)) == expected[1][step+1:end]
+    end
+end
+
+@testset "a state moves to other ranks, and fits no other loader" begin
+    loader = Loader(numbers(20); batchsize = 2, shuffle = true, seed = 1)
+    seen = xs(Iterators.take(loader, 2))
+    for rank in 0:1
+        append!(seen, xs(load_state_dict!(Loader(numbers(20); batchsize = 2, shuffle = true, seed = 1, rank, world_size = 2), state_dict(loader))))
+    end
+    @test sort(vcat(seen...)) == 0:19
+    @test refuses(() -> load_state_dict!(Loader(numbers(20); batchsize = 3, shuffle = true), state_dict(loader)), ArgumentError, "2 in the state and 3 here")
+end
+
+@testset "sampling" begin
+    ds = Dataset((; y = [fill("a", 99); "b"])).class_encode_column("y")
+    @test 400 < sum(only(Loader(ds; batchsize = 1000, balance = :y, num_samples = 1000, seed = 0))["y"]) < 600
+    tokens = with_padding(Dataset((; ids = [ones(Int, n) for n in repeat([1, 9], 8)])), "ids" => 0)
+    @test all(b -> all(==(1), b["ids"]), Loader(tokens; batchsize = 4, shuffle = true, group_by_length = "ids"))
+end
+
+@testset "random transforms follow the seed" begin
+    noisy(; kwargs...) = Loader(numbers(8); batchsize = 2, seed = 3, random_transform = (b, rng) -> rand(rng), kwargs...)
+    loader = noisy()
+    draws = collect(loader)
+    @test allunique([draws; collect(loader); collect(noisy(seed = 4))])
+    @test collect(noisy(parallel = 3)) == draws && collect(noisy(rank = 1, world_size = 2)) == draws[[2, 4]]
+end
+
+@testset "errors, parallel = $parallel" for parallel in (false, true)
+    ds = pictures(8; bad = [3, 5, 6])
+    @test thrown(() -> collect(Loader(ds; batchsize = 2, parallel))).row == 3
+    loader = Loader(ds; batchsize = 2, parallel, on_error = :skip)
+    @test (@test_logs (:warn, r"row 3") xs(loader, "id")) == [[0, 1], [3], [6, 7]]
+    @test [e.row for e in loader.skipped] == [3, 5, 6]
+    Base.CoreLogging.with_logger(Base.CoreLogging.NullLogger()) do
+        @test refuses(() -> collect(Loader(ds; parallel, on_error = "skip", max_skipped = 2)), RowError, "max_skipped", "row 6")
+        @test xs(Loader(ds; batchsize = 2, parallel, on_error = :skip, rank = 0, world_size = 2), "id") == [[0, 1], []]
+        @test xs(Loader(ds.to_iterable_dataset(); batchsize = 4, parallel, on_error = :skip), "id") == [[0, 1, 3], [6, 7]]
+    end
+    for failure in (DomainError(1), InterruptException())
+        armed, seen = Ref(true), []
+        loader = Loader(numbers(6); parallel, transform = b -> armed[] && b["x"] == [3] ? throw(failure) : b["x"][1])
+        @test thrown(() -> foreach(x -> push!(seen, x), loader)) === failure && seen == 0:2
+        armed[] = false
+        @test collect(loader) == 0:5
+    end
+end
+
+@testset "threads read a bounded way ahead" begin
+    started = Threads.Atomic{Int}(0)
+    first(Loader(numbers(1000); parallel = true, prefetch = 3, transform = b -> Threads.atomic_add!(started, 1)))
+    sleep(0.2)
+    @test 1 <= started[] <= 4
+end
+
+@testset "the heap is flat over 50 epochs" begin
+    loader = Loader(Dataset((; x = rand(100, 2000))); batchsize = 20, shuffle = true, parallel = true)
+    function held_after(epochs)
+        foreach(_ -> foreach(identity, loader), 1:epochs)
+        foreach(_ -> (GC.gc(); PythonCall.GC.gc()), 1:2)
+        return Base.gc_live_bytes(), pyconvert(Int, pyimport("sys").getallocatedblocks())
+    end
+    before, after = held_after(5), held_after(50)
+    @test after[1] - before[1] < 2^20
+    @test after[2] - before[2] < 4096  # Python caches that many names of attributes
+end
