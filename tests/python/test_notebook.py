@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from cases import CASES
 from datasets import Audio, ClassLabel, Features, List, Value
+from PIL import Image
+
 from hfbridge import Dataset, DatasetDict, IterableDataset, IterableDatasetDict
 from hfbridge.notebook import to_html
-from PIL import Image
 
 MARKUP = '<script a="&">'
 

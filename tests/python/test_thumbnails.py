@@ -3,8 +3,9 @@ import zipfile
 import media
 import numpy as np
 import pytest
-from hfbridge.thumbnails import RemoteFileError, local_bytes, thumbnail
 from PIL import Image
+
+from hfbridge.thumbnails import RemoteFileError, local_bytes, thumbnail
 
 RED, BLUE = [255, 0, 0], [0, 0, 255]
 

@@ -7,8 +7,9 @@ import sysconfig
 from pathlib import Path
 
 import datasets
-import hfbridge
 import pytest
+
+import hfbridge
 from hfbridge.cli import main
 from hfbridge.cli.doctor import findings, julia, python
 

@@ -4,6 +4,7 @@ import media
 import numpy as np
 import pytest
 from cases import CASES
+
 from hfbridge import Dataset
 from hfbridge.cli.forms import batch_forms, slow_reasons
 

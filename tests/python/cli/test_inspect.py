@@ -10,8 +10,9 @@ import media
 import numpy as np
 import pytest
 from datasets import ClassLabel
-from hfbridge.cli import main, sheet
 from PIL import Image
+
+from hfbridge.cli import main, sheet
 
 
 @pytest.fixture(autouse=True)

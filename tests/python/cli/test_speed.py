@@ -1,5 +1,6 @@
 import media
 import numpy as np
+
 from hfbridge import Dataset
 from hfbridge.cli.speed import measure
 
