@@ -20,10 +20,10 @@ test-python: setup
 	$(PY) -m pytest -q
 
 test-julia: setup
-	scripts/julia --threads=4 test/runtests.jl
+	scripts/julia --threads=4 --optimize=1 test/runtests.jl
 
 bench: setup
-	$(PY) perf/load_dataset/run.py "$(or $(DATA),ylecun/mnist)"
+	$(PY) perf/run.py "$(or $(DATA),ylecun/mnist)"
 
 setup: .tools/.ready
 
