@@ -37,13 +37,16 @@ function from_numpy(x::Py)
     T = get(NUMBERS, as_string(dtype.name), nothing)
     if T === nothing
         as_string(dtype.kind) in ("m", "M") && return from_numpy_dates(x)
-        return reshape(narrow(Any[to_julia(cell, missing) for cell in x.ravel().tolist()]), reversed_shape(x))
+        return reshape_array(narrow(Any[to_julia(cell, missing) for cell in x.ravel().tolist()]), reversed_shape(x))
     end
     if !(pytruth(x.flags.carray) && pytruth(dtype.isnative))
         x = x.astype(dtype.newbyteorder("="), "C")
     end
     return share(T, x, reversed_shape(x))
 end
+
+# In Julia 1.10 an array that allows `missing` reshapes to a wrapper.
+reshape_array(array::Array, dims...) = convert(Array, reshape(array, dims...))
 
 reversed_shape(x::Py) = Tuple(reverse!(as_ints(x.shape)))
 address(x::Py) = as_int(x.ctypes.data)

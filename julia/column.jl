@@ -40,7 +40,12 @@ Base.getindex(column::Column, rows::Union{Colon,AbstractVector{<:Integer}}) = re
 
 function read_cells(column::Column{T}, rows::Vector{Int}) where {T}
     column.index == 0 || return gather(cells, column.plan, column.index, rows)::Vector{T}
-    return with_python(() -> T[python_cell(column, row) for row in rows])::Vector{T}
+    return with_python() do
+        bulk = column.transform === py2jl ? py2jl(column.plan.view.column(column.name, int_numpy(rows))) : nothing
+        # In a dense batch a null row is a slice of `missing`, where its cell is one `missing`.
+        whole = bulk isa Vector || bulk isa Array && !(Missing <: eltype(bulk))
+        whole ? Vector{T}(slices(bulk)) : T[python_cell(column, row) for row in rows]
+    end::Vector{T}
 end
 
 # A transform's entry of this name is the cell, as in a row. Without one, the stored value is.

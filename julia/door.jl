@@ -53,10 +53,15 @@ end
 const CALLBACKS = ReentrantLock()
 
 """
-`with_python` for a call that may run Julia code inside Python's frames. Such code can yield, and
-two of these calls that took turns would unwind Python's one stack out of order.
+`with_python` for a call that may run Julia code inside Python's frames, by what is `involved` in
+it. Such code can yield, and two of these calls that took turns would unwind Python's one stack out
+of order. The lock is taken inside the door, as that is the task on which the callbacks run.
 """
-with_callbacks(@nospecialize(f)) = @lock CALLBACKS with_python(f)
+function with_callbacks(@nospecialize(f), @nospecialize(involved...))
+    return with_python(any(calls_back, involved) ? () -> @lock(CALLBACKS, f()) : f)
+end
+
+calls_back(x) = x isa Function
 
 "`with_python` for a call that checks a user's arguments, whose complaints are `ArgumentError`s."
 function with_arguments(@nospecialize(f))
@@ -64,7 +69,7 @@ function with_arguments(@nospecialize(f))
         try
             f()
         catch e
-            refusals = (pybuiltins.ValueError, pybuiltins.TypeError, pybuiltins.FileNotFoundError)
+            refusals = (pybuiltins.ValueError, pybuiltins.TypeError, pybuiltins.FileNotFoundError, pybuiltins.ConnectionError)
             refused = e isa PyException && pyisinstance(e.v, refusals) && translate(e) === e
             refused ? throw(ArgumentError(pystr(String, e.v))) : rethrow()
         end

@@ -66,7 +66,7 @@ function forward(@nospecialize(parent), target::Py, name::Symbol)
         pytruth(pyimport("inspect").isroutine(value)) || return to_julia(value, nothing)
         BoundMethod(name, function (args, kwargs)
             try
-                return with_callbacks(() -> returned(call(value, args, kwargs), parent))
+                return with_callbacks(() -> returned(call(value, args, kwargs), parent), parent, args..., values(kwargs)...)
             finally
                 parent === nothing || invalidate(parent)  # the method may have changed the format
             end

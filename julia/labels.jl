@@ -35,7 +35,7 @@ function look_up(direction::Symbol, column::String, classes::Vector, values)
     found = with_arguments() do
         to_julia(call(pygetattr(core_module("labels"), string(direction)), (column, classes, flat), ()), missing)
     end
-    return values isa AbstractArray ? reshape(found, size(values)) : found
+    return values isa AbstractArray ? reshape_array(found, size(values)) : found
 end
 
 """
@@ -45,8 +45,8 @@ How often each class occurs, by name. The key `missing` counts the unlabelled ro
 any. Splits give a dictionary of these.
 """
 function class_counts(x::Single, column::Name)
-    return @lock CALLBACKS with_arguments() do
-        counts = core(x).class_counts(string(column))
+    return with_callbacks(x) do
+        counts = with_arguments(() -> core(x).class_counts(string(column)))
         Dict(zip(to_julia(pylist(counts), missing), as_ints(counts.values())))
     end
 end

@@ -1,7 +1,7 @@
 # The functions that make datasets. They take the arguments of their namesakes in `datasets`.
 
 function make(@nospecialize(find), @nospecialize(args), @nospecialize(kwargs))
-    return @lock CALLBACKS with_arguments() do
+    return with_arguments() do
         f = find(hfbridge())
         pass_on_settings()
         made = call(f, args, kwargs)
@@ -55,7 +55,8 @@ end
 
 const CONSTRUCTORS = (; from_dict, from_csv, from_json, from_parquet, load_from_disk)
 
-# `Dataset.from_csv` and the like. A type's own fields must stay reachable.
+# `Dataset.from_csv` and the like. A type's own fields must stay reachable. Any such method
+# invalidates compiled code that reads fields of types, and Julia has no other way to this syntax.
 @inline function Base.getproperty(::Type{Dataset}, name::Symbol)
     return hasfield(typeof(CONSTRUCTORS), name) ? getfield(CONSTRUCTORS, name) : getfield(Dataset, name)
 end
@@ -84,8 +85,8 @@ interleave_datasets(parts::Single...; kwargs...) = interleave_datasets(parts; kw
 
 function combine(verb::String, parts, kwargs)
     !isempty(parts) && all(part -> part isa Single, parts) || throw(ArgumentError("$verb takes one or more datasets or streams"))
-    return @lock CALLBACKS with_arguments() do
+    return with_callbacks(parts...) do
         declared = Py[core_module("julia_verbs").declared(core(part)) for part in parts]
-        derive(call(pygetattr(hfbridge(), verb), (declared,), kwargs), first(parts))
+        derive(with_arguments(() -> call(pygetattr(hfbridge(), verb), (declared,), kwargs)), first(parts))
     end
 end

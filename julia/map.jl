@@ -10,6 +10,18 @@ struct Callback
     fn_kwargs::Vector{Pair{Symbol,Any}}
 end
 
+"What Python calls with each run of rows."
+mutable struct Stepper <: Function
+    const step::Any
+    const callback::Callback
+    plan::Union{Nothing,Plan}
+end
+
+function (s::Stepper)(view::Py, start::Int, index::Int, count::Int)
+    s.plan !== nothing && pyis(s.plan.view, view) || (s.plan = Plan(view))
+    return Base.invokelatest(s.step, s.callback, s.plan, collect(start:start+count-1), collect(index:index+count-1))
+end
+
 """
     map(f, ds; batched = false, kwargs...)
 
@@ -50,15 +62,10 @@ function run_verb(verb::String, step, @nospecialize(f), x::Single; batched::Bool
     with_rank::Bool = false, input_columns = nothing, fn_kwargs = nothing, kwargs...)
     columns = input_columns === nothing ? nothing : String[string(name) for name in vcat(input_columns)]
     named = Pair{Symbol,Any}[Symbol(name) => value for (name, value) in pairs(something(fn_kwargs, (;)))]
-    callback, latest = Callback(f, batched, with_indices, with_rank, columns, named), Ref{Plan}()
-    function from_python(view::Py, start::Py, index::Py, count::Py)
-        isassigned(latest) && pyis(latest[].view, view) || (latest[] = Plan(view))
-        offsets = collect(0:as_int(count)-1)
-        return step(callback, latest[], offsets .+ as_int(start), offsets .+ as_int(index))
-    end
-    return with_callbacks() do
+    stepper = Stepper(step, Callback(f, batched, with_indices, with_rank, columns, named), nothing)
+    return with_callbacks(stepper) do
         verbs = core_module("julia_verbs")
-        reader = call(verbs.Call, (x, pyfunc(from_python), batched, with_indices, columns), ())
+        reader = call(verbs.Call, (x, stepper, batched, with_indices, columns), ())
         derive(call(pygetattr(verbs, verb * "_with"), (x, reader), kwargs), x)
     end::typeof(x)
 end

@@ -6,13 +6,11 @@ struct Pickled
 end
 
 function Pickled(x::Py)
-    pickled, written = with_callbacks() do
+    pickled, written = with_python() do
         bytes, files, written = core_module("by_reference").dumps(x)
         Pickled(as_bytes(bytes), as_strings(files)), as_strings(written)
     end
-    for file in written
-        @info "An in-memory dataset was written to a temporary file, which lasts as long as this process" file
-    end
+    isempty(written) || @info "An in-memory dataset was written to a temporary file, which lasts as long as this process" written
     return pickled
 end
 
@@ -47,3 +45,11 @@ Serialization.deserialize(s::AbstractSerializer, ::Type{Splits{T}}) where {T} = 
 
 # A column holds addresses in this process, so it goes as its values.
 Serialization.serialize(s::AbstractSerializer, column::Column) = serialize(s, collect(column))
+
+# A mapped stream carries one of these, whose plan holds addresses too.
+function Serialization.serialize(s::AbstractSerializer, stepper::Stepper)
+    Serialization.serialize_type(s, Stepper)
+    serialize(s, (stepper.step, stepper.callback))
+end
+
+Serialization.deserialize(s::AbstractSerializer, ::Type{Stepper}) = Stepper(deserialize(s)..., nothing)

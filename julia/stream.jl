@@ -17,9 +17,9 @@ Base.getindex(::IterableDataset, _...) = refuse_stream("random access")
 Base.firstindex(::IterableDataset) = refuse_stream("random access")
 Base.lastindex(::IterableDataset) = refuse_stream("random access")
 
-"The next item of a Python iterator that may run lazy Julia callbacks, through `convert`."
-function advance(convert, iterator::Py)
-    return with_callbacks() do
+"The next item of a Python iterator over `source`, through `convert`."
+function advance(convert, iterator::Py, source::Single)
+    return with_callbacks(source) do
         item = pybuiltins.next(iterator, iterator)
         pyis(item, iterator) ? nothing : convert(item)
     end
@@ -39,7 +39,7 @@ Cursor(stream::IterableDataset, size) = Cursor(stream, with_python(() -> core(st
 "Whether a row is left. If so, it is `cursor.row` of `cursor.plan`."
 function has_row!(cursor::Cursor)
     while cursor.plan === nothing || cursor.row == cursor.plan.length
-        next = advance(cursor.blocks) do block
+        next = advance(cursor.blocks, cursor.stream) do block
             Plan(block[0], core(cursor.stream)._options.transforms), from_numpy(block[1])
         end
         next === nothing && return false
@@ -56,10 +56,10 @@ end
 
 function Base.iterate(stream::IterableDataset)
     raw = handle(stream).transform === identity
-    return iterate(stream, raw ? with_callbacks(() -> pyiter(core(stream))) : Cursor(stream, nothing))
+    return iterate(stream, raw ? with_python(() -> pyiter(core(stream))) : Cursor(stream, nothing))
 end
 
-Base.iterate(::IterableDataset, rows::Py) = advance(row -> (row, rows), rows)
+Base.iterate(stream::IterableDataset, rows::Py) = advance(row -> (row, rows), rows, stream)
 
 function Base.iterate(stream::IterableDataset, cursor::Cursor)
     has_row!(cursor) || return nothing

@@ -83,6 +83,8 @@ const IterableDatasetDict = Splits{IterableDataset}
 
 const Wrapper = Union{Single,Splits}
 
+calls_back(::Union{IterableDataset,IterableDatasetDict}) = true  # through a lazy `map` or `filter`
+
 handle(x::Single) = getfield(x, :handle)
 entries(x::Splits) = getfield(x, :entries)
 core(x::Single) = handle(x).core
@@ -157,6 +159,8 @@ python_repr(x::Py) = with_python(() -> pyrepr(String, x))::String
 
 Base.show(io::IO, x::Wrapper) = print(io, python_repr(core(x)))
 Base.show(io::IO, ::MIME"text/plain", x::Splits) = show(io, x)
+
+Base.showable(::MIME"text/html", x::Splits) = !isempty(x)
 
 function Base.show(io::IO, ::MIME"text/html", x::Wrapper)
     print(io, with_python(() -> as_string(core(x)._repr_html_())))

@@ -103,7 +103,9 @@ set_epoch!(loader::Loader, epoch::Integer) = (with_arguments(() -> loader.schedu
 
 What the consumer has received, as JSON values that Python's loader accepts too.
 """
-state_dict(loader::Loader) = Dict{String,Any}(with_callbacks(() -> to_julia(loader.schedule.state_dict(), nothing)))
+function state_dict(loader::Loader)
+    return Dict{String,Any}(with_callbacks(() -> to_julia(loader.schedule.state_dict(), nothing), loader.dataset))
+end
 
 """
     load_state_dict!(loader, state)
@@ -121,7 +123,7 @@ julia> only(load_state_dict!(Loader(ds; batchsize = 2), state_dict(loader)))["x"
 ```
 """
 function load_state_dict!(loader::Loader, state)
-    @lock CALLBACKS with_arguments(() -> loader.schedule.load_state_dict(to_python(state)))
+    with_callbacks(() -> with_arguments(() -> loader.schedule.load_state_dict(to_python(state))), loader.dataset)
     return loader
 end
 

@@ -35,7 +35,7 @@ function Pass(loader::Loader)
 end
 
 function next_block(loader::Loader, pass::Pass)
-    return advance(pass.blocks) do block
+    return advance(pass.blocks, loader.dataset) do block
         known = loader.dataset isa Dataset ? plan(loader.dataset) : nothing
         if known === nothing || !pyis(known.view, block.view)
             known = Plan(block.view, core(loader.dataset)._options.transforms)

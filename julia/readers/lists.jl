@@ -19,7 +19,7 @@ function take(r::Lists, positions::Vector{Int})
     isdense(r.items) || return split_rows(cells(r.items, expand_runs(starts, stops)), lengths)
     r.length === nothing && return ragged(r.items, starts, stops)
     flat = take_runs(r.items, starts, stops)
-    return reshape(flat, row_size(flat)..., r.length, length(positions))
+    return reshape_array(flat, row_size(flat)..., r.length, length(positions))
 end
 
 ragged(items::Reader, starts::Vector{Int}, stops::Vector{Int}) = split_rows(take_runs(items, starts, stops), stops - starts)

@@ -121,6 +121,10 @@ class Call:
         if not whole:
             one_thread.while_alive(self)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        one_thread.while_alive(self)
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # streams copy their steps, and a Julia closure's state must stay one
 

@@ -99,7 +99,7 @@ end
     @test Dataset.load_from_disk(joinpath(folder, "saved"))[:] == Dict("x" => [0, 1])
     labelled = Dataset.from_dict(Dict("y" => ["b", "a"]); features = Features("y" => ClassLabel(names = ["a", "b"])))
     @test labelled[:]["y"] == [1, 0]
-    @test refuses(() -> load_dataset("nobody/nothing"), Exception, "nobody/nothing")
+    @test refuses(() -> load_dataset("nobody/nothing"), ArgumentError, "nobody/nothing")
 end
 
 @testset "concatenating and interleaving" begin

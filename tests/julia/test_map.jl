@@ -105,6 +105,9 @@ end
     @test first(concatenate_datasets(mapped, mapped)) == first(mapped) && first(concatenate_datasets(mapped, mapped))["x"] isa Float32
     order(s) = xs(Loader(s; batchsize = 50, shuffle = true, seed = 1, buffer_size = 10), "id")
     @test order(filter(row -> true, mapped)) == order(stream)
+    io = IOBuffer()
+    @test_logs (:info,) serialize(io, mapped)
+    @test first(deserialize(seekstart(io))) == first(mapped)
     generated = as_julia(python("datasets.IterableDataset.from_generator(lambda: ({'x': i} for i in range(3)))"))
     @test xs(map(row -> (; x = 2row["x"]), generated)) == [0, 2, 4]
 end

@@ -26,6 +26,12 @@ end
     @test all(fetch, tasks)
 end
 
+@testset "a callback may use other datasets, also from its own tasks" begin
+    other = numbers(3)
+    nested(row) = (; y = length(filter(r -> r["x"] < row["x"], other)) + fetch(Threads.@spawn length(other.select(0:1))))
+    @test fetch(Threads.@spawn map(nested, numbers(2))["y"][:]) == [2, 3]
+end
+
 @testset "an error on Python's thread reaches the caller" begin
     elsewhere(f) = fetch(Threads.@spawn thrown(f))
     @test elsewhere(() -> with_jltransform(numbers(2), b -> sqrt(-1))[1]) isa DomainError

@@ -51,6 +51,7 @@ end
     @test set_jltransform!(b -> column(b, "y"), copy(ds))[:] == [5, 6] && ds.jltransform === py2jl
     doubled = ds.with_transform(python("lambda b: {'y': [2 * y for y in b['y']]}"))
     @test doubled[1] == Dict("y" => 10) && with_jltransform(doubled, b -> column(b, "y") .+ 1)[:] == [11, 13]
+    @test doubled["y"] == [10, 12] && set_jltransform!(with_format(ds, "numpy"; dtype = "int8"), py2jl)["x"] == [[1, 3], [2, 4]]
     @test with_jltransform(ds, b -> py2jl(b))[:] == ds[:]
 end
 
