@@ -13,9 +13,12 @@ function colours(pixels::AbstractArray{T}, has_channels::Bool) where {T}
     return colorview((GrayA, RGB, RGBA)[channels-1], levels)
 end
 
-function upright(pixels::AbstractArray{<:Number}; batched::Bool = ndims(pixels) == 4 || ndims(pixels) == 3 && !(size(pixels, 1) in 2:4))
+looks_batched(pixels::AbstractArray) = ndims(pixels) == 4 || ndims(pixels) == 3 && !(size(pixels, 1) in 2:4)
+
+function upright(pixels::AbstractArray{<:Number}; batched::Bool = looks_batched(pixels))
     axes = ndims(pixels) - batched
-    axes in 2:3 || throw(ArgumentError("an array of size $(size(pixels)) is no $(batched ? "batch of images" : "image")"))
+    axes in 2:3 ||
+        throw(ArgumentError("an array of size $(size(pixels)) is no $(batched ? "batch of images" : "image")"))
     return upright(colours(pixels, axes == 3))
 end
 

@@ -36,7 +36,9 @@ function Base.getindex(column::Column{T}, row::Int) where {T}
     return gather(cell, column.plan, column.index, checked_row(column, row))::T
 end
 
-Base.getindex(column::Column, rows::Union{Colon,AbstractVector{<:Integer}}) = read_cells(column, checked_rows(column, rows))
+function Base.getindex(column::Column, rows::Union{Colon,AbstractVector{<:Integer}})
+    return read_cells(column, checked_rows(column, rows))
+end
 
 function read_cells(column::Column{T}, rows::Vector{Int}) where {T}
     column.index == 0 || return gather(cells, column.plan, column.index, rows)::Vector{T}

@@ -3,7 +3,8 @@
 "A column for the Python core, with the axes of its cells where Arrow's type cannot record them."
 function stored_column(name::String, column)
     PythonCall.ispy(column) && return pytuple((Py(column), 0))
-    column isa AbstractArray && ndims(column) > 0 || refuse_column(name, "it is a $(typeof(column)), not an array of rows")
+    column isa AbstractArray && ndims(column) > 0 ||
+        refuse_column(name, "it is a $(typeof(column)), not an array of rows")
     values = column isa Column ? collect(column) : column
     any(PythonCall.ispy, values) && return pytuple((to_python(values), 0))
     return pytuple((arrow(name, values), axes_to_mark(values)))
@@ -88,7 +89,8 @@ function arrow(name::String, ::Type{T}, values::AbstractVector) where {T<:Abstra
     present = [value for value in values if !isnull(value)]
     counts = isconcretetype(T) ? [ndims(T)] : unique(map(ndims, present))
     length(counts) == 1 && counts[1] > 0 || refuse_column(name, "its arrays have $(join(counts, ", ", " and ")) axes")
-    column = arrow(name, flatten(isconcretetype(T) ? eltype(T) : mapreduce(eltype, Base.promote_typejoin, present), present))
+    item_type = isconcretetype(T) ? eltype(T) : mapreduce(eltype, Base.promote_typejoin, present)
+    column = arrow(name, flatten(item_type, present))
     for axis in 1:counts[1]-1
         lengths = Int[]
         foreach(cell -> append!(lengths, Iterators.repeated(size(cell, axis), prod(size(cell)[axis+1:end]))), present)
@@ -97,7 +99,9 @@ function arrow(name::String, ::Type{T}, values::AbstractVector) where {T<:Abstra
     return columns_in().lists(column, offsets(Int[isnull(v) ? 0 : last(size(v)) for v in values]), null_mask(values))
 end
 
-flatten(::Type{T}, arrays::Vector) where {T} = foldl(append!, arrays; init = sizehint!(T[], sum(length, arrays; init = 0)))
+function flatten(::Type{T}, arrays::Vector) where {T}
+    return foldl(append!, arrays; init = sizehint!(T[], sum(length, arrays; init = 0)))
+end
 
 function arrow(name::String, ::Type{<:Union{AbstractDict,NamedTuple}}, values::AbstractVector)
     rows = [isnull(value) ? Pair{String,Any}[] : named_entries(value) for value in values]
@@ -107,7 +111,8 @@ function arrow(name::String, ::Type{<:Union{AbstractDict,NamedTuple}}, values::A
     dicts = map(Dict, rows)
     fields = pylist(Py[arrow("$name.$field", Any[get(row, field, missing) for row in dicts]) for field in names])
     pyarrow, nulls = pyimport("pyarrow"), null_mask(values)
-    return pyarrow.StructArray.from_arrays(fields, pylist(names); mask = nulls === nothing ? nothing : pyarrow.array(nulls))
+    mask = nulls === nothing ? nothing : pyarrow.array(nulls)
+    return pyarrow.StructArray.from_arrays(fields, pylist(names); mask)
 end
 
 function named_entries(x::Union{AbstractDict,NamedTuple})

@@ -77,7 +77,7 @@ end
 
 function add_column(ds::Dataset, name, column; kwargs...)
     return with_arguments() do
-        stored = call(core_module("julia_columns").add_column, (ds, name, stored_column(string(name), column)), kwargs)
+        stored = call(core_module("julia.columns").add_column, (ds, name, stored_column(string(name), column)), kwargs)
         derive(stored, ds)
     end::Dataset
 end

@@ -69,7 +69,8 @@ function with_arguments(@nospecialize(f))
         try
             f()
         catch e
-            refusals = (pybuiltins.ValueError, pybuiltins.TypeError, pybuiltins.FileNotFoundError, pybuiltins.ConnectionError)
+            (; ValueError, TypeError, FileNotFoundError, ConnectionError) = pybuiltins
+            refusals = (ValueError, TypeError, FileNotFoundError, ConnectionError)
             refused = e isa PyException && pyisinstance(e.v, refusals) && translate(e) === e
             refused ? throw(ArgumentError(pystr(String, e.v))) : rethrow()
         end

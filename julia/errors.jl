@@ -61,6 +61,7 @@ function RowError(error::Py)
 end
 
 portable(@nospecialize(e)) = e
+
 function portable(e::PyException)
     frames = pystr("").join(pyimport("traceback").format_tb(e.b))
     return PythonError(class_name(e.v), pystr(String, e.v), pystr(String, frames))

@@ -91,7 +91,10 @@ julia> with_padding(Dataset((; ids = [[5], [6, 7]])), "ids" => 0)[:]["ids"]
  0  7
 ```
 """
-with_padding(x::Wrapper, values::Union{AbstractDict,NamedTuple}; kwargs...) = reshaped(x, "with_padding", values, kwargs)
+function with_padding(x::Wrapper, values::Union{AbstractDict,NamedTuple}; kwargs...)
+    return reshaped(x, "with_padding", values, kwargs)
+end
+
 with_padding(x::Wrapper, values::Pair...; kwargs...) = with_padding(x, Dict{Any,Any}(values); kwargs...)
 
 """

@@ -41,7 +41,8 @@ function julia_method(@nospecialize(x::Wrapper), name::Symbol)
     name === :set_format && return (format = nothing; type = format, kwargs...) -> set_format!(x, type; kwargs...)
     name === :reset_format && return () -> reset_format!(x)
     name === :with_jltransform && return f -> with_jltransform(x, f)
-    name === :iter && x isa Single && return (size = nothing; batch_size = size, kwargs...) -> batches(x, batch_size; kwargs...)
+    name === :iter && x isa Single &&
+        return (size = nothing; batch_size = size, kwargs...) -> batches(x, batch_size; kwargs...)
     name === :add_column && x isa Dataset && return (args...; kwargs...) -> add_column(x, args...; kwargs...)
     return nothing
 end
@@ -66,7 +67,9 @@ function forward(@nospecialize(parent), target::Py, name::Symbol)
         pytruth(pyimport("inspect").isroutine(value)) || return to_julia(value, nothing)
         BoundMethod(name, function (args, kwargs)
             try
-                return with_callbacks(() -> returned(call(value, args, kwargs), parent), parent, args..., values(kwargs)...)
+                return with_callbacks(parent, args..., values(kwargs)...) do
+                    returned(call(value, args, kwargs), parent)
+                end
             finally
                 parent === nothing || invalidate(parent)  # the method may have changed the format
             end

@@ -7,6 +7,7 @@ for_python(leaf, x::NamedTuple) = python_dict(value -> for_python(leaf, value), 
 for_python(leaf, x::Tuple) = pytuple(Py[for_python(leaf, item) for item in x])
 
 as_numpy(x) = to_python(x)
+
 function as_numpy(x::AbstractArray)
     fits_numpy(x) && return to_numpy(x)
     return ndims(x) == 1 ? pylist(Py[for_python(as_numpy, item) for item in x]) : to_python(x)

@@ -7,7 +7,9 @@ const Name = Union{AbstractString,Symbol}
 
 The names of a `ClassLabel` column. The id `i` has the name at `i + 1`.
 """
-class_names(x::Wrapper, column::Name) = with_arguments(() -> as_strings(core(x).class_names(string(column))))::Vector{String}
+function class_names(x::Wrapper, column::Name)
+    return with_arguments(() -> as_strings(core(x).class_names(string(column))))::Vector{String}
+end
 
 """
     int2str(ds, column, ids)

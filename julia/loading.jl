@@ -50,7 +50,7 @@ function from_dict(columns; kwargs...)
     PythonCall.ispy(columns) && return make(core -> core.Dataset.from_dict, (columns,), kwargs)::Dataset
     named = named_columns(columns)
     stored = with_arguments(() -> stored_columns(named))
-    return make(_ -> core_module("julia_columns").dataset_of, (stored,), kwargs)::Dataset
+    return make(_ -> core_module("julia.columns").dataset_of, (stored,), kwargs)::Dataset
 end
 
 const CONSTRUCTORS = (; from_dict, from_csv, from_json, from_parquet, load_from_disk)
@@ -84,9 +84,10 @@ interleave_datasets(parts::Union{AbstractVector,Tuple}; kwargs...) = combine("in
 interleave_datasets(parts::Single...; kwargs...) = interleave_datasets(parts; kwargs...)
 
 function combine(verb::String, parts, kwargs)
-    !isempty(parts) && all(part -> part isa Single, parts) || throw(ArgumentError("$verb takes one or more datasets or streams"))
+    !isempty(parts) && all(part -> part isa Single, parts) ||
+        throw(ArgumentError("$verb takes one or more datasets or streams"))
     return with_callbacks(parts...) do
-        declared = Py[core_module("julia_verbs").declared(core(part)) for part in parts]
+        declared = Py[core_module("julia.verbs").declared(core(part)) for part in parts]
         derive(with_arguments(() -> call(pygetattr(hfbridge(), verb), (declared,), kwargs)), first(parts))
     end
 end

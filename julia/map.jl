@@ -64,7 +64,7 @@ function run_verb(verb::String, step, @nospecialize(f), x::Single; batched::Bool
     named = Pair{Symbol,Any}[Symbol(name) => value for (name, value) in pairs(something(fn_kwargs, (;)))]
     stepper = Stepper(step, Callback(f, batched, with_indices, with_rank, columns, named), nothing)
     return with_callbacks(stepper) do
-        verbs = core_module("julia_verbs")
+        verbs = core_module("julia.verbs")
         reader = call(verbs.Call, (x, stepper, batched, with_indices, columns), ())
         derive(call(pygetattr(verbs, verb * "_with"), (x, reader), kwargs), x)
     end::typeof(x)
@@ -90,15 +90,19 @@ end
 function filter_step(c::Callback, plan::Plan, rows::Vector{Int}, indices::Vector{Int})
     answers = results(c, inputs(c, plan, rows), indices)
     keep = map(py2jl, c.batched ? vcat(py2jl(only(answers))) : answers)
-    length(keep) == length(rows) || throw(ArgumentError("filter's function gave $(length(keep)) answers for $(length(rows)) rows"))
+    length(keep) == length(rows) ||
+        throw(ArgumentError("filter's function gave $(length(keep)) answers for $(length(rows)) rows"))
     bad = findfirst(answer -> !(answer isa Bool), keep)
-    bad === nothing || throw(ArgumentError("filter's function gave $(repr(keep[bad])) for row $(indices[bad] + 1), not a Bool"))
+    bad === nothing ||
+        throw(ArgumentError("filter's function gave $(repr(keep[bad])) for row $(indices[bad] + 1), not a Bool"))
     return to_numpy(Vector{Bool}(keep))
 end
 
 "The returned columns by name. One that is as it was read is `None`, and keeps its stored bytes."
 function map_step(c::Callback, plan::Plan, rows::Vector{Int}, indices::Vector{Int})
-    updates = map(update_entries, results(c, inputs(c, plan, rows), indices))
+    given = inputs(c, plan, rows)
+    answers = results(c, given, indices)
+    updates, in_place = map(update_entries, answers), all(map(===, answers, given))
     dicts, stored = map(Dict, updates), pydict()
     for name in unique(first(entry) for update in updates for entry in update)
         column = findfirst(==(name), plan.names)
@@ -106,17 +110,32 @@ function map_step(c::Callback, plan::Plan, rows::Vector{Int}, indices::Vector{In
         before = column === nothing ? nothing : gather(c.batched ? take : cells, plan, column, rows)
         after = c.batched ? only(dicts)[name] :
                 Any[get(() -> before === nothing ? missing : before[i], dicts[i], name) for i in eachindex(rows)]
-        stored[name] = before !== nothing && unchanged(before, after) ? nothing : stored_column(name, after)
+        if before === nothing || !unchanged(before, after)
+            stored[name] = stored_column(name, after)
+        elseif !in_place  # handing back the row itself is no wish to keep one of `remove_columns`
+            stored[name] = nothing
+        end
     end
     return stored
 end
 
 update_entries(::Nothing) = Pair{String,Any}[]
 update_entries(update::Union{AbstractDict,NamedTuple}) = named_entries(update)
-update_entries(update::Py) = isnone(update) ? update_entries(nothing) : Pair{String,Any}[name => py2jl(update[name]) for name in as_strings(update)]
-update_entries(update) = throw(ArgumentError("map's function must return a Dict, a NamedTuple or nothing, not a $(typeof(update))"))
+
+function update_entries(update::Py)
+    isnone(update) && return update_entries(nothing)
+    return Pair{String,Any}[name => py2jl(update[name]) for name in as_strings(update)]
+end
+
+function update_entries(update)
+    throw(ArgumentError("map's function must return a Dict, a NamedTuple or nothing, not a $(typeof(update))"))
+end
 
 # Equal values of another type are a change: `Float32.(x)` must store floats.
 unchanged(a, b) = typeof(a) === typeof(b) && isequal(a, b)
-unchanged(a::AbstractDict, b::AbstractDict) = length(a) == length(b) && all(haskey(b, k) && unchanged(v, b[k]) for (k, v) in a)
+
+function unchanged(a::AbstractDict, b::AbstractDict)
+    return length(a) == length(b) && all(haskey(b, k) && unchanged(v, b[k]) for (k, v) in a)
+end
+
 unchanged(a::AbstractArray, b::AbstractArray) = size(a) == size(b) && all(unchanged(x, y) for (x, y) in zip(a, b))

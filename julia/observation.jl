@@ -5,7 +5,9 @@ function observation(batch::AbstractArray, index::Int, count::Int)
     return batch[ntuple(_ -> :, ndims(batch) - 1)..., index]
 end
 
-observation(batch::Union{Tuple,NamedTuple}, index::Int, count::Int) = map(column -> observation(column, index, count), batch)
+function observation(batch::Union{Tuple,NamedTuple}, index::Int, count::Int)
+    return map(column -> observation(column, index, count), batch)
+end
 
 function observation(batch::AbstractDict, index::Int, count::Int)
     return narrow(collect(keys(batch)), Any[observation(column, index, count) for column in values(batch)])

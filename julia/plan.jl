@@ -30,7 +30,7 @@ end
 
 function build_reader(plan::Plan, name::String)
     return with_python() do
-        spec, axes = core_module("julia_columns").describe(plan.view, name)
+        spec, axes = core_module("julia.columns").describe(plan.view, name)
         built = Reader(spec)
         pytruth(axes) && !isdense(built) ? Unnested{as_int(axes)}(built) : built
     end::Reader

@@ -1,7 +1,8 @@
 # Compile the common paths while the package precompiles, by running them on a few rows.
 
 function workload()
-    ds = Dataset((; label = [0, 1, 0], x = Float32[1 2 3; 4 5 6], y = [0.5, 1.5, 2.5], ids = [Int32[1], Int32[2, 3], Int32[]], text = ["a", "b", "c"]))
+    ds = Dataset((; label = [0, 1, 0], x = Float32[1 2 3; 4 5 6], y = [0.5, 1.5, 2.5],
+        ids = [Int32[1], Int32[2, 3], Int32[]], text = ["a", "b", "c"]))
     samples = [ds, with_padding(ds, Dict("ids" => 0)), ds.shuffle(seed = 0), pictured((2, 2)), pictured((2, 2, 3))]
     for sample in samples, _ in 1:2  # the second read of an image comes from the store
         sample[1], sample[1:2], sample[[2, 1]], sample[:], collect(sample["label"]), sample.features

@@ -7,10 +7,11 @@ end
 
 function Pickled(x::Py)
     pickled, written = with_python() do
-        bytes, files, written = core_module("by_reference").dumps(x)
+        bytes, files, written = core_module("julia.by_reference").dumps(x)
         Pickled(as_bytes(bytes), as_strings(files)), as_strings(written)
     end
-    isempty(written) || @info "An in-memory dataset was written to a temporary file, which lasts as long as this process" written
+    isempty(written) ||
+        @info "An in-memory dataset was written to a temporary file, which lasts as long as this process" written
     return pickled
 end
 

@@ -16,7 +16,9 @@ mutable struct Shipper <: AbstractSerializer
     needs::Vector{Any}         # globals and methods that are still to go, and those that went
 end
 
-Shipper(io::IO, objects = Dict{UInt64,Any}(); replying::Bool = false) = Shipper(io, 0, IdDict(), Int[], objects, replying, Module[], Base.PkgId[], Any[])
+function Shipper(io::IO, objects = Dict{UInt64,Any}(); replying::Bool = false)
+    return Shipper(io, 0, IdDict(), Int[], objects, replying, Module[], Base.PkgId[], Any[])
+end
 
 struct Shipment
     packages::Vector{Base.PkgId}
@@ -108,7 +110,9 @@ function ship(@nospecialize(value), objects::Dict{UInt64,Any} = Dict{UInt64,Any}
             serialize(s, (m, name, isconst(m, name), getglobal(m, name)))
             # `Inner.f` names no global in the code, so all of a script's own module goes.
             inner = getglobal(m, name)
-            inner isa Module && inner !== Main && in_script(inner) && foreach(n -> need!(s.needs, (inner, n)), own_names(inner))
+            if inner isa Module && inner !== Main && in_script(inner)
+                foreach(n -> need!(s.needs, (inner, n)), own_names(inner))
+            end
         end
     end
     serialize(s, nothing)
@@ -118,7 +122,8 @@ function ship(@nospecialize(value), objects::Dict{UInt64,Any} = Dict{UInt64,Any}
 end
 
 function own_names(m::Module)
-    return filter(n -> isdefined(m, n) && !startswith(string(n), '#') && !(n in (:eval, :include)), names(m; all = true))
+    written(name) = isdefined(m, name) && !startswith(string(name), '#') && !(name in (:eval, :include))
+    return filter(written, names(m; all = true))
 end
 
 function unpack(shipment::Shipment, objects::Dict{UInt64,Any} = Dict{UInt64,Any}())

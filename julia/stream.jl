@@ -1,7 +1,8 @@
 # Iterating over an `IterableDataset`.
 
 function IterableDataset(x; jltransform = nothing)
-    PythonCall.ispy(x) || throw(ArgumentError("expected a datasets.IterableDataset; ds.to_iterable_dataset() makes a stream of a Dataset"))
+    PythonCall.ispy(x) ||
+        throw(ArgumentError("expected a datasets.IterableDataset; for a Dataset, use ds.to_iterable_dataset()"))
     return with_python(() -> adopt_as_is(IterableDataset, Py(x), jltransform))::IterableDataset
 end
 

@@ -23,7 +23,8 @@ end
 const NO_ERRORS = RowError[]
 
 function run_job(job::Job, plan::Plan, step::Step, key::UInt64)
-    batch, kept, skipped = job.skips ? read_skipping(job, plan, step.rows) : (read_batch(plan, job.format, step.rows), 1, NO_ERRORS)
+    batch, kept, skipped = job.skips ? read_skipping(job, plan, step.rows) :
+                           (read_batch(plan, job.format, step.rows), length(step.rows), NO_ERRORS)
     kept == 0 && !job.keeps_empty && return Outcome(nothing, skipped)
     finish() = transformed(job, batch, key, step.number)
     return Outcome(Some{Any}(batch isa Py ? with_python(finish) : finish()), skipped)

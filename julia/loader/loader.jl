@@ -46,7 +46,8 @@ function Loader(ds::Single; batchsize = 1, shuffle::Bool = false, seed = nothing
         value >= least || throw(ArgumentError("$name must be at least $least, not $value"))
     end
     threads > 0 && num_workers > 0 && throw(ArgumentError("pass parallel or num_workers, not both"))
-    string(on_error) in ("raise", "skip") || throw(ArgumentError("on_error must be :raise or :skip, not $(repr(on_error))"))
+    string(on_error) in ("raise", "skip") ||
+        throw(ArgumentError("on_error must be :raise or :skip, not $(repr(on_error))"))
     settings = Pair{Symbol,Any}[:batch_size => batchsize, :shuffle => shuffle, :seed => seed, :drop_last => !partial,
         :rank => rank, :world_size => world_size, :balance => balance, :num_samples => num_samples,
         :group_by_length => group_by_length, :buffer_size => buffer_size]
@@ -62,7 +63,10 @@ function Loader(ds::Single; batchsize = 1, shuffle::Bool = false, seed = nothing
         budget, runner, ahead, RowError[], 0, 0, 0, 0, 0)
 end
 
-Loader(x; _...) = throw(ArgumentError("Loader takes a dataset or a stream, not a $(typeof(x))" * (x isa Splits ? "; pick one of its splits" : "")))
+function Loader(x; _...)
+    hint = x isa Splits ? "; pick one of its splits" : ""
+    throw(ArgumentError("Loader takes a dataset or a stream, not a $(typeof(x))$hint"))
+end
 
 Base.propertynames(::Loader, ::Bool = false) = (:dataset, :batchsize, :epoch, :seed, :skipped)
 

@@ -23,7 +23,8 @@ end
 
 function Pass(loader::Loader)
     (; dataset, schedule) = loader
-    job = Job(handle(dataset).transform, loader.transform, loader.random_transform, loader.max_skipped !== nothing, loader.world_size > 1)
+    skips, keeps_empty = loader.max_skipped !== nothing, loader.world_size > 1
+    job = Job(handle(dataset).transform, loader.transform, loader.random_transform, skips, keeps_empty)
     loader.passes += 1
     loader.skipped, loader.batches, loader.waited = RowError[], 0, 0
     prepare!(loader.runner, job, dataset, loader.ahead)
@@ -58,7 +59,8 @@ function submit_next!(loader::Loader, pass::Pass)
     end
     block, size, k = pass.block, loader.batchsize, pass.step
     block === nothing && return pass.planned = true
-    step = Step(block.rows[k*size+1:min((k + 1) * size, end)], block.first_batch + k * loader.world_size, block.ends[k+1])
+    rows = block.rows[k*size+1:min((k + 1) * size, end)]
+    step = Step(rows, block.first_batch + k * loader.world_size, block.ends[k+1])
     push!(pass.pending, step.position => submit(loader.runner, pass.job, block.plan, step, pass.key))
     pass.step += 1
 end
@@ -99,5 +101,6 @@ function note_skipped!(loader::Loader, errors::Vector{RowError})
     isempty(loader.skipped) && @warn "Skipping bad rows (see loader.skipped); the first: $(first(errors).msg)"
     length(append!(loader.skipped, errors)) <= loader.max_skipped && return
     (; msg, column, row, file) = last(errors)
-    throw(RowError("more than max_skipped = $(loader.max_skipped) bad rows in one pass; the last: $msg", column, row, file))
+    msg = "more than max_skipped = $(loader.max_skipped) bad rows in one pass; the last: $msg"
+    throw(RowError(msg, column, row, file))
 end

@@ -21,7 +21,8 @@ mutable struct Workers <: Runner
     plan::Union{Nothing,Plan}  # that of the dataset that they have
 
     function Workers(count::Int)
-        Distributed.myid() == 1 || throw(ArgumentError("only process 1 can start workers; on the others use parallel = true"))
+        Distributed.myid() == 1 ||
+            throw(ArgumentError("only process 1 can start workers; on the others use parallel = true"))
         workers = new(count, Worker[], Task[], 0, UInt8[], Dict{UInt64,Any}(), nothing)
         return finalizer(w -> isempty(w.team) || spawn_on(() -> close(w), 1), workers)
     end
@@ -66,7 +67,8 @@ function start!(workers::Workers, mailboxes::Int)
     end
     try
         asyncmap(workers.team) do worker
-            Distributed.remotecall_fetch(Core.eval, worker.id, Main, :(Base.require($(Base.PkgId(@__MODULE__))); nothing))
+            load = :(Base.require($(Base.PkgId(@__MODULE__))); nothing)
+            Distributed.remotecall_fetch(Core.eval, worker.id, Main, load)
             foreach(_ -> add_mailbox!(worker), 1:mailboxes)
         end
     catch
@@ -99,12 +101,15 @@ function ask(worker::Worker, f, args...)
             e isa Distributed.RemoteException && throw(e.captured.ex)
             timedwait(() -> process_exited(worker.process), 10) === :ok || rethrow()
             (; exitcode, termsignal) = worker.process
-            error("the loader's worker $(worker.id) " * (termsignal > 0 ? "was killed by signal $termsignal" : "exited with status $exitcode"))
+            fate = termsignal > 0 ? "was killed by signal $termsignal" : "exited with status $exitcode"
+            error("the loader's worker $(worker.id) $fate")
         end
     end
 end
 
-ask_all(workers::Workers, f, args...) = foreach(value_or_throw, map(fetch, [ask(worker, f, args...) for worker in workers.team]))
+function ask_all(workers::Workers, f, args...)
+    return foreach(value_or_throw, map(fetch, [ask(worker, f, args...) for worker in workers.team]))
+end
 
 function submit(workers::Workers, ::Job, plan::Plan, step::Step, key::UInt64)
     turn, index = divrem(workers.submitted, workers.count)
@@ -170,8 +175,8 @@ function work(step::Step, key::UInt64, excerpt::Union{Nothing,Pickled}, mailbox:
     end
     s = Shipper(IOBuffer(), DESK.objects; replying = true)
     Base.invokelatest(serialize, s, outcome)
-    reply = take!(s.io)
-    written = @ccall pwrite(fd(DESK.mailboxes[mailbox])::RawFD, reply::Ptr{UInt8}, length(reply)::Csize_t, 0::Int64)::Cssize_t
+    reply, file = take!(s.io), DESK.mailboxes[mailbox]
+    written = @ccall pwrite(fd(file)::RawFD, reply::Ptr{UInt8}, length(reply)::Csize_t, 0::Int64)::Cssize_t
     return written == length(reply) ? length(reply) : reply
 end
 

@@ -25,7 +25,9 @@ struct Places
     stride::Int
 end
 
-Places(spec::Py, stride::Int = as_int(spec["stride"])) = Places(Chunks(spec["chunks"]), int_vector(spec["bases"]), stride)
+function Places(spec::Py, stride::Int = as_int(spec["stride"]))
+    return Places(Chunks(spec["chunks"]), int_vector(spec["bases"]), stride)
+end
 
 @inline place(p::Places, position::Int) = @inbounds p.bases[chunk_of(p.chunks, position)] + position * p.stride
 
@@ -101,7 +103,9 @@ struct Temporal <: Reader
     unit::String
 end
 
-Reader(::Val{:temporal}, spec::Py) = Temporal(Reader(spec["counts"]), as_string(spec["meaning"]), as_string(spec["unit"]))
+function Reader(::Val{:temporal}, spec::Py)
+    return Temporal(Reader(spec["counts"]), as_string(spec["meaning"]), as_string(spec["unit"]))
+end
 
 isdense(::Temporal) = true
 

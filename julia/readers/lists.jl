@@ -22,7 +22,9 @@ function take(r::Lists, positions::Vector{Int})
     return reshape_array(flat, row_size(flat)..., r.length, length(positions))
 end
 
-ragged(items::Reader, starts::Vector{Int}, stops::Vector{Int}) = split_rows(take_runs(items, starts, stops), stops - starts)
+function ragged(items::Reader, starts::Vector{Int}, stops::Vector{Int})
+    return split_rows(take_runs(items, starts, stops), stops - starts)
+end
 
 function ragged(items::Fixed{T,N}, starts::Vector{Int}, stops::Vector{Int}) where {T,N}
     return Array{T,N + 1}[copy_from(place(items.places, starts[i]), T, (items.dims..., stops[i] - starts[i]))

@@ -36,6 +36,7 @@ row_size(batch::Array) = Base.front(size(batch))
 
 "A copy of each row of a batch."
 slices(batch::Vector) = batch
+
 function slices(batch::Array{T,N}) where {T,N}
     dims = row_size(batch)
     width = prod(dims)

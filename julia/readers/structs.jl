@@ -21,4 +21,6 @@ function dict_rows(::Type{D}, names::Vector{String}, columns::Vector{Any}, count
     return rows
 end
 
-set_field!(rows::Vector{<:Dict}, name::String, column::Vector) = foreach((row, value) -> row[name] = value, rows, column)
+function set_field!(rows::Vector{<:Dict}, name::String, column::Vector)
+    return foreach((row, value) -> row[name] = value, rows, column)
+end

@@ -6,8 +6,8 @@ struct Text{T} <: Reader
 end
 
 function Reader(::Val{:text}, spec::Py)
-    origin = as_int(spec["address"])
-    return Text{pytruth(spec["utf8"]) ? String : Vector{UInt8}}(Bounds(spec["bounds"], origin), origin, pytruth(spec.get("dense")))
+    origin, T = as_int(spec["address"]), pytruth(spec["utf8"]) ? String : Vector{UInt8}
+    return Text{T}(Bounds(spec["bounds"], origin), origin, pytruth(spec.get("dense")))
 end
 
 isdense(r::Text) = r.dense

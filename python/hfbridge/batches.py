@@ -27,7 +27,7 @@ def observation(batch: Any, index: int = 0, of: int = 1) -> Any:
 
     def pick(column: Any) -> Any:
         if type(column).__module__ == "juliacall":
-            from .julia_support import package
+            from .julia.host import package
 
             return package().observation(column, index + 1, of)
         if hasattr(column, "iloc"):

@@ -43,7 +43,7 @@ class Settings:
         for single, name in self._per_split(type):
             julia = name == "julia"
             if julia:
-                from .julia_support import package
+                from .julia.host import package
 
                 package()
             name = "numpy" if julia else get_format_type_from_alias(name)
@@ -116,7 +116,7 @@ class Settings:
 
     def with_jltransform(self, transform: Any) -> Self:
         """Apply a Julia function, or its source text, to each batch after any Python transform."""
-        from .julia_support import JuliaTransform
+        from .julia.host import JuliaTransform
 
         result = copy.copy(self)
         for single, f in result._per_split(transform):
@@ -125,7 +125,7 @@ class Settings:
 
     def to_julia(self) -> Any:
         """The same data as the `HuggingFaceDatasets` type of the same name, through juliacall."""
-        from .julia_support import hand_over
+        from .julia.host import hand_over
 
         return hand_over(self)
 

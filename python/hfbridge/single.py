@@ -96,7 +96,7 @@ class Single(Wrapper):
     def _to_language(self, batch: Any) -> Any:
         if not self._reads_as_julia():
             return batch
-        from .julia_support import to_julia
+        from .julia.host import to_julia
 
         return to_julia(batch)
 

@@ -119,6 +119,7 @@ end
     stored = on_disk(Dataset((; x = collect(1:50_000))))
     size, back = @test_logs round_trip(DatasetDict("b" => stored, "a" => with_format(stored, nothing)))
     @test size < 10_000 && collect(keys(back)) == ["b", "a"] && back["b"][end]["x"] == 50_000 && back["a"][1] isa Py
+    @test round_trip(stored.with_transform(python("lambda b: {'y': np.negative(b['x'])}")))[2][2] == Dict("y" => -2)
     @test round_trip(ds["x"])[2] == ds["x"]
     io = IOBuffer()
     serialize(io, stored)

@@ -14,6 +14,8 @@ cache_files(ds) = readdir(dirname(only(ds.cache_files)["filename"]))
     @test ds.map(row -> (row["f"] = "text"; row))[1]["f"] == "text"
     @test map(row -> (row["v"] .*= 2; row), ds)["v"] == [[2], [4, 6]]
     @test map(row -> nothing, ds; remove_columns = "v").column_names == ["f", "i", "m"]
+    @test map(row -> (row["i"] += 1; row), ds; remove_columns = ["i", "v"]).column_names == ["f", "m", "i"]
+    @test map(row -> (; v = row["v"]), ds; remove_columns = ds.column_names)[:] == Dict("v" => [[1], [2, 3]])
     @test map(row -> row["i"] == 1 ? (; i = Int8(7)) : (;), ds)["i"] == [7, 2]
 end
 

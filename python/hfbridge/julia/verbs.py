@@ -13,16 +13,17 @@ import datasets
 import pyarrow as pa
 from datasets.fingerprint import Hasher
 
-from . import one_thread, scratch
-from .dataset import Dataset
-from .errors import require_name
-from .julia_features import fitted, like
-from .options import Format, Options
-from .readers.survey import History
-from .single import Single
-from .source import Source
-from .stream_tables import Reading
-from .view import View
+from .. import scratch
+from ..dataset import Dataset
+from ..errors import require_name
+from ..options import Format, Options
+from ..readers.survey import History
+from ..single import Single
+from ..source import Source
+from ..stream_tables import Reading
+from ..view import View
+from . import one_thread
+from .features import fitted, like
 
 # Gets a view, the first row in it, that row's index in the dataset, and the number of rows.
 Step = Callable[[View, int, int, int], Any]

@@ -7,9 +7,9 @@ from typing import Any
 import datasets
 import pyarrow as pa
 
-from .columns_in import feature_of, to_dataset
-from .dataset import Dataset
-from .view import View
+from ..columns_in import feature_of, to_dataset
+from ..dataset import Dataset
+from ..view import View
 
 # Arrow values, or Python ones, and the axes of a cell where nested lists would not read back as
 # arrays: those of strings, and those that differ in more than their last axis. The innermost

@@ -9,9 +9,9 @@ import pyarrow as pa
 from datasets.table import cast_array_to_feature
 from PIL import Image
 
-from .julia_columns import Stored, leaf_of, typed
-from .source import Source
-from .stream_tables import lossless
+from ..source import Source
+from ..stream_tables import lossless
+from .columns import Stored, leaf_of, typed
 
 _MISFITS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 

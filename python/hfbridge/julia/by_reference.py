@@ -2,16 +2,16 @@
 
 import io
 import os
-import pickle
 import tempfile
 import weakref
 from typing import Any
 
 import datasets
+import dill
 import pyarrow as pa
 from datasets.table import InMemoryTable, MemoryMappedTable
 
-from . import scratch
+from .. import scratch
 
 _written: dict[int, str] = {}  # by the id of a table that is still alive
 
@@ -24,9 +24,11 @@ def dumps(value: Any) -> tuple[bytes, list[str], list[str]]:
     return file.getvalue(), pickler.files, pickler.new_files
 
 
-class _Pickler(pickle.Pickler):
+class _Pickler(dill.Pickler):
+    """dill, since a Python transform that was made in Julia is in no module to import."""
+
     def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
+        super().__init__(file, recurse=True)
         self.files: list[str] = []
         self.new_files: list[str] = []
         self._mappings: set[int] = set()

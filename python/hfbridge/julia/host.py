@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from .batches import map_columns
-from .optional import require
+from ..batches import map_columns
+from ..optional import require
 
-_HERE = Path(__file__).parent
+_IN_WHEEL = Path(__file__).parents[1] / "julia_package"
 _UUID = "b59ab55a-d3e3-4998-85b4-68fd3633228a"
 _inherited_julia = False
 
@@ -36,7 +36,7 @@ def _load() -> Any:
         warnings.filterwarnings("ignore", "torch was imported before juliacall")
         main = require("juliacall", "juliacall").Main
     # An installed package is precompiled. Failing that, the sources beside us need only PythonCall.
-    root = _HERE / "julia_package" if (_HERE / "julia_package").is_dir() else _HERE.parent.parent
+    root = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[3]
     load = main.seval(f"""
         root -> let id = Base.PkgId(Base.UUID("{_UUID}"), "HuggingFaceDatasets")
             Base.locate_package(id) === nothing && push!(LOAD_PATH, root)

@@ -1,0 +1,1 @@
+"""What the Julia package calls, and in `host`, what calls Julia."""
