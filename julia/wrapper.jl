@@ -163,5 +163,5 @@ Base.show(io::IO, ::MIME"text/plain", x::Splits) = show(io, x)
 Base.showable(::MIME"text/html", x::Splits) = !isempty(x)
 
 function Base.show(io::IO, ::MIME"text/html", x::Wrapper)
-    print(io, with_python(() -> as_string(core(x)._repr_html_())))
+    print(io, with_python(() -> as_string(core_module("notebook").to_html(core(x), 1))))
 end

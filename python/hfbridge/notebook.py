@@ -33,23 +33,24 @@ _CELL = (
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
 
 
-def to_html(wrapper: Any) -> str | None:
+def to_html(wrapper: Any, first_index: int = 0) -> str | None:
     """The first rows of a dataset or of each split, or a stream's columns. None if no split."""
     splits = wrapper.hf if isinstance(wrapper.hf, Mapping) else {None: wrapper.hf}
     if not splits:
         return None
     rows = _ROWS if len(splits) == 1 else _ROWS_OF_A_SPLIT
-    parts = [_section(name, hf, rows) for name, hf in islice(splits.items(), _SPLITS)]
+    indices = range(first_index, first_index + rows)
+    parts = [_section(name, hf, indices) for name, hf in islice(splits.items(), _SPLITS)]
     if rest := list(splits)[_SPLITS:]:
         parts.append(_faint(f"and {counted(len(rest), 'more split')}: {', '.join(map(str, rest))}"))
     return f'<div class="{_NO_MATH}">{"".join(parts)}</div>'
 
 
-def _section(split: str | None, hf: Any, rows: int) -> str:
+def _section(split: str | None, hf: Any, indices: range) -> str:
     features = hf.features
     if isinstance(hf, datasets.Dataset):
         facts = f"{counted(len(hf), 'row')}, {counted(len(features), 'column')}"
-        table = _first_rows(hf, features, rows)
+        table = _first_rows(hf, features, indices)
     elif features is None:
         facts, table = "a stream, whose columns are unknown until it is read", ""
     else:
@@ -64,14 +65,14 @@ def _columns(features: Mapping[str, Any]) -> str:
     return _table(["column", "type"], body + [["…", "…"]] * (len(features) > len(shown)))
 
 
-def _first_rows(hf: datasets.Dataset, features: Mapping[str, Any], rows: int) -> str:
-    names, rows = hf.column_names[:_COLUMNS], min(rows, len(hf))
+def _first_rows(hf: datasets.Dataset, features: Mapping[str, Any], indices: range) -> str:
+    names = hf.column_names[:_COLUMNS]
     head = ["", *(f"{_text(n, 60)}<br>{_faint(type_name(features[n]), 40)}" for n in names)]
     body = []
-    for row in range(rows):
+    for row, index in enumerate(indices[: len(hf)]):
         table = query_table(hf.data, row, indices=hf._indices)
         cells = (_Cell().show(table.column(name)[0], features[name]) for name in names)
-        body.append([_faint(str(row)), *cells])
+        body.append([_faint(str(index)), *cells])
     if hidden := len(features) - len(names):
         head.append(_faint(f"and {hidden:,} more"))
         body = [[*cells, "…"] for cells in body]

@@ -77,7 +77,7 @@ end
         @test repr(x) == repr(MIME("text/plain"), x) == pyrepr(String, x.py)
     end
     html = repr(MIME("text/html"), ds)
-    @test occursin("<table", html) && occursin("&lt;b&gt;", html)
+    @test occursin("<table", html) && occursin("&lt;b&gt;", html) && occursin(">1</span>", html) && !occursin(">0</span>", html)
 end
 
 @testset "splits" begin
