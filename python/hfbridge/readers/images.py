@@ -71,7 +71,7 @@ class StackedImages(Images):
         slots = store.slots.take(rows)
         hits = np.count_nonzero(slots)
         if hits == len(rows):
-            return store.pixels.take(slots, axis=0)
+            return store.pixels.take(slots, 0)
         missed = slots == 0
         decoded = self._decode_all(rows[missed])
         store.put(rows[missed], decoded)

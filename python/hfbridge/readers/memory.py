@@ -17,16 +17,17 @@ class Chunks:
     def __init__(self, lengths: tuple[int, ...]) -> None:
         self.starts: Rows = np.cumsum([0, *lengths[:-1]], dtype=np.int64)
         self.count = len(lengths)
-        self._starts = self.starts.tolist()
+        self._starts, self._ends = self.starts.tolist(), self.starts[1:]
         # A written table has equal chunks and a short last one, so a division finds the chunk.
         even = len(set(lengths[:-1])) == 1 and lengths[-1] <= lengths[0]
         self.step = lengths[0] if even else 0
+        self._step = np.array(self.step)  # numpy would convert a Python integer on every call
         self._latest: tuple[Rows | None, Rows] = (None, self.starts)
 
     def find(self, rows: Rows) -> Rows:
         seen, found = self._latest
         if seen is not rows:
-            found = rows // self.step if self.step else self.starts[1:].searchsorted(rows, "right")
+            found = rows // self._step if self.step else self._ends.searchsorted(rows, "right")
             if len(rows) <= 1 << 16:  # this object outlives its datasets
                 self._latest = (rows, found)
         return found
@@ -39,7 +40,7 @@ class Chunks:
         if self.count == 1:
             return per_chunk[0]
         # An empty run may start one past the end.
-        return per_chunk.take(self.find(rows), mode="clip")
+        return per_chunk.take(self.find(rows), None, None, "clip")  # keywords cost more
 
     def describe(self) -> dict[str, Any]:
         return {"starts": self.starts, "step": self.step}
