@@ -2,8 +2,8 @@
 
 using HuggingFaceDatasets, PythonCall, Random
 
-const BUILD = popfirst!(ARGS)
-const BATCH, CUT = 128, 1.5
+const DIGESTS = tempname()
+const BATCH, CUT = 128, 0.8
 
 installed(package) = Base.find_package(package) !== nothing
 
@@ -54,7 +54,7 @@ function digest(batch)
 end
 
 function write_digests(pass::Pass)
-    path, deadline = joinpath(BUILD, "digests.bin"), Inf
+    path, deadline = DIGESTS, Inf
     return open(path, "w") do file
         for item in pass.open()
             write(file, digest(pass.as_batch(item)))

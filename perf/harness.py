@@ -9,14 +9,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any, Protocol
 
 import numpy as np
-from inputs import BUILD, Array, Input, digest
+from inputs import Array, Input, digest
 
-CUT = 1.5  # seconds after which a slow contestant's pass stops; the rest is taken to go alike
-_ROUNDS, _SLOW_EVERY, _SLOW_SECONDS = 21, 7, 0.25
+CUT = 0.8  # seconds after which a slow contestant's pass stops; the rest is taken to go alike
+_ROUNDS, _SLOW_EVERY, _SLOW_SECONDS, _BUDGET = 21, 7, 0.2, 5.0
 
 
 class Contestant(Protocol):
@@ -135,14 +135,20 @@ def check(contestants: Mapping[str, Contestant], expected: Array, ordered: bool 
 
 
 def race(contestants: Mapping[str, Contestant]) -> dict[str, float]:
-    """Median seconds of passes taken in turn: 21 of a quick contestant, and 3 of a slow one."""
+    """Median seconds of passes taken in turn: 21 of a quick contestant, up to 3 of a slow one."""
     times: dict[str, list[float]] = {name: [] for name in contestants}
+    spent: dict[str, list[float]] = {name: [] for name in contestants}
     turns = np.random.default_rng(0)
     for round in range(_ROUNDS):
         # In a fixed order, one contestant would always find the caches as another left them.
         for name in turns.permutation(list(contestants)).tolist():
-            if round % _SLOW_EVERY == 0 or min(times[name]) < _SLOW_SECONDS:
+            due = round % _SLOW_EVERY == 0 and sum(spent[name]) < _BUDGET
+            if due or min(spent[name]) < _SLOW_SECONDS:
+                began = perf_counter()
                 times[name].append(contestants[name].seconds())
+                if "workers" in name:
+                    sleep(0.4)  # they read ahead, and must not do so in another's turn
+                spent[name].append(perf_counter() - began)
     return {name: statistics.median(seconds) for name, seconds in times.items()}
 
 
@@ -171,6 +177,6 @@ class Results:
 def running_julia(
     results: Results, command: list[str], script: Path, *arguments: object
 ) -> Iterator[Julia]:
-    with contextlib.closing(Julia(command, script, BUILD, *arguments)) as julia:
+    with contextlib.closing(Julia(command, script, *arguments)) as julia:
         results.versions |= dict(pair.split() for pair in julia.ask("versions").split("\t"))
         yield julia

@@ -44,7 +44,7 @@ class Input:
     @cached_property
     def digests(self) -> Array:
         path = self.folder / "digests.npy"
-        if self.kind == "mnist" or not path.exists():  # the user may name another MNIST
+        if not path.exists():
             np.save(path, np.concatenate([digest(block) for block in self.blocks()]))
         return np.load(path)
 
@@ -57,8 +57,9 @@ class Input:
 
 
 def mnist(source: str) -> Input:
-    (BUILD / "mnist").mkdir(parents=True, exist_ok=True)
-    return Input("mnist", source, BUILD / "mnist")
+    folder = BUILD / f"mnist-{datasets.load_dataset(source, split='train')._fingerprint}"
+    folder.mkdir(parents=True, exist_ok=True)
+    return Input("mnist", source, folder)
 
 
 def generated(kind: str, times: int = 1) -> Input:

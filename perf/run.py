@@ -34,11 +34,13 @@ def arguments() -> argparse.Namespace:
 def run_part(part: str, data: str, julia: str) -> None:
     import datasets
     import report
+    import torch
     from flux_mnist.parts import PARTS as TRAINING
     from harness import Results
     from load_dataset.parts import PARTS as LOADING
 
     datasets.disable_progress_bars()
+    torch.set_num_threads(1)  # its idle threads spin, and would slow whoever runs next
     results = Results()
     report.forget(part)
     (LOADING | TRAINING)[part](results, data, shlex.split(julia))

@@ -1,6 +1,7 @@
 """The Python contestants. Names that start with "datasets" are baselines."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -93,6 +94,7 @@ def reads(data: Input) -> dict[str, dict[str, Contestant]]:
     hf, rows = data.load(), data.order.tolist()
     batches = [rows[start : start + BATCH] for start in range(0, len(rows), BATCH)]
     plain, ds = hf.with_format("numpy"), ours(hf)
+    ds[:]  # fills the store
 
     def one(row: Batch) -> Batch:
         return {name: np.asarray(value)[None] for name, value in row.items()}
@@ -103,8 +105,13 @@ def reads(data: Input) -> dict[str, dict[str, Contestant]]:
         return Pass(lambda: (finish(source[key]) for key in keys), **options)
 
     each = {"steps": len(rows), "as_batch": one}
+    unread = afresh(data, lambda hf: map(ours(hf).__getitem__, rows))
     return {
-        "ds[i]": {"datasets": read(plain, rows, **each), "hfbridge": read(ds, rows, **each)},
+        "ds[i]": {
+            "datasets": read(plain, rows, **each),
+            "hfbridge": read(ds, rows, **each),
+            "hfbridge, first read": replace(unread, **each),
+        },
         "ds[128 rows]": {
             "datasets": read(plain, batches, dense, steps=len(batches)),
             "hfbridge": read(ds, batches),

@@ -9,10 +9,11 @@ import io
 import pickle
 import shutil
 import sys
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -36,10 +37,9 @@ def epochs(data: Input, collate: Any) -> dict[str, Contestant | None]:
         if find_spec(name.lower()) is None:
             found[name] = None
             continue
-        if data.kind == "mnist" or not folder.exists():
+        if not folder.exists():
             unfinished = folder.with_suffix(".unfinished")
-            for stale in (folder, unfinished):
-                shutil.rmtree(stale, ignore_errors=True)
+            shutil.rmtree(unfinished, ignore_errors=True)
             unfinished.mkdir()
             write(_samples(data), unfinished)
             unfinished.rename(folder)
@@ -68,7 +68,8 @@ def _write_litdata(samples: Iterator[Batch], folder: Path) -> None:
     # The writer of `litdata.optimize`, without its pool of processes.
     from litdata.streaming import Cache
 
-    cache = Cache(str(folder), chunk_bytes="64MB")
+    # Small chunks, because workers that have to share one are many times slower.
+    cache = Cache(str(folder), chunk_bytes="2MB")
     with contextlib.redirect_stdout(io.StringIO()):
         for index, sample in enumerate(samples):
             cache[index] = sample
@@ -115,4 +116,12 @@ def _grain(folder: Path, workers: int, steps: int) -> Any:
     local = grain.ReadOptions(num_threads=0, prefetch_buffer_size=0)
     ds = rows.batch(BATCH, batch_fn=_stack).repeat().to_iter_dataset(local)
     batches = iter(ds.mp_prefetch(grain.MultiprocessingOptions(num_workers=workers)))
-    return lambda: islice(batches, steps)  # one iterator, so that workers start once
+    passes = count()
+
+    def open() -> Iterator[Batch]:
+        """One iterator, so workers start once. What they read between turns is thrown away."""
+        if workers and next(passes):
+            deque(islice(batches, 16), 0)
+        return islice(batches, steps)
+
+    return open
