@@ -78,7 +78,7 @@ def try_fast(codec: str, data: Any, out: Array) -> bool:
     return True
 
 
-def try_pngs(files: list[memoryview], out: Array) -> bool:
+def try_pngs(files: list[Any], out: Array) -> bool:
     """`try_fast` for many PNGs. It stops at the first failure."""
     decode_png = imagecodecs.spng_decode
     try:
