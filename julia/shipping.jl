@@ -27,6 +27,7 @@ end
 
 function in_script(m::Module)
     root = Base.moduleroot(m)
+    (root === Base || root === Core || root === @__MODULE__) && return false  # most types, and quickly
     return root === Main || m === Serialization.__deserialized_types__ || !(root in Base.loaded_modules_array())
 end
 

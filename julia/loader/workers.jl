@@ -15,6 +15,7 @@ mutable struct Workers <: Runner
     const count::Int
     const team::Vector{Worker}
     const busy::Vector{Task}  # submitted and not redeemed
+    const inbox::Vector{UInt8}
     submitted::Int
     code::Vector{UInt8}  # the job that the workers have
     objects::Dict{UInt64,Any}
@@ -23,7 +24,7 @@ mutable struct Workers <: Runner
     function Workers(count::Int)
         Distributed.myid() == 1 ||
             throw(ArgumentError("only process 1 can start workers; on the others use parallel = true"))
-        workers = new(count, Worker[], Task[], 0, UInt8[], Dict{UInt64,Any}(), nothing)
+        workers = new(count, Worker[], Task[], UInt8[], 0, UInt8[], Dict{UInt64,Any}(), nothing)
         return finalizer(w -> isempty(w.team) || spawn_on(() -> close(w), 1), workers)
     end
 end
@@ -130,12 +131,12 @@ function redeem(workers::Workers, (task, mailbox))
     reply = fetch(task)
     filter!(!=(task), workers.busy)
     reply isa Failure && return reply
-    io = IOBuffer(reply isa Int ? read_mailbox(mailbox, reply) : reply)
+    io = IOBuffer(reply isa Int ? read_mailbox!(workers.inbox, mailbox, reply) : reply)
     return deserialize(Shipper(io, workers.objects; replying = true))
 end
 
-function read_mailbox(mailbox::File, size::Int)
-    reply = Vector{UInt8}(undef, size)
+function read_mailbox!(reply::Vector{UInt8}, mailbox::File, size::Int)
+    resize!(reply, size)
     count = @ccall pread(fd(mailbox)::RawFD, reply::Ptr{UInt8}, size::Csize_t, 0::Int64)::Cssize_t
     systemerror("reading a worker's batch", count != size)
     return reply
@@ -148,9 +149,11 @@ mutable struct Desk
     objects::Dict{UInt64,Any}
     dataset::Union{Nothing,Dataset}
     const mailboxes::Vector{File}
+    const outbox::IOBuffer
+    const packing::ReentrantLock
 end
 
-const DESK = Desk(nothing, Dict{UInt64,Any}(), nothing, File[])
+const DESK = Desk(nothing, Dict{UInt64,Any}(), nothing, File[], IOBuffer(), ReentrantLock())
 
 open_mailbox(path::String) = (push!(DESK.mailboxes, Base.Filesystem.open(path, Base.Filesystem.JL_O_WRONLY)); nothing)
 
@@ -173,11 +176,14 @@ function work(step::Step, key::UInt64, excerpt::Union{Nothing,Pickled}, mailbox:
     catch e
         Failure(with_python(() -> portable(e)))
     end
-    s = Shipper(IOBuffer(), DESK.objects; replying = true)
-    Base.invokelatest(serialize, s, outcome)
-    reply, file = take!(s.io), DESK.mailboxes[mailbox]
-    written = @ccall pwrite(fd(file)::RawFD, reply::Ptr{UInt8}, length(reply)::Csize_t, 0::Int64)::Cssize_t
-    return written == length(reply) ? length(reply) : reply
+    # Jobs are tasks, and packing a result may yield.
+    return @lock DESK.packing begin
+        io, file = seekstart(DESK.outbox), DESK.mailboxes[mailbox]
+        Base.invokelatest(serialize, Shipper(io, DESK.objects; replying = true), outcome)
+        size = position(io)
+        written = @ccall pwrite(fd(file)::RawFD, io.data::Ptr{UInt8}, size::Csize_t, 0::Int64)::Cssize_t
+        written == size ? size : read(seekstart(io), size)
+    end
 end
 
 excerpt_plan(excerpt::Py) = Plan(core_module("view").block_view(excerpt[0]...), excerpt[1])

@@ -19,7 +19,7 @@ isdense(::Images) = true
 slot(r::Images, position::Int) = r.slots == 0 ? 0 : load(Int64, r.slots + 8 * position)
 
 function take(r::Images{T}, positions::Vector{Int}) where {T}
-    batch = Array{T}(undef, r.dims..., length(positions))
+    batch = new_batch(T, r.dims..., length(positions))
     slots, width = Int[slot(r, position) for position in positions], sizeof(T) * prod(r.dims)
     0 in slots && return decode!(batch, r.decoder, positions)
     GC.@preserve batch for (i, stored) in enumerate(slots)

@@ -54,7 +54,7 @@ function take(r::Fixed{T,0}, positions::Vector{Int}) where {T}
 end
 
 function take(r::Fixed{T}, positions::Vector{Int}) where {T}
-    batch = Array{T}(undef, r.dims..., length(positions))
+    batch = new_batch(T, r.dims..., length(positions))
     width = sizeof(T) * prod(r.dims)
     GC.@preserve batch for (i, position) in enumerate(positions)
         copy_bytes(Int(pointer(batch)) + (i - 1) * width, place(r.places, position), width)

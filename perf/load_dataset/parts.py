@@ -57,16 +57,23 @@ def generated(kind: str, results: Results, source: str, command: list[str]) -> N
     with running_julia(results, command, script, *arguments) as julia:
         t = _epochs(results, data, julia)
         if kind == "jpegs":
-            results.at_least(f"{name}, first epoch: speed-up", _baseline(t) / t[TORCH + FIRST], 2.5)
+            _speed_ups(results, f"{name}, first epoch", t, t[TORCH + FIRST], 2.5)
             ratio = t[JULIA + FIRST] / t[NUMPY + FIRST]
             results.at_most(f"{name}, first epoch: Julia's time over Python's", ratio, 1.5)
         limit = {"table": 150, "tokens": 20, "jpegs": 15}[kind]
-        results.at_least(f"{name}, later epochs: speed-up", _baseline(t) / t[TORCH], limit)
+        _speed_ups(results, f"{name}, later epochs", t, t[TORCH], limit)
         results.at_most(
             f"{name}, later epochs: Julia's time over Python's", t[JULIA] / t[NUMPY], 1.5
         )
         _reads(results, data, julia)
         _scaling(results, data, large, julia)
+
+
+def _speed_ups(results: Results, what: str, times: Times, ours: float, limit: float) -> None:
+    """The two baselines are far apart on these datasets, so each gets its own line."""
+    for baseline in ("torch format", "with_transform"):
+        ratio = times[f"datasets, {baseline}"] / ours
+        results.at_least(f"{what}: speed-up over {baseline}", ratio, limit)
 
 
 def _arguments(data: Input) -> list[object]:

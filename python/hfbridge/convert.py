@@ -6,7 +6,7 @@ from typing import Any
 from .readers.audio import Audio
 from .readers.base import Reader
 from .readers.files import Files
-from .readers.images import Images, StackedImages
+from .readers.images import Images, PlanarImages, StackedImages
 from .readers.lists import Lists
 from .readers.nullable import Nullable
 from .readers.padded import Padded
@@ -24,7 +24,15 @@ class Leaves:
     def array(self, values: Any) -> Any:
         return values.astype(self.dtype, copy=False) if values.dtype.kind in "biuf" else values
 
+    def batches_of(self, dtype: Any) -> Convert:
+        """`array`, for plain arrays of one dtype. A format may settle here what it would test."""
+        return self.array
+
     def images(self, pixels: Any, grey: bool) -> Any:
+        return self.array(pixels)
+
+    def planes(self, pixels: Any) -> Any:
+        """Images whose channels come first already."""
         return self.array(pixels)
 
     def counts(self, values: Any) -> Any:
@@ -50,6 +58,8 @@ def cell_converter(reader: Reader, leaves: Leaves) -> Convert:
     if isinstance(reader, Structs) and not isinstance(reader, Files):
         fields = {name: cell_converter(inner, leaves) for name, inner in reader.fields.items()}
         return lambda cell: {name: convert(cell[name]) for name, convert in fields.items()}
+    if isinstance(reader, PlanarImages):
+        return leaves.planes
     if isinstance(reader, StackedImages):
         return lambda pixels: leaves.images(pixels, grey=len(reader.shape) == 2)
     if isinstance(reader, Images):

@@ -37,6 +37,14 @@ class Tensors(Leaves):
             values = values.astype(_WIDENED[kind], copy=False)
         return self._tensor(np.asarray(values))
 
+    def batches_of(self, dtype: Any) -> Convert:
+        kept = not self.widen or dtype == _WIDENED.get(dtype.kind, dtype)
+        as_it_is = kept and self.dtype is None and self.device is None
+        return torch.from_numpy if as_it_is else self.array
+
+    def planes(self, pixels: Any) -> Any:
+        return self._tensor(_without_mask(pixels))
+
     def images(self, pixels: Any, grey: bool) -> Any:
         pixels = _without_mask(pixels)
         if grey:

@@ -1,68 +1,23 @@
 """Formatted reads of checked rows: by our readers, or by `datasets`' formatter."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import datasets
 import numpy as np
 
-from . import progress
-from .convert import Convert, Leaves, cell_converter
+from .convert import Leaves, cell_converter
 from .errors import CellError, RowError, require_name
+from .gather import LONG, Gather, Output
+from .images.options import ImageOptions
 from .options import Format, Options
-from .readers.base import Reader, Rows
+from .readers.base import Rows
 from .readers.formatted import Formatted
-from .readers.padded import Padded, padded_readers
+from .readers.padded import padded_readers
 from .readers.survey import History
 from .source import Source, copy_rows, holds_images
-
-_LONG = 1 << 16  # rows; fewer are gathered in no time, and decoders show their own progress
-
-
-class Output(NamedTuple):
-    """One entry of a batch."""
-
-    column: str
-    reader: Reader
-    convert: Convert | None  # of a cell
-
-    def take(self, positions: Rows) -> Any:
-        reader, convert = self.reader, self.convert
-        values = reader.take(positions) if len(positions) < _LONG else self._take_long(positions)
-        if convert is None:
-            return values
-        return convert(values) if reader.dense else list(map(convert, values))
-
-    def _take_long(self, positions: Rows) -> Any:
-        if isinstance(self.reader, Padded):  # its width depends on all the rows
-            return self.reader.take(positions)
-        whole: Any = None
-
-        def take(start: int, stop: int) -> None:
-            nonlocal whole
-            piece = self.reader.take(positions[start:stop])
-            if start == 0:
-                whole = _enlarged(piece, len(positions))
-            if whole is not piece:
-                whole[start:stop] = piece
-
-        progress.in_pieces(len(positions), f"Reading {self.column}", take)
-        return whole
-
-    def cell(self, position: int) -> Any:
-        value = self.reader.cell(position)
-        return value if self.convert is None else self.convert(value)
-
-
-def _enlarged(piece: Any, count: int) -> Any:
-    """Room for a batch of `count` rows like those of `piece`."""
-    if len(piece) == count:
-        return piece
-    if isinstance(piece, list):
-        return [None] * count
-    empty = np.ma.masked_all if np.ma.isMaskedArray(piece) else np.empty
-    return empty((count, *piece.shape[1:]), piece.dtype)
 
 
 class View:
@@ -101,7 +56,10 @@ class View:
             chunks = [chunk for chunk in source.table.column(column).chunks if len(chunk)]
             return {column: Output(column, Formatted(chunks, source.features[column]), None)}
         padding, leaves = self.options.padding.get(column), self._leaves()
-        reader = source.reader(column, self.options.images.get(column), ragged=bool(padding))
+        images = self.options.images.get(column)
+        if self.format.type == "torch" and holds_images(source.features[column]):
+            images = replace(images or ImageOptions(), planar=True)
+        reader = source.reader(column, images, ragged=bool(padding))
         readers = padded_readers(column, reader, padding) if padding else {column: reader}
         return {
             name: Output(column, reader, cell_converter(reader, leaves) if leaves else None)
@@ -121,19 +79,16 @@ class View:
         return {name: self.output(name) for name in self.names}
 
     @cached_property
-    def _takes(self) -> list[tuple[str, Callable[[Rows], Any]]]:
-        return [(name, o.take if o.convert else o.reader.take) for name, o in self.outputs.items()]
+    def _gather(self) -> Gather:
+        return Gather(self.outputs, self._leaves())
 
     def batch(self, rows: Rows) -> Any:
-        if len(rows) >= _LONG:
+        if len(rows) >= LONG:
             return {name: self.column(name, rows) for name in self.names}
-        positions, batch = self.source.positions(rows), {}
-        for name, take in self._takes:
-            try:
-                batch[name] = take(positions)
-            except CellError as error:
-                raise self.locate(name, rows, error) from error.__cause__
-        return batch
+        try:
+            return self._gather(self.source.positions(rows))
+        except CellError:
+            return {name: self.column(name, rows) for name in self.names}  # names the culprit
 
     def row(self, row: int) -> Any:
         position, cells = self._position(row), {}

@@ -181,3 +181,27 @@ def test_json_keeps_every_digit_and_names_a_bad_row():
     assert ds[:20]["x"] == [[x] for x in floats]
     with pytest.raises(RowError, match="'x', row 20"):
         ds[20]
+
+
+@pytest.mark.parametrize("format", ["numpy", "torch"])
+def test_columns_of_one_dtype_keep_their_values_and_order(format, tmp_path):
+    kinds = ["float32", "int8", "float32", "int8", "float64", "float32", "int8"]
+    columns = {f"c{n}": (np.arange(50) + n).astype(kind) for n, kind in enumerate(kinds)}
+    datasets.Dataset.from_dict(columns).save_to_disk(tmp_path, num_shards=3)
+    stored = datasets.load_from_disk(tmp_path)
+    for hf in (stored, datasets.concatenate_datasets([stored.shuffle(seed=0), stored.take(7)])):
+        ds, rows = Dataset(hf).with_format(format), [49, 0, 17, 17, 33]
+        batch = ds[rows]
+        assert [(name, column.tolist()) for name, column in batch.items()] == [*hf[rows].items()]
+        assert [c.dtype for c in batch.values()] == [ds[name][rows].dtype for name in columns]
+        assert len(ds[[]]["c0"]) == 0
+        batch["c0"][:] = -1
+        assert batch["c2"].tolist() == hf[rows]["c2"]
+
+
+def test_colour_images_are_contiguous_in_torch():
+    pixels = media.pixels(4, 6, 3)
+    ds = Dataset(media.files([media.encode(pixels)] * 2)).with_format("torch")
+    for _ in ("decoded", "from the store"):
+        batch = ds[:]["x"]
+        assert batch.is_contiguous() and batch[1].permute(1, 2, 0).tolist() == pixels.tolist()

@@ -20,6 +20,7 @@ class ImageOptions:
     max_pixels: int = MAX_PIXELS
     store: bool = True
     feature_mode: str | None = None  # applied first, as `datasets` does
+    planar: bool = False  # the format wants channels first, so the store may keep them so
 
     def __post_init__(self) -> None:
         if self.mode is not None and self.mode not in Image.MODES:

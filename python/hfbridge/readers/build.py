@@ -19,7 +19,7 @@ from .documents import Documents
 from .files import Files
 from .fixed import Fixed
 from .formatted import Formatted
-from .images import Images, StackedImages, common_layout
+from .images import Images, PlanarImages, StackedImages, common_layout, planar_shape
 from .lists import Lists
 from .memory import chunks_of
 from .nullable import Nullable
@@ -150,15 +150,16 @@ def _build_lists(
 
 
 def _build_images(feature: Any, files: Files, parts: Sequence[Part], context: Context) -> Reader:
-    options = dataclasses.replace(context.images, feature_mode=feature.mode)
+    options = dataclasses.replace(context.images, feature_mode=feature.mode, planar=False)
     # A column can hold several images, each with a store of its own on the one shelf.
     shelf, key = context.shelf, repr((context.path[1:], options))
     layout = common_layout(files, parts, options, shelf, key)
     layout = context.settle("image sizes", layout, None, parts)
     if layout is None:
         return Images(files, options)
-    store = None
+    store, planar = None, context.images.planar and len(layout[0]) == 3
     if shelf is not None and options.store:
-        count = sum(len(part.array) for part in parts)
-        store = shelf.store(f"{key}{layout}", count, layout[0], np.dtype(layout[1]))
-    return StackedImages(files, options, layout, store)
+        count, shape = sum(len(part.array) for part in parts), layout[0]
+        shape = planar_shape(shape) if planar else shape
+        store = shelf.store(f"{key}{layout}{planar}", count, shape, np.dtype(layout[1]))
+    return (PlanarImages if planar else StackedImages)(files, options, layout, store)

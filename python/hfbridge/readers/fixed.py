@@ -67,6 +67,16 @@ class Fixed(Reader):
         data = self.span.join(first, first + (stops - starts) * self.stride)
         return np.frombuffer(data, self.dtype).reshape(-1, *self.shape)
 
+    def take_padded(self, starts: Rows, lengths: Rows, width: int, value: Any, left: bool) -> Array:
+        """Each run filled up to `width` with `value`, in one copy."""
+        first, sizes = self.addresses(starts), lengths * self.stride
+        filler = np.full((width, *self.shape), value, self.dtype).tobytes()
+        pieces: list[Any] = [None] * (2 * len(starts))
+        pieces[left::2] = self.span.slices(first, first + sizes)
+        pieces[not left :: 2] = [filler[size:] for size in sizes.tolist()]
+        data = np.frombuffer(bytearray().join(pieces), self.dtype)
+        return data.reshape(len(starts), width, *self.shape)
+
     def cell(self, row: int) -> Any:
         if self._window is not None and not self.shape:
             return self._window[self._bases.item(self.chunks.find_one(row)) + row * self._scale]
@@ -82,3 +92,20 @@ class Fixed(Reader):
             "dtype": self.dtype.name,
             "shape": self.shape,
         }
+
+
+class Abreast:
+    """Columns of scalars with one dtype and the same chunks, gathered by one numpy call."""
+
+    def __init__(self, readers: Sequence[Fixed]) -> None:
+        span = Span([pa.py_buffer(reader.span.bytes) for reader in readers])
+        bases = np.stack([reader.bases for reader in readers]) + span.places[:, None]
+        first, unit = readers[0], math.gcd(readers[0].stride, *bases.ravel().tolist())
+        self._chunks, self._bases, self._scale = first.chunks, bases // unit, first.stride // unit
+        self._window = span.window(first.dtype, unit)
+
+    def take(self, rows: Rows) -> Array:
+        """`(columns, rows)`."""
+        places = self._bases.take(self._chunks.find(rows), 1)
+        places += rows if self._scale == 1 else rows * self._scale
+        return self._window[places]

@@ -23,10 +23,12 @@ from .files import Files
 from .survey import Part, present_positions
 
 Layout = tuple[tuple[int, ...], str]  # the shape and dtype of one image
+Job = Callable[[int, int], list[Any]]  # does the images from a start to a stop
 
 # Threads fight over the GIL, and lose, where a decode takes only microseconds (28x28: 10 us).
 _THREADED_VALUES = 64 * 64 * 3
 _THREADED_FILE_BYTES = 4096
+_PIECE = 16  # large images that a thread takes at a time, and that stay in its cache
 
 
 class Images(Reader):
@@ -38,7 +40,11 @@ class Images(Reader):
     def take(self, rows: Rows) -> Any:
         sources = self.files.sources(rows)
         large = any(not isinstance(s, bytes) or len(s) >= _THREADED_FILE_BYTES for s in sources)
-        return _run(lambda i: self._decode(rows[i], sources[i]), len(rows), threaded=large)
+
+        def piece(start: int, stop: int) -> list[Any]:
+            return list(map(self._decode, rows[start:stop], sources[start:stop]))
+
+        return _run(piece, len(rows), threaded=large)
 
     def _decode(self, row: int, source: bytes | str | None, out: Array | None = None) -> Array:
         try:
@@ -73,8 +79,7 @@ class StackedImages(Images):
         if hits == len(rows):
             return store.pixels.take(slots, 0)
         missed = slots == 0
-        decoded = self._decode_all(rows[missed])
-        store.put(rows[missed], decoded)
+        decoded = self._decode_all(rows[missed] if hits else rows)
         if not hits:
             return decoded
         batch = np.empty((len(rows), *self.shape), self.dtype)
@@ -88,28 +93,24 @@ class StackedImages(Images):
 
     def _decode_all(self, rows: Rows) -> Array:
         batch = np.empty((len(rows), *self.shape), self.dtype)
-        plain = plain_pngs(self.files, rows, self._plain)
+
+        def piece(start: int, stop: int) -> list[Any]:
+            self._decode_into(rows[start:stop], batch[start:stop])
+            if self.store is not None:  # here, so that one thread writes while another decodes
+                self.store.put(rows[start:stop], batch[start:stop])
+            return []
+
         large = self.options.size is not None or math.prod(self.shape) >= _THREADED_VALUES
-        if not large and plain.all() and self._try_small_pngs(rows, batch):
-            return batch
-        sources = self.files.sources(rows)
-
-        def decode_one(i: int) -> None:
-            if not (plain[i] and decode.try_fast("png", sources[i], batch[i])):
-                self._decode(rows[i], sources[i], batch[i])
-
-        _run(decode_one, len(rows), threaded=large)
+        _run(piece, len(rows), threaded=large)
         return batch
 
-    def _try_small_pngs(self, rows: Rows, batch: Array) -> bool:
-        """Straight from the Arrow buffers, with no Python for each image: it would add a tenth."""
-        data = self.files.data
-
-        def piece(start: int, stop: int) -> bool:
-            files = data.span.slices(*data.bounds(rows[start:stop]))
-            return decode.try_pngs(files, batch[start:stop])
-
-        return all(progress.in_pieces(len(rows), "Decoding images", piece))
+    def _decode_into(self, rows: Rows, batch: Array) -> None:
+        plain, data = plain_pngs(self.files, rows, self._plain), self.files.data
+        # Straight from the Arrow buffers, with no Python for each image: it would add a tenth.
+        if plain.all() and decode.try_pngs(data.span.slices(*data.bounds(rows)), batch):
+            return
+        for row, source, pixels in zip(rows, self.files.sources(rows), batch, strict=True):
+            self._decode(row, source, pixels)
 
     def describe(self) -> dict[str, Any]:
         store = self.store
@@ -121,6 +122,25 @@ class StackedImages(Images):
             "slots": store.slots.ctypes.data if store else 0,
             "pixels": store.pixels.ctypes.data if store else 0,
         }
+
+
+class PlanarImages(StackedImages):
+    """Colour images as `(C, H, W)`. Moving the channels costs five times a batch's copy."""
+
+    def __init__(
+        self, files: Files, options: ImageOptions, layout: Layout, store: Store | None
+    ) -> None:
+        super().__init__(files, options, layout, store)
+        self._decoded_shape, self.shape = self.shape, planar_shape(self.shape)
+
+    def _decode_into(self, rows: Rows, batch: Array) -> None:
+        decoded = np.empty((len(rows), *self._decoded_shape), self.dtype)
+        super()._decode_into(rows, decoded)
+        batch[...] = decoded.transpose(0, 3, 1, 2)
+
+
+def planar_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return (shape[-1], *shape[:-1])
 
 
 def plain_pngs(files: Files, rows: Rows, start: bytes | None) -> Array:
@@ -191,24 +211,20 @@ def _layouts(files: Files, rows: Rows, options: ImageOptions) -> Iterator[Layout
             yield decode.layout_of(files.read(source), options)
 
 
-def _run(job: Callable[[int], Any], count: int, *, threaded: bool) -> list[Any]:
-    run = _on_threads if threaded else _in_turn
-    pieces = progress.in_pieces(count, "Decoding images", partial(run, job))
-    return list(chain.from_iterable(pieces))
+def _run(job: Job, count: int, *, threaded: bool) -> list[Any]:
+    run = partial(_on_threads, job) if threaded else job
+    return list(chain.from_iterable(progress.in_pieces(count, "Decoding images", run)))
 
 
-def _in_turn(job: Callable[[int], Any], start: int, stop: int) -> list[Any]:
-    return list(map(job, range(start, stop)))
-
-
-def _on_threads(job: Callable[[int], Any], start: int, stop: int) -> list[Any]:
+def _on_threads(job: Job, start: int, stop: int) -> list[Any]:
     count = stop - start
     # A worker process has siblings on the other cores already.
     if count < 2 or multiprocessing.parent_process() is not None:
-        return _in_turn(job, start, stop)
+        return job(start, stop)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     threads = min(cores or 1, 8, count)
-    edges = np.linspace(start, stop, min(count, 4 * threads) + 1, dtype=int).tolist()
+    pieces = min(count, max(4 * threads, count // _PIECE))
+    edges = np.linspace(start, stop, pieces + 1, dtype=int).tolist()
     # A pool per batch costs about 0.1 ms, and leaves no thread for a fork to trip over.
     with ThreadPoolExecutor(threads) as pool:
-        return list(chain.from_iterable(pool.map(partial(_in_turn, job), edges, edges[1:])))
+        return list(chain.from_iterable(pool.map(job, edges, edges[1:])))

@@ -10,6 +10,7 @@ from ..errors import CellError
 from .audio import Audio
 from .base import Array, Reader, Rows
 from .bits import Bits
+from .fixed import Fixed
 from .lists import Lists
 from .nullable import Nullable, spread_masked, without_nulls
 
@@ -44,10 +45,12 @@ class Padding:
     def clip(self, lengths: Rows) -> Rows:
         return lengths if self.max_length is None else np.minimum(lengths, self.max_length)
 
+    def width(self, lengths: Rows) -> int:
+        return -(-int(lengths.max(initial=0)) // self.multiple_of) * self.multiple_of
+
     def filled(self, lengths: Rows) -> Array:
         """`(rows, width)`: true where an item goes."""
-        width = -(-int(lengths.max(initial=0)) // self.multiple_of) * self.multiple_of
-        places = np.arange(width, dtype=np.int32)
+        places = np.arange(self.width(lengths), dtype=np.int32)
         places = places if self.side == "right" else places[::-1]
         return places < lengths.astype(np.int32)[:, None]
 
@@ -151,8 +154,11 @@ class _ListSequences(Sequences):
 
     def padded(self, rows: Rows) -> Array:
         starts, lengths = self._runs(rows)
-        flat = self.lists.items.take_runs(starts, starts + lengths)
-        return self._place(flat, lengths)
+        items, padding = self.lists.items, self.padding
+        if isinstance(items, Fixed):
+            left = padding.side == "left"
+            return items.take_padded(starts, lengths, padding.width(lengths), self.value, left)
+        return self._place(items.take_runs(starts, starts + lengths), lengths)
 
 
 class _AudioSequences(Sequences):

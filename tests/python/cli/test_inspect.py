@@ -171,7 +171,7 @@ def test_the_sheet_takes_a_column_of_lists_and_text_labels(report):
         ("hollow", "hollow"),
         ("notes.txt", "must end in one of .csv"),
         ("empty.csv", "the file is empty"),
-        ("ragged.csv", "Expected 2 fields in line 3"),
+        ("ragged.csv", "ragged.csv, line 3"),
         ("junk.parquet", "cannot read junk.parquet"),
         ("good.csv --split test", "no split 'test'; the splits are 'train'"),
         ("good.csv --config a", "no configurations"),
