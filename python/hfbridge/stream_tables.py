@@ -47,8 +47,8 @@ def splits_by_shard(hf: datasets.IterableDataset) -> bool:
 
 
 def _is_row_wise(step: Any) -> bool:
-    function = getattr(step, "mask_function", None) or getattr(step, "function", None)
-    if getattr(function, "row_wise", False):  # a Julia callback on rows, which we feed in batches
+    # A Julia callback may take single rows, though we feed it in batches.
+    if getattr(getattr(step, "function", None), "row_wise", False):
         return True
     spans_rows = ("batched", "with_indices", "drop_last_batch")
     return type(step).__name__ in _ROW_WISE and not any(getattr(step, a, False) for a in spans_rows)

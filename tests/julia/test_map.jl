@@ -98,6 +98,7 @@ end
     @test calls[] == 0
     @test first(mapped) == Dict("image" => zeros(UInt8, 2, 3), "id" => 0, "x" => 0.0f0) && first(mapped)["x"] isa Float32
     @test xs(filter(row -> row["x"] % 50 == 0, mapped)) == [0, 50, 100, 150]
+    @test isempty(collect(filter(row -> false, stream))) && filter(row -> true, stream).features == stream.features
     @test xs(stream.map(b -> (; x = -b["id"]); batched = true, batch_size = 7).take(3)) == [0, -1, -2]
     @test_throws OwnError first(map(row -> throw(OwnError()), stream))
     # `datasets` would run these callbacks on its own threads, where a collection deadlocks.

@@ -19,7 +19,7 @@ from ..errors import require_name
 from ..options import Format, Options
 from ..readers.survey import History
 from ..single import Single
-from ..source import Source
+from ..source import Source, copy_rows
 from ..stream_tables import Reading
 from ..view import View
 from . import one_thread
@@ -53,11 +53,13 @@ def map_with(single: Single, call: "Call", **kwargs: Any) -> Any:
 def filter_with(single: Single, call: "Call", **kwargs: Any) -> Any:
     kwargs = _settings(single, call.batched, kwargs)
     if not isinstance(single, Dataset):
-        return single._derive(_arrow(single).filter(_Mask(call), **kwargs))
+        # As a `map`, since the streams of `datasets` 4 cannot filter Arrow batches.
+        kept = _arrow(single).map(_Kept(call), features=single.hf.features, **kwargs)
+        return single._derive(kept)
     unkeyed = not _keyed(single, kwargs)
     if unkeyed:
         kwargs["keep_in_memory"] = True
-    result = _arrow(single).filter(_Mask(call), **kwargs)
+    result = _arrow(single).filter(lambda *batch: call(*batch).tolist(), **kwargs)
     if unkeyed and result._indices is not None:
         # By content, so that a later `shuffle` or `sort` finds its own cache files again.
         kept = result._indices.column(0).to_numpy().tobytes()
@@ -139,12 +141,13 @@ class Call:
         return self.step(View(source, self.format, Options()), 0, indices[0], len(table))
 
 
-class _Mask:
+class _Kept:
     def __init__(self, read: Call) -> None:
         self.read, self.row_wise = read, read.row_wise
 
-    def __call__(self, table: pa.Table, indices: list[int]) -> pa.Array:
-        return pa.array(self.read(table, indices).tolist(), pa.bool_())
+    def __call__(self, table: pa.Table, indices: list[int]) -> pa.Table:
+        rows = self.read(table, indices).nonzero()[0]
+        return copy_rows(table, rows) if len(rows) else table.slice(0, 0)
 
 
 class _Update:
