@@ -114,7 +114,7 @@ end
     round_trip(x) = (io = IOBuffer(); serialize(io, x); (position(io), deserialize(seekstart(io))))
     ds = Dataset((; x = collect(1:50_000))).shuffle(seed = 1).select(0:9)
     size, back = @test_logs (:info, r"temporary file") round_trip(ds)
-    @test back[:] == ds[:] && size < 10_000
+    @test back[:] == ds[:] && size < 40_000  # a chunk of the row mapping, and none of the 400,000 bytes
     @test (@test_logs round_trip(with_jltransform(ds, b -> -py2jl(b["x"]))))[2][:] == -ds[:]["x"]
     stored = on_disk(Dataset((; x = collect(1:50_000))))
     size, back = @test_logs round_trip(DatasetDict("b" => stored, "a" => with_format(stored, nothing)))

@@ -9,6 +9,7 @@ nested(x::AbstractDict) = Dict{String,Any}(name => nested(value) for (name, valu
 function written(x::Py)
     kind = string(pytype(x).__name__)
     kind == "NoneType" && return missing
+    kind == "float" && isnan(pyconvert(Float64, x)) && return missing  # a null array, in `datasets` 4
     kind in ("list", "bytes") && return Any[written(item) for item in x]
     kind == "dict" && return Dict{String,Any}(string(name) => written(x[name]) for name in x)
     kind == "Decimal" && return parse(BigInt, string(pyint(x * 100))) // 100

@@ -1,5 +1,6 @@
 """Every public member of `datasets`' four types, through the wrappers."""
 
+import inspect
 import rlcompleter
 import sqlite3
 
@@ -141,13 +142,18 @@ def test_a_verb_keeps_hidden_columns_hidden(kind, verb):
         assert ("text" in names) == verb.startswith("rename")
 
 
+def answer(dataset, verb, args):
+    result = getattr(dataset, verb)(*args)
+    return repr(list(result) if inspect.isgenerator(result) else result)  # as `datasets` 4 gives
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_queries_ignore_the_format(kind):
     theirs = original(kind)
     for verb, args in QUERIES.items():
         for ours in (wrap(theirs).with_format("torch"), wrap(theirs).with_transform(shifted)):
             if hasattr(theirs, verb):
-                assert repr(getattr(ours, verb)(*args)) == repr(getattr(theirs, verb)(*args))
+                assert answer(ours, verb, args) == answer(theirs, verb, args)
 
 
 @pytest.mark.parametrize("kind", [Dataset, IterableDataset])
