@@ -83,12 +83,13 @@ class View:
         return Gather(self.outputs, self._leaves())
 
     def batch(self, rows: Rows) -> Any:
-        if len(rows) >= LONG:
-            return {name: self.column(name, rows) for name in self.names}
-        try:
-            return self._gather(self.source.positions(rows))
-        except CellError:
-            return {name: self.column(name, rows) for name in self.names}  # names the culprit
+        if len(rows) < LONG:
+            try:
+                return self._gather(self.source.positions(rows))
+            except CellError:
+                pass
+        # Column by column, a long read shows its progress and a failed one names its culprit.
+        return {name: self.column(name, rows) for name in self.names}
 
     def row(self, row: int) -> Any:
         position, cells = self._position(row), {}

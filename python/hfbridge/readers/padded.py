@@ -103,7 +103,7 @@ class Padded(Reader):
     def describe(self) -> dict[str, Any]:
         source, padding = self.source, self.source.padding
         if not isinstance(source, _ListSequences):
-            return {"kind": "python", "reader": self, "cell": "slice"}
+            return super().describe()
         return {
             "kind": "padded",
             "part": self.part,
