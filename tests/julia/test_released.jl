@@ -1,0 +1,40 @@
+# What the released version offered and stored, as golden/v1 recorded it, still works.
+include("released.jl")
+
+const V1 = joinpath(ROOT, "tests", "golden", "v1")
+
+@testset "names keep their arguments" begin
+    @test setdiff(readlines(joinpath(V1, "julia_names.txt")), public_names()) == []
+    VERSION >= v"1.11" && @test PUBLIC ⊆ names(HFD)
+end
+
+@testset "loader states resume" begin
+    saved = py2jl(pyimport("json").loads(read(joinpath(V1, "loaders.json"), String)))
+    ds = as_julia(pyimport("released").numbers().hf)
+    stream = ds.to_iterable_dataset(num_shards = 4)
+    for (name, loader) in (
+        "shuffled" => Loader(ds; batchsize = 6, shuffle = true, partial = false),
+        "weighted" => Loader(ds; batchsize = 6, weights = "w", num_samples = 25),
+        "balanced" => Loader(ds; batchsize = 6, balance = "y"),
+        "by length" => Loader(ds; batchsize = 6, shuffle = true, group_by_length = "ids"),
+        "rank 2 of 3" => Loader(ds; batchsize = 4, shuffle = true, rank = 2, world_size = 3),
+        "shuffled stream" => Loader(stream; batchsize = 6, shuffle = true, buffer_size = 8))
+        load_state_dict!(loader, saved[name]["state"])
+        @test xs(loader) == saved[name]["rest"]
+        @test xs(loader) == saved[name]["next epoch"]
+    end
+end
+
+@testset "serialized datasets open" begin
+    # Neither Julia nor `datasets` reads what a later version of itself wrote.
+    if VERSION >= v"1.12" && VersionNumber(string(datasets.__version__)) >= v"5.2"
+        cd(joinpath(V1, "files")) do
+            padded, splits, stream = deserialize("../serialized.jls")
+            @test padded[:]["ids"] == [1 2 4; 0 3 5; 0 0 6]
+            @test splits["train"][:]["y"] == [0, 1, 0]
+            @test xs(stream, "ids") == [[1], [2, 3], [4, 5, 6]]
+        end
+    else
+        @test_skip deserialize(joinpath(V1, "serialized.jls"))
+    end
+end
