@@ -15,6 +15,7 @@ lint: .venv/.ready
 	$(PY) -m ruff check .
 	$(PY) -m ruff format --check .
 	$(PY) -m mypy
+	.venv/bin/lint-imports --no-cache
 
 test-python: setup
 	$(PY) -m pytest -q

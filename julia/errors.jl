@@ -34,6 +34,14 @@ struct Failure
     error::Any
 end
 
+function value_or_failure(@nospecialize(f), describe = identity)
+    try
+        return f()
+    catch e
+        return Failure(describe(e))
+    end
+end
+
 value_or_throw(@nospecialize(outcome)) = outcome isa Failure ? throw(outcome.error) : outcome
 
 class_name(x::Py) = pystr(String, pytype(x).__name__)
@@ -62,7 +70,7 @@ end
 
 portable(@nospecialize(e)) = e
 
-function portable(e::PyException)
+portable(e::PyException) = with_python() do
     frames = pystr("").join(pyimport("traceback").format_tb(e.b))
-    return PythonError(class_name(e.v), pystr(String, e.v), pystr(String, frames))
+    PythonError(class_name(e.v), pystr(String, e.v), pystr(String, frames))
 end

@@ -18,50 +18,18 @@ export with_padding, with_images, py2jl, jl2py, numpy2jl, jl2numpy
         :to_image, :with_python, :RowError, :PythonError))
 end
 
-include("../julia/errors.jl")
-include("../julia/door.jl")
-include("../julia/modules.jl")
-include("../julia/narrow.jl")
-include("../julia/dates.jl")
-include("../julia/arrays.jl")
-
-include("../julia/readers/reader.jl")
-include("../julia/readers/fixed.jl")
-include("../julia/readers/nullable.jl")
-include("../julia/readers/bounds.jl")
-include("../julia/readers/text.jl")
-include("../julia/readers/lists.jl")
-include("../julia/readers/structs.jl")
-include("../julia/readers/padded.jl")
-include("../julia/readers/decoded.jl")
-include("../julia/plan.jl")
-
-include("../julia/wrapper.jl")
-include("../julia/features.jl")
-include("../julia/convert.jl")
-include("../julia/forwarding.jl")
-include("../julia/formats.jl")
-include("../julia/observation.jl")
-include("../julia/dataset.jl")
-include("../julia/column.jl")
-include("../julia/stream.jl")
-include("../julia/splits.jl")
-include("../julia/columns_in.jl")
-include("../julia/loading.jl")
-include("../julia/labels.jl")
-include("../julia/map.jl")
-include("../julia/pictures.jl")
-include("../julia/serialization.jl")
-include("../julia/shipping.jl")
-include("../julia/host.jl")
-
-include("../julia/loader/job.jl")
-include("../julia/loader/threads.jl")
-include("../julia/loader/workers.jl")
-include("../julia/loader/loader.jl")
-include("../julia/loader/pass.jl")
-
-include("../julia/precompile.jl")
+# In the order in which their types are needed.
+for (folder, files) in (
+    "." => "errors",
+    "python" => "internals python_thread modules narrow dates arrays",
+    "readers" => "reader fixed nullable bounds text lists structs padded decoded plan observation",
+    "api" => "wrapper features forwarding formats dataset column stream splits loading labels map images",
+    "python" => "convert to_arrow host",
+    "loader" => "job threads loader pass",
+    "transport" => "internals serialization shipping workers",
+    "." => "precompile")
+    foreach(file -> include(joinpath("..", "julia", folder, "$file.jl")), split(files))
+end
 
 function __init__()
     claim_python_thread()

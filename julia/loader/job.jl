@@ -3,7 +3,7 @@
 struct Step
     rows::Vector{Int}
     number::Int    # of the batch, counted over all ranks
-    position::Int  # in the epoch, once this batch is received
+    place::Int     # in the epoch, once this batch is received
 end
 
 "All that turns a step into a batch, apart from the data. It is the same on any thread or worker."

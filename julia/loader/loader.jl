@@ -17,7 +17,7 @@ julia> [batch["x"] for batch in loader]
 ```
 """
 mutable struct Loader
-    const dataset::Single
+    const dataset::SplitBase
     const schedule::Py
     const batchsize::Int
     const world_size::Int
@@ -35,7 +35,7 @@ mutable struct Loader
     waited::UInt64
 end
 
-function Loader(ds::Single; batchsize = 1, shuffle::Bool = false, seed = nothing, partial::Bool = true,
+function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = nothing, partial::Bool = true,
     parallel::Integer = false, num_workers::Integer = 0, prefetch::Union{Nothing,Integer} = nothing,
     transform = identity, random_transform = nothing, rank = nothing, world_size = nothing,
     weights = nothing, balance = nothing, num_samples = nothing, group_by_length = nothing,
@@ -48,12 +48,11 @@ function Loader(ds::Single; batchsize = 1, shuffle::Bool = false, seed = nothing
     threads > 0 && num_workers > 0 && throw(ArgumentError("pass parallel or num_workers, not both"))
     string(on_error) in ("raise", "skip") ||
         throw(ArgumentError("on_error must be :raise or :skip, not $(repr(on_error))"))
-    settings = Pair{Symbol,Any}[:batch_size => batchsize, :shuffle => shuffle, :seed => seed, :drop_last => !partial,
-        :rank => rank, :world_size => world_size, :balance => balance, :num_samples => num_samples,
-        :group_by_length => group_by_length, :buffer_size => buffer_size]
+    given = Dict{Symbol,Any}(pairs((; batch_size = batchsize, shuffle, seed, drop_last = !partial, rank, world_size,
+        balance, num_samples, group_by_length, buffer_size)))
     schedule, steps = with_arguments() do
-        push!(settings, :weights => weights isa AbstractVector && fits_numpy(weights) ? to_numpy(weights) : weights)
-        made = call(core_module("loader.schedule").Schedule, (ds,), settings)
+        given[:weights] = weights isa AbstractVector && fits_numpy(weights) ? to_numpy(weights) : weights
+        made = call(bridge().Schedule, (ds, given), ())
         made, ds isa Dataset ? as_int(made.steps()) : nothing
     end
     runner = num_workers > 0 ? Workers(Int(num_workers)) : threads > 0 ? Threaded(Base.Semaphore(threads)) : Serial()

@@ -1,7 +1,7 @@
 # One pass over a loader: steps from Python's schedule, out to the runner and back in order.
 
-"Consecutive steps, as `hfbridge.loader.schedule.Block` has them."
-struct Block
+"Consecutive steps, as `hfbridge.loader.schedule.Steps` has them."
+struct Steps
     plan::Plan
     rows::Vector{Int}
     ends::Vector{Int}
@@ -12,12 +12,12 @@ mutable struct Pass
     const number::Int
     const job::Job
     const key::UInt64
-    const blocks::Py
-    const counter::Py            # the schedule's position,
-    const position::Vector{Int}  # and the same memory here
-    const pending::Vector{Pair{Int,Any}}  # each step's position and ticket
-    block::Union{Nothing,Block}
-    step::Int  # how many of the block's have gone out
+    const upcoming::Py
+    const counter::Py         # the schedule's place,
+    const place::Vector{Int}  # and the same memory here
+    const pending::Vector{Pair{Int,Any}}  # each step's place and ticket
+    steps::Union{Nothing,Steps}
+    step::Int  # how many of the `steps` have gone out
     planned::Bool
 end
 
@@ -29,39 +29,39 @@ function Pass(loader::Loader)
     loader.skipped, loader.batches, loader.waited = RowError[], 0, 0
     prepare!(loader.runner, job, dataset, loader.ahead)
     return with_python() do
-        blocks, counter = pygetattr(schedule, "begin")(), schedule.position
+        upcoming, counter = pygetattr(schedule, "begin")(), schedule.place
         key = parse(UInt64, as_string(schedule.transform_key()))
-        Pass(loader.passes, job, key, blocks, counter, from_numpy(counter), Pair{Int,Any}[], nothing, 0, false)
+        Pass(loader.passes, job, key, upcoming, counter, from_numpy(counter), Pair{Int,Any}[], nothing, 0, false)
     end::Pass
 end
 
-function next_block(loader::Loader, pass::Pass)
-    return advance(pass.blocks, loader.dataset) do block
+function next_steps(loader::Loader, pass::Pass)
+    return advance(pass.upcoming, loader.dataset) do steps
         known = loader.dataset isa Dataset ? plan(loader.dataset) : nothing
-        if known === nothing || !pyis(known.view, block.view)
-            known = Plan(block.view, core(loader.dataset)._options.transforms)
-            # The blocks of a stream must settle their form in order, whichever is read first.
-            known.native && block.view.outputs
+        if known === nothing || !pyis(known.view, steps.view)
+            known = Plan(steps.view, bridge().transforms_of(core(loader.dataset)))
+            # The blocks of a stream must decide their form in order, whichever is read first.
+            known.native && steps.view.outputs
         end
-        Block(known, int_vector(block.rows), int_vector(block.ends), as_int(block.first_batch))
-    end::Union{Nothing,Block}
+        Steps(known, int_vector(steps.rows), int_vector(steps.ends), as_int(steps.first_batch))
+    end::Union{Nothing,Steps}
 end
 
 function submit_next!(loader::Loader, pass::Pass)
-    if pass.block === nothing || pass.step == length(pass.block.ends)
-        pass.block, pass.step = nothing, 0
+    if pass.steps === nothing || pass.step == length(pass.steps.ends)
+        pass.steps, pass.step = nothing, 0
         try
-            pass.block = next_block(loader, pass)
+            pass.steps = next_steps(loader, pass)
         catch e
             e isa InterruptException && rethrow()
             push!(pass.pending, 0 => Failure(e))  # raised in its turn, after the batches before it
         end
     end
-    block, size, k = pass.block, loader.batchsize, pass.step
-    block === nothing && return pass.planned = true
-    rows = block.rows[k*size+1:min((k + 1) * size, end)]
-    step = Step(rows, block.first_batch + k * loader.world_size, block.ends[k+1])
-    push!(pass.pending, step.position => submit(loader.runner, pass.job, block.plan, step, pass.key))
+    steps, size, k = pass.steps, loader.batchsize, pass.step
+    steps === nothing && return pass.planned = true
+    rows = steps.rows[k*size+1:min((k + 1) * size, end)]
+    step = Step(rows, steps.first_batch + k * loader.world_size, steps.ends[k+1])
+    push!(pass.pending, step.place => submit(loader.runner, pass.job, steps.plan, step, pass.key))
     pass.step += 1
 end
 
@@ -85,10 +85,10 @@ function next_batch(loader::Loader, pass::Pass, asked::UInt64)
             with_python(() -> loader.schedule.finish(pass.counter))
             break
         end
-        position, ticket = popfirst!(pass.pending)
+        place, ticket = popfirst!(pass.pending)
         outcome = value_or_throw(ticket isa Failure ? ticket : redeem(loader.runner, ticket))::Outcome
         isempty(outcome.skipped) || note_skipped!(loader, outcome.skipped)
-        pass.position[1], batch = position, outcome.batch
+        pass.place[1], batch = place, outcome.batch
     end
     loader.ended = time_ns()
     loader.waited += loader.ended - asked

@@ -10,7 +10,7 @@ Where a loader's jobs run.
 """
 abstract type Runner end
 
-prepare!(::Runner, ::Job, ::Single, ::Int) = nothing
+prepare!(::Runner, ::Job, ::SplitBase, ::Int) = nothing
 Base.close(::Runner) = nothing
 
 "Each job runs on the consumer's task, when its batch is asked for."
@@ -25,11 +25,8 @@ struct Threaded <: Runner
 end
 
 function submit(runner::Threaded, job::Job, plan::Plan, step::Step, key::UInt64)
-    return Threads.@spawn try
-        Base.acquire(() -> run_job(job, plan, step, key), runner.turns)
-    catch e
-        Failure(e isa PyException ? with_python(() -> portable(e)) : e)
-    end
+    run() = Base.acquire(() -> run_job(job, plan, step, key), runner.turns)
+    return Threads.@spawn value_or_failure(run, portable)
 end
 
 redeem(::Threaded, task::Task) = fetch(task)

@@ -4,7 +4,7 @@ abstract type Bounds end
 
 "Arrow's offsets, each moved by its chunk's entry in `shifts`."
 struct Offsets{T} <: Bounds
-    pairs::Places
+    pairs::Addresses
     shifts::Vector{Int}
 end
 
@@ -15,7 +15,7 @@ end
 
 "Arrow's string views: a length, then up to 12 bytes in place or a buffer and an offset."
 struct Views <: Bounds
-    views::Places
+    views::Addresses
     buffers::Vector{Int}
     first_buffers::Vector{Int}
     origin::Int  # the address that the bounds count from
@@ -25,21 +25,21 @@ function Bounds(spec::Py, origin::Int = 0)
     kind = as_string(spec["kind"])
     kind == "even" && return Even(as_int(spec["length"]))
     if kind == "views"
-        return Views(Places(spec["views"]), int_vector(spec["places"]), int_vector(spec["first_buffers"]), origin)
+        return Views(Addresses(spec["views"]), int_vector(spec["buffer_starts"]), int_vector(spec["first_buffers"]), origin)
     end
     pairs = spec["pairs"]
-    return Offsets{NUMBERS[as_string(pairs["dtype"])]}(Places(pairs), int_vector(spec["shifts"]))
+    return Offsets{NUMBERS[as_string(pairs["dtype"])]}(Addresses(pairs), int_vector(spec["shifts"]))
 end
 
 @inline function bound(b::Offsets{T}, position::Int) where {T}
-    at, shift = place(b.pairs, position), b.shifts[chunk_of(b.pairs.chunks, position)]
+    at, shift = address(b.pairs, position), b.shifts[chunk_of(b.pairs.chunks, position)]
     return load(T, at) + shift, load(T, at + sizeof(T)) + shift
 end
 
 bound(b::Even, position::Int) = position * b.length, (position + 1) * b.length
 
 function bound(b::Views, position::Int)
-    at = place(b.views, position)
+    at = address(b.views, position)
     count = Int(load(Int32, at))
     count <= 12 && return at + 4 - b.origin, at + 4 - b.origin + count
     buffer = b.first_buffers[chunk_of(b.views.chunks, position)] + load(Int32, at + 8)

@@ -19,28 +19,28 @@ end
 end
 
 "Position `p` of chunk `c` is at `bases[c] + p * stride`."
-struct Places
+struct Addresses
     chunks::Chunks
     bases::Vector{Int}
     stride::Int
 end
 
-function Places(spec::Py, stride::Int = as_int(spec["stride"]))
-    return Places(Chunks(spec["chunks"]), int_vector(spec["bases"]), stride)
+function Addresses(spec::Py, stride::Int = as_int(spec["stride"]))
+    return Addresses(Chunks(spec["chunks"]), int_vector(spec["bases"]), stride)
 end
 
-@inline place(p::Places, position::Int) = @inbounds p.bases[chunk_of(p.chunks, position)] + position * p.stride
+@inline address(p::Addresses, position::Int) = @inbounds p.bases[chunk_of(p.chunks, position)] + position * p.stride
 
 @inline load(::Type{T}, address::Int) where {T} = unsafe_load(reinterpret(Ptr{T}, address))
 
 struct Fixed{T,N} <: Reader
-    places::Places
+    addresses::Addresses
     dims::Dims{N}
 end
 
 function Reader(::Val{:fixed}, spec::Py)
     dims = Tuple(reverse!(as_ints(spec["shape"])))
-    return Fixed{NUMBERS[as_string(spec["dtype"])],length(dims)}(Places(spec), dims)
+    return Fixed{NUMBERS[as_string(spec["dtype"])],length(dims)}(Addresses(spec), dims)
 end
 
 isdense(::Fixed) = true
@@ -57,13 +57,13 @@ function take(r::Fixed{T}, positions::Vector{Int}) where {T}
     batch = new_batch(T, r.dims..., length(positions))
     width = sizeof(T) * prod(r.dims)
     GC.@preserve batch for (i, position) in enumerate(positions)
-        copy_bytes(Int(pointer(batch)) + (i - 1) * width, place(r.places, position), width)
+        copy_bytes(Int(pointer(batch)) + (i - 1) * width, address(r.addresses, position), width)
     end
     return batch
 end
 
-@inline cell(r::Fixed{T,0}, position::Int) where {T} = load(T, place(r.places, position))
-cell(r::Fixed{T}, position::Int) where {T} = copy_from(place(r.places, position), T, r.dims)
+@inline cell(r::Fixed{T,0}, position::Int) where {T} = load(T, address(r.addresses, position))
+cell(r::Fixed{T}, position::Int) where {T} = copy_from(address(r.addresses, position), T, r.dims)
 
 function copy_from(address::Int, ::Type{T}, dims::Dims) where {T}
     array = Array{T}(undef, dims)
@@ -74,24 +74,24 @@ end
 function take_runs(r::Fixed{T}, starts::Vector{Int}, stops::Vector{Int}) where {T}
     batch, filled = Array{T}(undef, r.dims..., sum(stops) - sum(starts)), 0
     GC.@preserve batch for i in eachindex(starts, stops)
-        count = (stops[i] - starts[i]) * r.places.stride
-        count > 0 && copy_bytes(Int(pointer(batch)) + filled, place(r.places, starts[i]), count)
+        count = (stops[i] - starts[i]) * r.addresses.stride
+        count > 0 && copy_bytes(Int(pointer(batch)) + filled, address(r.addresses, starts[i]), count)
         filled += count
     end
     return batch
 end
 
-"Bools, and the validity of any array. Its places count bits."
+"Bools, and the validity of any array. Its addresses count bits."
 struct Bits <: Reader
-    places::Places
+    addresses::Addresses
 end
 
-Reader(::Val{:bits}, spec::Py) = Bits(Places(spec, 1))
+Reader(::Val{:bits}, spec::Py) = Bits(Addresses(spec, 1))
 
 isdense(::Bits) = true
 
 function cell(r::Bits, position::Int)
-    bit = place(r.places, position)
+    bit = address(r.addresses, position)
     return isodd(load(UInt8, bit >> 3) >> (bit & 7))
 end
 
@@ -100,11 +100,11 @@ take(r::Bits, positions::Vector{Int}) = Bool[cell(r, position) for position in p
 struct Temporal <: Reader
     counts::Reader
     meaning::String
-    unit::String
+    unit::DataType
 end
 
 function Reader(::Val{:temporal}, spec::Py)
-    return Temporal(Reader(spec["counts"]), as_string(spec["meaning"]), as_string(spec["unit"]))
+    return Temporal(Reader(spec["counts"]), as_string(spec["meaning"]), PERIODS[as_string(spec["unit"])])
 end
 
 isdense(::Temporal) = true

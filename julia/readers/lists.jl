@@ -22,12 +22,10 @@ function take(r::Lists, positions::Vector{Int})
     return reshape_array(flat, row_size(flat)..., r.length, length(positions))
 end
 
-function ragged(items::Reader, starts::Vector{Int}, stops::Vector{Int})
-    return split_rows(take_runs(items, starts, stops), stops - starts)
-end
+ragged(items::Reader, starts::Vector{Int}, stops::Vector{Int}) = split_rows(take_runs(items, starts, stops), stops - starts)
 
 function ragged(items::Fixed{T,N}, starts::Vector{Int}, stops::Vector{Int}) where {T,N}
-    return Array{T,N + 1}[copy_from(place(items.places, starts[i]), T, (items.dims..., stops[i] - starts[i]))
+    return Array{T,N + 1}[copy_from(address(items.addresses, starts[i]), T, (items.dims..., stops[i] - starts[i]))
                           for i in eachindex(starts, stops)]
 end
 
@@ -43,7 +41,7 @@ end
 
 """
 Nested lists that Julia stored from arrays of `N` axes. Arrow has no type for arrays that differ in
-more than their last axis, so their feature carries a mark.
+more than their last axis, so their feature carries a tag.
 """
 struct Unnested{N} <: Reader
     lists::Reader

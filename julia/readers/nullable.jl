@@ -8,17 +8,14 @@ Reader(::Val{:nullable}, spec::Py) = Nullable(Reader(spec["valid"]), Reader(spec
 
 isdense(r::Nullable) = isdense(r.values)
 
-function take(r::Nullable, positions::Vector{Int})
-    valid = take(r.valid, positions)
-    return spread(take(r.values, positions[valid]), valid)
-end
-
-function cells(r::Nullable, positions::Vector{Int})
-    valid = take(r.valid, positions)
-    return spread(cells(r.values, positions[valid]), valid)
-end
-
+take(r::Nullable, positions::Vector{Int}) = with_nulls(take, r, positions)
+cells(r::Nullable, positions::Vector{Int}) = with_nulls(cells, r, positions)
 cell(r::Nullable, position::Int) = cell(r.valid, position) ? cell(r.values, position) : missing
+
+function with_nulls(read, r::Nullable, positions::Vector{Int})
+    valid = take(r.valid, positions)
+    return spread(read(r.values, positions[valid]), valid)
+end
 
 "The rows of `found` where `valid` is true, and rows of `missing` between them."
 function spread(found::Array{T}, valid::Vector{Bool}) where {T}

@@ -17,10 +17,6 @@ end
 
 function dict_rows(::Type{D}, names::Vector{String}, columns::Vector{Any}, count::Int) where {D<:Dict}
     rows = D[D() for _ in 1:count]
-    foreach((name, column) -> set_field!(rows, name, column), names, columns)
+    foreach((name, column) -> foreach((row, value) -> row[name] = value, rows, column), names, columns)
     return rows
-end
-
-function set_field!(rows::Vector{<:Dict}, name::String, column::Vector)
-    return foreach((row, value) -> row[name] = value, rows, column)
 end

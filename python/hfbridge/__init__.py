@@ -1,16 +1,18 @@
 """Hugging Face datasets at memory speed, with the same batches in PyTorch and in Julia."""
 
+import importlib as _importlib
 from typing import Any
 
 import datasets as _datasets
 
-from .column import Column
-from .dataset import Dataset
+from . import aliases, distributed
+from .api.column import Column
+from .api.dataset import Dataset
+from .api.loading import concatenate_datasets, interleave_datasets, load_dataset, load_from_disk
+from .api.splits import DatasetDict, IterableDatasetDict
+from .api.stream import IterableDataset
 from .errors import RowError
 from .loader.loader import Loader
-from .loading import concatenate_datasets, interleave_datasets, load_dataset, load_from_disk
-from .splits import DatasetDict, IterableDatasetDict
-from .stream import IterableDataset
 
 __version__ = "0.1.0"
 __all__ = [
@@ -30,6 +32,8 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """`Features`, `Value`, `ClassLabel` and the rest are those of `datasets`."""
+    if f"hfbridge.{name}" in aliases.MODULES:
+        return _importlib.import_module(f"hfbridge.{name}")
     if name.startswith("_") or not hasattr(_datasets, name):
         raise AttributeError(f"module 'hfbridge' has no attribute {name!r}")
     return getattr(_datasets, name)

@@ -4,7 +4,7 @@ from typing import Any
 
 from datasets import distributed
 
-from .wrapper import wrap
+from .api.wrapper import wrap
 
 
 def split_dataset_by_node(dataset: Any, rank: int, world_size: int, **kwargs: Any) -> Any:

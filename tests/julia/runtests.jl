@@ -1,4 +1,4 @@
-# Runs every test_*.jl here, or those whose names hold one of the arguments.
+# Runs every test_*.jl under this folder, or those whose paths hold one of the arguments.
 using Test
 
 # Set before Python starts: no network, and nothing left in the user's caches.
@@ -10,7 +10,8 @@ Base.Experimental.@compiler_options optimize = 0 compile = min infer = false
 
 include("helpers.jl")
 
-files = filter(name -> startswith(name, "test_") && (isempty(ARGS) || any(occursin(name), ARGS)), readdir(@__DIR__))
+files = [relpath(joinpath(folder, name), @__DIR__) for (folder, _, names) in walkdir(@__DIR__) for name in names if startswith(name, "test_")]
+filter!(file -> isempty(ARGS) || any(occursin(file), ARGS), files)
 @testset "HuggingFaceDatasets" verbose = true begin
     for file in files
         println("==> Julia: ", file)

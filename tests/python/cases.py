@@ -52,6 +52,8 @@ for kind in ("float16", "float32", "float64"):
     limits = np.finfo(kind)
     extremes = [0.1, limits.min, limits.max, limits.smallest_subnormal, -np.inf]
     scalars(kind, kind, np.array(extremes, kind).tolist(), kind)
+CASES["nan"] = Case(Value("float32"), [np.nan, 1, np.nan], "float32", True)
+CASES["nan_and_null"] = Case(Value("float64"), [np.nan, None, 1], "float64", True)
 scalars("bool", "bool", [True, False, False, True, True, True, False, True, False, True], "bool")
 add("class_label", ClassLabel(names=["a", "b", "c"]), [2, 0, -1, 1], "int64", True)
 CASES["null"] = Case(Value("null"), [None, None, None])

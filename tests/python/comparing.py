@@ -6,8 +6,21 @@ import numpy as np
 from PIL import Image
 
 
-def canonical(value):
-    """Nested lists and dicts of Python values. A list of nothing but nulls is itself a null."""
+class _NaN:
+    """Unlike the float, it equals itself."""
+
+    def __repr__(self):
+        return "NaN"
+
+
+NAN = _NaN()
+
+
+def canonical(value, nan=NAN):
+    """Nested lists and dicts of Python values. A list of nothing but nulls is itself a null.
+
+    NaN is no null, except with `nan=None`, which is for the torch format.
+    """
     if type(value) in (int, str, bytes, bool):
         return value
     if hasattr(value, "detach"):
@@ -17,17 +30,17 @@ def canonical(value):
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind in "mM" and value.dtype.name.endswith("[ns]"):
             value = value.astype(value.dtype.name.replace("[ns]", "[us]"))
-        return canonical(value.tolist())
+        return canonical(value.tolist(), nan)
     if isinstance(value, list):
-        cells = list(map(canonical, value))
+        cells = [canonical(cell, nan) for cell in value]
         return None if cells and all(cell is None for cell in cells) else cells
     if isinstance(value, dict):
-        return {name: canonical(inner) for name, inner in value.items()}
+        return {name: canonical(inner, nan) for name, inner in value.items()}
     if isinstance(value, datetime) and value.tzinfo:
         return value.astimezone(UTC).replace(tzinfo=None)
     if isinstance(value, time):
         return datetime.combine(date.min, value) - datetime.min
-    return value if value == value else None  # NaN is torch's null
+    return value if value == value else nan
 
 
 def leaves(value):

@@ -13,7 +13,7 @@ def examples(page):
     return re.findall(r"(?<!<!-- not run -->\n)```python\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-# The page that starts Julia runs in a process of its own, in julia_host/.
+# The page that starts Julia runs in a process of its own, in julia/scripts/.
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if examples(p) and p.stem != "juliacall"], ids=lambda page: page.name
 )

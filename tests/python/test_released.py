@@ -3,6 +3,8 @@
 import importlib
 import json
 import shutil
+import subprocess
+import sys
 
 import datasets
 import pytest
@@ -78,3 +80,12 @@ def test_names_keep_their_arguments(name, arguments):
 def test_the_modules_that_held_the_public_names(path):
     module, _, name = path.rpartition(".")
     assert getattr(importlib.import_module(f"hfbridge.{module}"), name) is getattr(hfbridge, name)
+
+
+def test_distributed_is_ours_even_after_that_of_datasets():
+    code = "import datasets.distributed; from hfbridge import distributed as d; print(d.__name__)"
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"hfbridge.distributed\n"
+
+
+def test_an_old_module_is_an_attribute_of_the_package():
+    assert hfbridge.splits.DatasetDict is hfbridge.DatasetDict

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
-from ..words import one_line
+from ..support.terminal import one_line
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..readers.audio import Audio
-from ..readers.documents import Documents
-from ..readers.images import Images
+from ..reading.readers.audio import Audio
+from ..reading.readers.images import Images
+from ..reading.readers.text import Documents
 
 Description = Mapping[str, Any]  # what `Reader.describe` gives
 
@@ -41,10 +41,6 @@ class Form:
             return f"{python} {_tuple(self.shape)}", f"{julia} {_tuple(self.shape[::-1])}"
         return python, julia
 
-    def loose(self) -> "Form":
-        """The same cell, where cells do not stack."""
-        return Form(*self.words())
-
 
 def batch_forms(description: Description) -> tuple[str, str]:
     """A batch of N rows in Python and in Julia.
@@ -76,7 +72,7 @@ def _cell(described: Description) -> Form:
         case "lists":
             length = described["length"]
             items = _cell(described["items"]).repeated("?" if length is None else length)
-            return items.loose() if length is None else items
+            return Form(*items.words()) if length is None else items  # ragged cells do not stack
     if isinstance(described["reader"], Images):
         return Form("array (?, ?[, C])", "Array ([C,] ?, ?)")
     return Form("dict", "Dict") if isinstance(described["reader"], Audio) else Form("object", "Any")

@@ -7,11 +7,11 @@ from time import perf_counter
 
 import pyarrow.compute as pc
 
-from ..dataset import Dataset
+from ..api.dataset import Dataset
+from ..display.describe import counted, type_name
 from ..errors import RowError
-from ..words import counted, one_line, type_name
+from ..support.terminal import aligned, one_line
 from .forms import batch_forms, slow_reasons
-from .layout import aligned
 from .opening import open_splits
 from .sheet import write_sheet
 from .speed import Pace, Trial, measure
@@ -57,7 +57,7 @@ class _Column:
 
 def _report(ds: Dataset, seconds: float) -> list[str]:
     start = perf_counter()
-    columns = [_survey(ds, name) for name in ds.column_names]
+    columns = [_scan(ds, name) for name in ds.column_names]
     set_up, features = perf_counter() - start, ds.features
     table = [["column", "type", "Python", "Julia", "nulls", "fast path"]]
     for c in columns:
@@ -75,7 +75,7 @@ def _report(ds: Dataset, seconds: float) -> list[str]:
     return [part for part in parts if part]
 
 
-def _survey(ds: Dataset, name: str) -> _Column:
+def _scan(ds: Dataset, name: str) -> _Column:
     cells = ds.hf.data.column(name)  # a dataset fresh from its files has no row mapping
     column = _Column(name, cells.null_count)
     try:

@@ -10,19 +10,12 @@ from typing import Any
 
 import datasets
 
-from ..dataset import Dataset
+from ..api.dataset import Dataset
+from ..api.loading import load_dataset, load_from_disk
 from ..errors import require_name
-from ..loading import load_dataset, load_from_disk
 
-_BUILDERS: dict[str, tuple[str, dict[str, str]]] = {
-    ".csv": ("csv", {}),
-    ".tsv": ("csv", {"sep": "\t"}),
-    ".json": ("json", {}),
-    ".jsonl": ("json", {}),
-    ".ndjson": ("json", {}),
-    ".parquet": ("parquet", {}),
-    ".arrow": ("arrow", {}),
-}
+_BUILDERS = {".csv": "csv", ".tsv": "csv", ".json": "json", ".jsonl": "json", ".ndjson": "json"}
+_BUILDERS |= {".parquet": "parquet", ".arrow": "arrow"}
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 
 
@@ -70,8 +63,8 @@ def _load(name: str, config: str | None) -> Any:
             raise ValueError(f"a single file's name must end in one of {', '.join(_BUILDERS)}")
         if not path.stat().st_size:
             raise ValueError("the file is empty")
-        builder, options = _BUILDERS[suffix]
-        return load_dataset(builder, data_files=glob.escape(str(path)), **options)
+        options = {"sep": "\t"} if suffix == ".tsv" else {}
+        return load_dataset(_BUILDERS[suffix], data_files=glob.escape(str(path)), **options)
     # A mistyped path needs no request. And `datasets` takes "csv" for every file around here.
     if suffix in _BUILDERS or f".{name}" in _BUILDERS or name.startswith((os.sep, ".", "~")):
         raise FileNotFoundError(f"no such file or folder: {name}")

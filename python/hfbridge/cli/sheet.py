@@ -7,10 +7,12 @@ import datasets
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ..dataset import Dataset
+from ..api.dataset import Dataset
+from ..display.describe import class_name, counted
+from ..display.thumbnails import RemoteFileError, local_bytes, thumbnail
 from ..errors import require_name
-from ..thumbnails import RemoteFileError, local_bytes, thumbnail
-from ..words import class_name, counted, one_line
+from ..support.features import innermost
+from ..support.terminal import one_line
 
 ACROSS, DOWN = 8, 6
 SIDE, GAP, LINE = 112, 12, 16  # in pixels: a tile, the space between two, a line of text
@@ -64,13 +66,8 @@ def _cell(ds: Dataset, column: str, row: int) -> Any:
     return ds.hf.data.column(column)[row]
 
 
-def _items(feature: Any) -> Any:
-    is_list = isinstance(feature, datasets.List | datasets.LargeList)
-    return _items(feature.feature) if is_list else feature
-
-
 def _image_column(features: dict[str, Any], wanted: str | None) -> str:
-    found = [name for name, f in features.items() if isinstance(_items(f), datasets.Image)]
+    found = [name for name, f in features.items() if isinstance(innermost(f), datasets.Image)]
     if not found:
         raise ValueError("--sheet needs a column of images, and this dataset has none")
     if wanted is not None:
@@ -79,12 +76,9 @@ def _image_column(features: dict[str, Any], wanted: str | None) -> str:
 
 
 def _label_column(features: dict[str, Any]) -> str | None:
-    classes = [n for n, f in features.items() if isinstance(_items(f), datasets.ClassLabel)]
-    plain = [
-        name
-        for name, feature in features.items()
-        if isinstance(feature, datasets.Value) and feature.dtype.startswith(_CAPTION_TYPES)
-    ]
+    classes = [n for n, f in features.items() if isinstance(innermost(f), datasets.ClassLabel)]
+    values = {n: f.dtype for n, f in features.items() if isinstance(f, datasets.Value)}
+    plain = [name for name, dtype in values.items() if dtype.startswith(_CAPTION_TYPES)]
     plain.sort(key=lambda name: not any(w in name.lower() for w in ("label", "caption", "text")))
     return next(iter(classes + plain), None)
 
@@ -97,7 +91,7 @@ def _tile(cell: Any, feature: Any) -> Image.Image | str:
     if file is None:
         return "no image"
     try:
-        return thumbnail(local_bytes(file), SIDE, _items(feature).mode)[0]
+        return thumbnail(local_bytes(file), SIDE, innermost(feature).mode)[0]
     except RemoteFileError as error:
         return f"not fetched: {error}"
     except Exception as error:  # Pillow's plugins raise all kinds
@@ -112,7 +106,7 @@ def _caption(cell: Any, feature: Any) -> str:
             return "null"
         return class_name(inner, value) if isinstance(inner, datasets.ClassLabel) else str(value)
 
-    inner = _items(feature)
+    inner = innermost(feature)
     try:
         return words(cell.as_py())
     except UnicodeDecodeError:

@@ -5,9 +5,9 @@ from time import perf_counter
 
 import numpy as np
 
-from ..dataset import Dataset
+from ..api.dataset import Dataset
 from ..errors import RowError
-from ..readers.base import Rows
+from ..support.arrays import Ints
 
 BATCH_SIZE = 128
 _MOST_ROWS = 1 << 22  # the order of a larger sample takes too long to draw
@@ -18,7 +18,7 @@ class Pace:
     rows: int = 0
     seconds: float = 0.0
 
-    def time(self, ds: Dataset, rows: Rows) -> float:
+    def time(self, ds: Dataset, rows: Ints) -> float:
         """Read a batch. One that fails does not count."""
         start = perf_counter()
         ds[rows]
@@ -42,7 +42,7 @@ def measure(ds: Dataset, columns: list[str], seconds: float) -> Trial:
     ds, trial = ds.with_format("numpy", columns), Trial()
     ds[:0]  # so that neither pace includes building the readers
     order = np.random.default_rng(0).choice(len(ds), min(len(ds), _MOST_ROWS), replace=False)
-    good: list[Rows] = []
+    good: list[Ints] = []
     deadline = perf_counter() + seconds
     while trial.tried < len(order):
         rows = order[trial.tried : trial.tried + trial.batch_size]
@@ -68,7 +68,7 @@ def measure(ds: Dataset, columns: list[str], seconds: float) -> Trial:
     return trial
 
 
-def _sift(ds: Dataset, columns: list[str], rows: Rows, trial: Trial, deadline: float) -> Rows:
+def _sift(ds: Dataset, columns: list[str], rows: Ints, trial: Trial, deadline: float) -> Ints:
     """The rows of a failed batch that can be read. The errors of the others go to `trial`."""
     good = []
     for row in rows.tolist():

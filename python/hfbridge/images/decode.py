@@ -2,17 +2,16 @@
 
 import io
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import imagecodecs
 import numpy as np
-from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from ..support.arrays import Array
 from . import headers
 from .options import ImageOptions, array_layout
-
-Array = NDArray[Any]
 
 
 def decode(data: bytes, options: ImageOptions, out: Array | None = None) -> Array:
@@ -23,7 +22,8 @@ def decode(data: bytes, options: ImageOptions, out: Array | None = None) -> Arra
         layout = array_layout(header.mode, header.height, header.width)
         if options.keeps(layout) and not (header.tagged and _orientation(_open(data, options)) > 1):
             pixels = np.empty(*layout) if out is None else out
-            if (pixels.shape, pixels.dtype.name) == layout and try_fast(header.codec, data, pixels):
+            fits = (pixels.shape, pixels.dtype.name) == layout
+            if fits and try_fast(header.codec, [data], [pixels]):
                 return pixels
     image = _open(data, options)
     image.load()
@@ -40,7 +40,7 @@ def decode(data: bytes, options: ImageOptions, out: Array | None = None) -> Arra
 
 
 def layout_of(data: bytes, options: ImageOptions) -> tuple[tuple[int, ...], str]:
-    """The shape and dtype that `decode` gives, from the header alone where that settles it."""
+    """The shape and dtype that `decode` gives, from the header alone where that is enough."""
     header = headers.parse(data)
     if header is not None and header.mode is not None and not header.tagged:
         mode, size = header.mode, (header.height, header.width)
@@ -60,30 +60,20 @@ def to_array(image: Image.Image, options: ImageOptions) -> Array:
             image = image.convert(mode)
     if options.size is not None:
         size, resample = options.size[::-1], Image.Resampling[options.resample.upper()]
-        image = (
-            ImageOps.fit(image, size, resample) if options.crop else image.resize(size, resample)
-        )
+        resize = ImageOps.fit if options.crop else Image.Image.resize
+        image = resize(image, size, resample)
     pixels = np.asarray(image)
     if pixels.dtype == bool:
         return pixels.view(np.uint8) != 0  # Pillow's true is the byte 255
     return pixels.astype(pixels.dtype.newbyteorder("="))
 
 
-def try_fast(codec: str, data: Any, out: Array) -> bool:
-    """Decode into `out`. On failure Pillow has the last word: it forgives more, and says why."""
+def try_fast(codec: str, files: Iterable[Any], outs: Iterable[Array]) -> bool:
+    """Decode into `outs`. On failure Pillow has the last word: it forgives more, and says why."""
+    decode_one = imagecodecs.spng_decode if codec == "png" else imagecodecs.jpeg8_decode
     try:
-        (imagecodecs.spng_decode if codec == "png" else imagecodecs.jpeg8_decode)(data, out=out)
-    except (RuntimeError, ValueError):
-        return False
-    return True
-
-
-def try_pngs(files: list[Any], out: Array) -> bool:
-    """`try_fast` for many PNGs. It stops at the first failure."""
-    decode_png = imagecodecs.spng_decode
-    try:
-        for data, pixels in zip(files, out, strict=True):
-            decode_png(data, out=pixels)
+        for data, pixels in zip(files, outs, strict=True):
+            decode_one(data, out=pixels)
     except (RuntimeError, ValueError):
         return False
     return True

@@ -40,9 +40,8 @@ def _png(data: bytes) -> Header:
     at, chunk = 33, b""
     while chunk != b"IEND":  # an orientation counts even after the pixels
         length, chunk = struct.unpack_from(">I4s", data, at)
-        if chunk == b"eXIf" or (
-            chunk in _PNG_TEXT and data.startswith(_ORIENTING_KEYWORDS, at + 8)
-        ):
+        orients = chunk in _PNG_TEXT and data.startswith(_ORIENTING_KEYWORDS, at + 8)
+        if chunk == b"eXIf" or orients:
             tagged = True
         elif chunk in (b"tRNS", b"acTL"):
             mode = None

@@ -1,1 +1,1 @@
-"""What the Julia package calls, and in `host`, what calls Julia."""
+"""All that knows Julia. `host` calls it, and it calls the rest through `hfbridge.for_julia`."""

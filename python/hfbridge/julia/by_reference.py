@@ -9,9 +9,9 @@ from typing import Any
 import datasets
 import dill
 import pyarrow as pa
-from datasets.table import InMemoryTable, MemoryMappedTable
 
-from .. import scratch
+from ..support import scratch
+from ..support.datasets_internals import InMemoryTable, MemoryMappedTable, indices
 
 _written: dict[int, str] = {}  # by the id of a table that is still alive
 
@@ -35,7 +35,7 @@ class _Pickler(dill.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, datasets.Dataset):
-            self._mappings.add(id(value._indices))  # small, and new after every shuffle
+            self._mappings.add(id(indices(value)))  # small, and new after every shuffle
         elif isinstance(value, MemoryMappedTable):
             self.files.append(value.path)
         elif isinstance(value, InMemoryTable) and id(value) not in self._mappings:

@@ -7,16 +7,15 @@ from typing import Any
 import datasets
 import pyarrow as pa
 
-from ..columns_in import feature_of, to_dataset
-from ..dataset import Dataset
-from ..view import View
+from ..reading.view import View
+from ..support.features import innermost
+from ..support.from_arrays import feature_of, to_dataset
 
 # Arrow values, or Python ones, and the axes of a cell where nested lists would not read back as
 # arrays: those of strings, and those that differ in more than their last axis. The innermost
-# feature then carries a mark.
+# feature then carries a tag.
 Stored = tuple[Any, int]
-_MARK = "array-axes-"
-_LISTS = (datasets.List, datasets.LargeList)
+_TAG = "array-axes-"
 
 
 def typed(name: str, stored: Stored) -> tuple[Any, Any]:
@@ -26,39 +25,35 @@ def typed(name: str, stored: Stored) -> tuple[Any, Any]:
         alone = to_dataset({name: values})
         return alone.data.column(name), alone.features[name]
     feature = feature_of(values.type)
-    if axes and isinstance(leaf := leaf_of(feature), datasets.Value):
-        leaf.id = f"{_MARK}{axes}"
+    if axes and isinstance(leaf := innermost(feature), datasets.Value):
+        leaf.id = f"{_TAG}{axes}"
     return values, feature
 
 
-def leaf_of(feature: Any) -> Any:
-    return leaf_of(feature.feature) if isinstance(feature, _LISTS) else feature
-
-
 def describe(view: View, name: str) -> tuple[dict[str, Any], int]:
-    """The buffers of one entry of a batch, and the axes that its mark records, or 0."""
+    """The buffers of one entry of a batch, and the axes that its tag records, or 0."""
     output = view.output(name)
     described = leaf = output.reader.describe()
-    mark = getattr(leaf_of(view.source.features[output.column]), "id", None) or ""
-    if not mark.startswith(_MARK):
+    tag = getattr(innermost(view.source.features[output.column]), "id", None) or ""
+    if not tag.startswith(_TAG):
         return described, 0
     while inner := leaf.get("values") or leaf.get("items"):
         leaf = inner
     leaf["dense"] = True
-    return described, int(mark.removeprefix(_MARK))
+    return described, int(tag.removeprefix(_TAG))
 
 
-def dataset_of(columns: Mapping[str, Stored], **kwargs: Any) -> Dataset:
+def dataset_of(columns: Mapping[str, Stored], **kwargs: Any) -> datasets.Dataset:
     hf = to_dataset({name: values for name, (values, _) in columns.items()}, **kwargs)
     if kwargs.get("features") is not None or not any(axes for _, axes in columns.values()):
-        return Dataset(hf)
+        return hf
     info = hf.info.copy()
     info.features.update({n: typed(n, stored)[1] for n, stored in columns.items() if stored[1]})
     table = hf.data.table.replace_schema_metadata(info.features.arrow_schema.metadata)
-    return Dataset(datasets.Dataset(table, info, hf.split, fingerprint=secrets.token_hex(8)))
+    return datasets.Dataset(table, info, hf.split, fingerprint=secrets.token_hex(8))
 
 
-def add_column(dataset: Dataset, name: str, stored: Stored, **kwargs: Any) -> Dataset:
+def add_column(dataset: Any, name: str, stored: Stored, **kwargs: Any) -> Any:
     values, feature = typed(name, stored)
     if len(values) != len(dataset):
         raise ValueError(f"column {name!r} has {len(values)} rows, for {len(dataset)}")

@@ -6,12 +6,13 @@ from typing import Any
 import datasets
 import numpy as np
 import pyarrow as pa
-from datasets.table import cast_array_to_feature
 from PIL import Image
 
-from ..source import Source
-from ..stream_tables import lossless
-from .columns import Stored, leaf_of, typed
+from ..images.encode import lossless
+from ..reading.source import Source
+from ..support.datasets_internals import cast_array_to_feature
+from ..support.features import innermost
+from .columns import Stored, typed
 
 _MISFITS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
@@ -50,7 +51,7 @@ def _kind(feature: Any) -> Any:
         return {name: _kind(inner) for name, inner in feature.items()}
     if hasattr(feature, "shape"):
         return len(feature.shape), feature.dtype
-    if (leaf := leaf_of(feature)) is not feature:
+    if (leaf := innermost(feature)) is not feature:
         depth, dtype = inner if isinstance(inner := _kind(feature.feature), tuple) else (0, inner)
         return depth + 1, dtype
     dtype = getattr(leaf, "dtype", "").removeprefix("large_")

@@ -1,6 +1,5 @@
 """Julia inside Python. Only this module imports juliacall, and only when Julia is first needed."""
 
-import copy
 import importlib.util
 import os
 import sys
@@ -11,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..batches import map_columns
-from ..optional import require
+from ..reading.batches import PICKERS, map_columns
+from ..support.checks import require
 
 _IN_WHEEL = Path(__file__).parents[1] / "julia_package"
 _UUID = "b59ab55a-d3e3-4998-85b4-68fd3633228a"
@@ -48,15 +47,6 @@ def _load() -> Any:
 def to_julia(batch: Any) -> Any:
     """Each column of a batch or row as its Julia value, over the same memory where it can be."""
     return dict(package().columns_for_python(batch))
-
-
-def hand_over(wrapper: Any) -> Any:
-    wrapper = copy.copy(wrapper)
-    for single in wrapper._singles().values():
-        format = single._format()
-        if format.type != "custom":
-            single.set_format("numpy", format.columns, format.output_all_columns)
-    return package().adopt_from_python(wrapper)
 
 
 class JuliaTransform:
@@ -115,4 +105,5 @@ def _note_fork() -> None:
     _inherited_julia = "juliacall" in sys.modules
 
 
+PICKERS["juliacall"] = lambda column, index, of: package().observation(column, index + 1, of)
 os.register_at_fork(after_in_child=_note_fork)

@@ -1,29 +1,33 @@
 """Keeping a stream with a lazy Julia callback on the thread that owns Julia.
 
 `datasets` shuffles and interleaves streams by reading them on a pool of threads. Julia code on one
-of those deadlocks at its first collection, while the owner waits for the pool. So while such a
-callback exists, the pools of that one module run each job at once, on the caller's thread.
+of those deadlocks at its first collection, while the owner waits for the pool. So a pool that would
+run such a callback runs each job at once, on the caller's thread. Other pools are left alone.
 """
 
 import weakref
 from collections.abc import Callable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from types import SimpleNamespace
+from concurrent.futures import Executor, Future
 from typing import Any
 
-import datasets.iterable_dataset
+from ..support.datasets_internals import replace_pools
 
-_callbacks: weakref.WeakSet[Any] = weakref.WeakSet()
+_callbacks: set[int] = set()
 
 
 def while_alive(callback: Any) -> None:
-    _callbacks.add(callback)
-    futures = SimpleNamespace(ThreadPoolExecutor=_pool)
-    datasets.iterable_dataset.concurrent = SimpleNamespace(futures=futures)
+    _callbacks.add(id(callback))
+    replace_pools(_pool)
+    weakref.finalize(callback, _forget, id(callback))
 
 
-def _pool(*args: Any, **kwargs: Any) -> Executor:
-    return _Inline() if _callbacks else ThreadPoolExecutor(*args, **kwargs)
+def _forget(callback: int) -> None:
+    _callbacks.discard(callback)
+    replace_pools(_pool if _callbacks else None)
+
+
+def _pool(functions: list[Any]) -> Executor | None:
+    return _Inline() if any(id(getattr(f, "read", f)) in _callbacks for f in functions) else None
 
 
 class _Inline(Executor):

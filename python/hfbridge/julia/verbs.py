@@ -11,17 +11,14 @@ from typing import Any, Self
 
 import datasets
 import pyarrow as pa
-from datasets.fingerprint import Hasher
 
-from .. import scratch
-from ..dataset import Dataset
 from ..errors import require_name
-from ..options import Format, Options
-from ..readers.survey import History
-from ..single import Single
-from ..source import Source, copy_rows
-from ..stream_tables import Reading
-from ..view import View
+from ..reading.options import Format, Options
+from ..reading.readers.scan import History
+from ..reading.source import Source, copy_rows
+from ..reading.view import View
+from ..support import scratch
+from ..support.datasets_internals import Hasher, fingerprint, indices, set_fingerprint
 from . import one_thread
 from .features import fitted, like
 
@@ -31,72 +28,54 @@ Step = Callable[[View, int, int, int], Any]
 _STREAM_ROWS = 32  # read ahead of a lazy callback that takes one row
 
 
-def map_with(single: Single, call: "Call", **kwargs: Any) -> Any:
+def map_with(hf: Any, call: "Call", **kwargs: Any) -> Any:
     removed = kwargs.pop("remove_columns", None) or []
     removed = [removed] if isinstance(removed, str) else removed
-    for name in removed if single.hf.column_names is not None else ():
-        require_name("column", name, single.hf.column_names)
+    for name in removed if hf.column_names is not None else ():
+        require_name("column", name, hf.column_names)
     update = _Update(call, removed, kwargs.get("features"))
-    kwargs = _settings(single, call.batched, kwargs)
-    if not isinstance(single, Dataset):
-        return single._derive(_arrow(single).map(update, **kwargs))
-    if not len(single):
-        return single.remove_columns(removed)
-    unkeyed = not _keyed(single, kwargs)
-    if unkeyed and single.hf.cache_files and not kwargs.get("keep_in_memory"):
+    kwargs = _settings(call, kwargs)
+    if call.view is None:
+        return hf.with_format("arrow").map(update, **kwargs)
+    if not len(hf):
+        return hf.remove_columns(removed)
+    if not _keyed(hf, kwargs) and hf.cache_files and not kwargs.get("keep_in_memory"):
         # No later run could find this file, so it goes where it is removed at exit.
         name = f"map-{kwargs['new_fingerprint']}.arrow"
         kwargs["cache_file_name"] = os.path.join(scratch.folder(), name)
-    return single._derive(_relabel(_arrow(single).map(update, **kwargs), update.features))
+    return _relabel(hf.with_format("arrow").map(update, **kwargs), update.features)
 
 
-def filter_with(single: Single, call: "Call", **kwargs: Any) -> Any:
-    kwargs = _settings(single, call.batched, kwargs)
-    if not isinstance(single, Dataset):
+def filter_with(hf: Any, call: "Call", **kwargs: Any) -> Any:
+    kwargs = _settings(call, kwargs)
+    if call.view is None:
         # As a `map`, since the streams of `datasets` 4 cannot filter Arrow batches.
-        kept = _arrow(single).map(_Kept(call), features=single.hf.features, **kwargs)
-        return single._derive(kept)
-    unkeyed = not _keyed(single, kwargs)
-    if unkeyed:
+        return hf.with_format("arrow").map(_Kept(call), features=hf.features, **kwargs)
+    if unkeyed := not _keyed(hf, kwargs):
         kwargs["keep_in_memory"] = True
-    result = _arrow(single).filter(lambda *batch: call(*batch).tolist(), **kwargs)
-    if unkeyed and result._indices is not None:
+    result = hf.with_format("arrow").filter(lambda *batch: call(*batch).tolist(), **kwargs)
+    if unkeyed and indices(result) is not None:
         # By content, so that a later `shuffle` or `sort` finds its own cache files again.
-        kept = result._indices.column(0).to_numpy().tobytes()
-        result._fingerprint = Hasher.hash((single.hf._fingerprint, kept))
-    return single._derive(result)
+        kept = indices(result).column(0).to_numpy().tobytes()
+        set_fingerprint(result, Hasher.hash((fingerprint(hf), kept)))
+    return result
 
 
-def _settings(single: Single, batched: bool, kwargs: dict[str, Any]) -> dict[str, Any]:
-    kwargs = {name: value for name, value in kwargs.items() if name != "num_proc"}
-    if not batched:
+def _settings(call: "Call", kwargs: dict[str, Any]) -> dict[str, Any]:
+    kwargs.pop("num_proc", None)
+    if not call.batched:
         kwargs.pop("drop_last_batch", None)
-        kwargs["batch_size"] = 1000 if isinstance(single, Dataset) else _STREAM_ROWS
+        kwargs["batch_size"] = _STREAM_ROWS if call.view is None else 1000
     return kwargs | {"batched": True, "with_indices": True}
 
 
-def _keyed(dataset: Dataset, kwargs: dict[str, Any]) -> bool:
+def _keyed(hf: datasets.Dataset, kwargs: dict[str, Any]) -> bool:
     """Give the result a fingerprint, and tell whether the user has asked for a cache."""
     key = kwargs.get("new_fingerprint")
     # Splits share a cache folder, so one key must not name one file for all of them.
-    own = secrets.token_hex(8) if key is None else Hasher.hash((dataset.hf._fingerprint, key))
+    own = secrets.token_hex(8) if key is None else Hasher.hash((fingerprint(hf), key))
     kwargs["new_fingerprint"] = own
     return key is not None or kwargs.get("cache_file_name") is not None
-
-
-def _arrow(single: Single) -> Any:
-    return single.hf.with_format("arrow")
-
-
-def declared(single: Single) -> Single:
-    """A mapped stream with the features of its first rows.
-
-    To join streams, `datasets` would infer theirs from Python values, which have no widths.
-    """
-    first = next(Reading(single.hf).tables(), None) if single.hf.features is None else None
-    if first is None:
-        return single
-    return single.cast(datasets.Features.from_arrow_schema(first.schema))
 
 
 def _relabel(hf: datasets.Dataset, features: Mapping[str, Any] | None) -> datasets.Dataset:
@@ -105,23 +84,22 @@ def _relabel(hf: datasets.Dataset, features: Mapping[str, Any] | None) -> datase
         return hf
     info = hf.info.copy()
     info.features = datasets.Features(features)
-    return datasets.Dataset(hf.data, info, hf.split, fingerprint=hf._fingerprint)
+    return datasets.Dataset(hf.data, info, hf.split, fingerprint=fingerprint(hf))
 
 
 class Call:
-    """Calls the step with a view of the stored values of an Arrow batch."""
+    """Calls the step with a view of the stored values of an Arrow batch. A stream has no source."""
 
     def __init__(
-        self, single: Single, step: Step, batched: bool, indexed: bool, columns: list[str] | None
+        self, known: Any, source: Any, step: Step, batched: bool, indexed: bool, columns: Any
     ) -> None:
         self.step, self.format = step, Format("numpy", columns)
         self.batched, self.row_wise = batched, not (batched or indexed)
-        self.known, self.history = single.hf.features, History()
+        self.known, self.history = known, History()
         for name in columns or () if self.known is not None else ():
             require_name("column", name, self.known)
-        whole = isinstance(single, Dataset)
-        self.view = View(single._view().source, self.format, Options()) if whole else None
-        if not whole:
+        self.view = source and View(source, self.format, Options())
+        if source is None:
             one_thread.while_alive(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -129,25 +107,25 @@ class Call:
         one_thread.while_alive(self)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self  # streams copy their steps, and a Julia closure's state must stay one
+        return self  # streams copy their stages, and a Julia closure's state must stay one
 
     def features(self, table: pa.Table) -> datasets.Features:
         return self.known or datasets.Features.from_arrow_schema(table.schema)
 
-    def __call__(self, table: pa.Table, indices: list[int]) -> Any:
+    def __call__(self, table: pa.Table, rows: list[int]) -> Any:
         if self.view is not None:
-            return self.step(self.view, indices[0], indices[0], len(table))
-        source = Source(table, self.features(table), history=self.history, first_row=indices[0])
-        return self.step(View(source, self.format, Options()), 0, indices[0], len(table))
+            return self.step(self.view, rows[0], rows[0], len(table))
+        source = Source(table, self.features(table), history=self.history, first_row=rows[0])
+        return self.step(View(source, self.format, Options()), 0, rows[0], len(table))
 
 
 class _Kept:
     def __init__(self, read: Call) -> None:
         self.read, self.row_wise = read, read.row_wise
 
-    def __call__(self, table: pa.Table, indices: list[int]) -> pa.Table:
-        rows = self.read(table, indices).nonzero()[0]
-        return copy_rows(table, rows) if len(rows) else table.slice(0, 0)
+    def __call__(self, table: pa.Table, rows: list[int]) -> pa.Table:
+        kept = self.read(table, rows).nonzero()[0]
+        return copy_rows(table, kept) if len(kept) else table.slice(0, 0)
 
 
 class _Update:
@@ -157,17 +135,15 @@ class _Update:
         self.read, self.removed, self.features = read, removed, features
         self._declared, self.row_wise = features is not None, read.row_wise
 
-    def __call__(self, table: pa.Table, indices: list[int]) -> pa.Table:
-        before, returned = self.read.features(table), self.read(table, indices)
+    def __call__(self, table: pa.Table, rows: list[int]) -> pa.Table:
+        before, returned = self.read.features(table), self.read(table, rows)
         names = [name for name in table.column_names if name not in self.removed]
         columns = {}
         for name in dict.fromkeys([*names, *returned]):
-            stored = returned.get(name)
-            columns[name] = (
-                (table.column(name), before[name])
-                if stored is None
-                else like(before.get(name), name, stored)
-            )
+            if (stored := returned.get(name)) is None:
+                columns[name] = table.column(name), before[name]
+            else:
+                columns[name] = like(before.get(name), name, stored)
         if len({len(values) for values, _ in columns.values()}) > 1:
             lengths = {name: len(values) for name, (values, _) in columns.items()}
             raise ValueError(f"map's columns differ in length: {lengths}; see remove_columns")
@@ -175,11 +151,11 @@ class _Update:
             self.features = datasets.Features({name: f for name, (_, f) in columns.items()})
         if columns.keys() != self.features.keys():
             raise ValueError(
-                f"map gave the columns {list(columns)} from row {indices[0] + 1} on, where "
+                f"map gave the columns {list(columns)} from row {rows[0] + 1} on, where "
                 f"{list(self.features)} were expected"
             )
         arrays = [
-            fitted(name, *columns[name], wanted, self._declared, indices[0])
+            fitted(name, *columns[name], wanted, self._declared, rows[0])
             for name, wanted in self.features.items()
         ]
         return pa.Table.from_arrays(arrays, schema=self.features.arrow_schema)

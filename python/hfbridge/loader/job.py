@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ..dataset import Dataset
+from ..api.dataset import Dataset
+from ..api.stream import IterableDataset
+from ..api.views import open_view
 from ..errors import RowError
-from ..readers.base import Rows
-from ..stream import IterableDataset
-from ..view import View, block_view
+from ..reading.view import View
+from ..support.arrays import Ints
 
 # Where to read (a view, an excerpt of one, or None for the dataset), the rows, the batch's
-# number, and the position after it.
-Step = tuple[Any, Rows, int, int]
+# number, and the place in the epoch after it.
+Step = tuple[Any, Ints, int, int]
 
 EMPTY = ...  # in place of a batch with no good row; it is still itself after pickling
 
@@ -34,7 +35,7 @@ class Job:
     def __call__(self, step: Step) -> tuple[Any, int, list[RowError] | None]:
         view, rows, number, end = step
         if not isinstance(view, View):
-            view = block_view(*view) if view else self.dataset._view()
+            view = open_view(*view) if view else self.dataset._view()
         skipped = None
         if self.skips:
             batch, kept, skipped = read_skipping(view, rows)
@@ -48,13 +49,13 @@ class Job:
         if self.random_transform is not None:
             batch = self.random_transform(batch, np.random.default_rng([self.key, number]))
         if self.pins:
-            from ..torch_support import pinned
+            from ..pytorch.internals import pinned
 
             batch = pinned(batch)
         return batch, end, skipped
 
 
-def read_skipping(view: View, rows: Rows) -> tuple[Any, int, list[RowError]]:
+def read_skipping(view: View, rows: Ints) -> tuple[Any, int, list[RowError]]:
     """The batch of the good rows, their number, and an error for each bad one."""
     errors: list[RowError] = []
     while True:

@@ -1,6 +1,5 @@
 """The Python loader."""
 
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -9,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ..dataset import Dataset
+from ..api.dataset import Dataset
+from ..api.stream import IterableDataset
+from ..api.wrapper import wrap
 from ..errors import RowError
-from ..stream import IterableDataset
-from ..wrapper import wrap
+from ..pytorch.runtime import running_ranks
+from ..support.checks import check_int
 from . import parallel
 from .job import EMPTY, Job, Step
 from .order import derive_key
-from .schedule import Block, Schedule, whole
+from .schedule import Schedule, Steps
 
 
 class Loader:
@@ -60,26 +61,22 @@ class Loader:
             raise TypeError(
                 f"Loader takes a dataset or a stream, not {type(dataset).__name__}{hint}"
             )
-        if rank is None and world_size is None and "torch" in sys.modules:
-            from ..torch_support import running_ranks
-
-            rank, world_size = running_ranks() or (None, None)
-        self._schedule = Schedule(
-            self.dataset, batch_size, shuffle, seed, drop_last, rank, world_size,
-            weights, balance, num_samples, group_by_length, buffer_size,
-        )  # fmt: skip
-        self._threads = whole("num_threads", num_threads, 0)
-        self._workers, self._context = whole("num_workers", num_workers, 0), multiprocessing_context
+        if rank is None and world_size is None:
+            rank, world_size = running_ranks()
+        self._schedule = Schedule(self.dataset, locals())
+        self._threads = check_int("num_threads", num_threads, 0)
+        self._workers = check_int("num_workers", num_workers, 0)
+        self._context = multiprocessing_context
         if self._threads and self._workers:
             raise ValueError("pass num_threads or num_workers, not both")
         options = self.dataset._options
         if self._threads and (options.julia or options.jltransform):
             raise ValueError("Julia cannot run on Python's threads; use num_workers instead")
         default = 2 * max(self._threads, self._workers, 1)
-        self._ahead = whole("prefetch", default if prefetch is None else prefetch, 1)
+        self._ahead = check_int("prefetch", default if prefetch is None else prefetch, 1)
         if on_error not in ("raise", "skip"):
             raise ValueError(f"on_error={on_error!r} must be 'raise' or 'skip'")
-        self._budget = whole("max_skipped", max_skipped, 0) if on_error == "skip" else None
+        self._budget = check_int("max_skipped", max_skipped, 0) if on_error == "skip" else None
         for name, f in (("transform", transform), ("random_transform", random_transform)):
             if f is not None and not callable(f):
                 raise TypeError(f"{name} must be callable, not {type(f).__name__}")
@@ -126,12 +123,12 @@ class Loader:
         schedule = self._schedule
         self.skipped, self._batches, self._waited = [], 0, 0.0
         self._began = self._ended = asked = perf_counter()
-        steps, position = self._steps(schedule.begin()), schedule.position
+        steps, place = self._steps(schedule.begin()), schedule.place
         with closing(self._run(steps)) as results:
             for batch, end, skipped in results:
                 if skipped:
                     self._note(skipped)
-                position[0] = end
+                place[0] = end
                 if batch is not EMPTY:
                     self._ended = now = perf_counter()
                     self._waited += now - asked
@@ -140,13 +137,13 @@ class Loader:
                     asked = perf_counter()
         self._ended = perf_counter()
         self._waited += self._ended - asked
-        schedule.finish(position)
+        schedule.finish(place)
 
-    def _steps(self, blocks: Iterator[Block]) -> Iterator[Step]:
+    def _steps(self, planned: Iterator[Steps]) -> Iterator[Step]:
         size, ranks = self._schedule.batch_size, self._schedule.world_size
-        for view, rows, ends, number in blocks:
+        for view, rows, ends, number in planned:
             if (self._threads or self._workers) and view.format.native:
-                # Once, not in every worker. And a stream's blocks must settle their form in order.
+                # Once, not in every worker. And a stream's blocks must decide their form in order.
                 _ = view.outputs
             for start, end in zip(range(0, len(rows), size), ends, strict=True):
                 some = rows[start : start + size]
@@ -173,7 +170,7 @@ class Loader:
             return parallel.on_threads(job, steps, self._threads, self._ahead)
         if not self._workers:
             return (job(step) for step in steps)
-        seed = derive_key(job.key, schedule.rank, int(schedule.position[0]))
+        seed = derive_key(job.key, schedule.rank, int(schedule.place[0]))
         return parallel.on_processes(
             job, steps, self._workers, self._ahead, self._context, self._pin, seed
         )

@@ -1,4 +1,4 @@
-"""The order of an epoch, as a function of its position.
+"""The order of an epoch, as a function of the place in it.
 
 Users' checkpoints depend on every number here, so none may change. Nothing comes from numpy's
 generators, whose streams may, and any stretch is computed without what precedes it.
@@ -10,9 +10,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from ..readers.base import Array, Rows
+from ..support.arrays import Array, Ints
 
-Order = Callable[[int, int], Rows]  # the rows at the positions `start` to `stop`
+Order = Callable[[int, int], Ints]  # the rows at the places `start` to `stop`
 
 _MASK = (1 << 64) - 1
 _GOLDEN, _MIX_1, _MIX_2 = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
@@ -48,7 +48,7 @@ def _random_bits(key: int, start: int, stop: int) -> NDArray[np.uint64]:
     return bits
 
 
-def in_order(start: int, stop: int) -> Rows:
+def in_order(start: int, stop: int) -> Ints:
     return np.arange(start, stop)
 
 
@@ -72,11 +72,11 @@ def shuffled(count: int, key: int) -> Order:
     return lambda start, stop: rows[start:stop]
 
 
-def _feistel(positions: NDArray[np.uint64], count: int, key: int) -> Rows:
+def _feistel(places: NDArray[np.uint64], count: int, key: int) -> Ints:
     """Permute a square just over `count`; a result past the end goes round again."""
     side = math.isqrt(count - 1) + 1
-    left = positions // side
-    right = positions - left * side
+    left = places // side
+    right = places - left * side
     for number in range(_ROUNDS):
         bits = right + derive_key(key, number)
         bits *= _MIX_1
@@ -98,7 +98,7 @@ def drawn(cumulative: Array, key: int) -> Order:
     total = cumulative[-1]
     last = cumulative.searchsorted(total)  # rounding must not reach a weight of zero after it
 
-    def order(start: int, stop: int) -> Rows:
+    def order(start: int, stop: int) -> Ints:
         points = (_random_bits(key, start, stop) >> 11) * 2.0**-53 * total
         return np.minimum(cumulative.searchsorted(points, "right"), last)
 
@@ -106,12 +106,12 @@ def drawn(cumulative: Array, key: int) -> Order:
 
 
 def by_length(
-    order: Order, count: int, lengths: Callable[[Rows], Array], batch_size: int, key: int | None
+    order: Order, count: int, lengths: Callable[[Ints], Array], batch_size: int, key: int | None
 ) -> Order:
     """Sort `order` by length within pools of 64 batches. A key shuffles the batches of a pool."""
     size = _POOL_BATCHES * batch_size
 
-    def pool(number: int) -> Rows:
+    def pool(number: int) -> Ints:
         rows = order(number * size, min((number + 1) * size, count))
         full = len(rows) // batch_size
         # The short batch is cut off before sorting, or `drop_last` would always drop the longest.
@@ -122,7 +122,7 @@ def by_length(
             batches[...] = batches[shuffled(full, derive_key(key, number))(0, full)]
         return rows
 
-    def pooled(start: int, stop: int) -> Rows:
+    def pooled(start: int, stop: int) -> Ints:
         first = start // size
         rows = np.concatenate([pool(number) for number in range(first, -(-stop // size))])
         return rows[start - first * size : stop - first * size]

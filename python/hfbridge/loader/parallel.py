@@ -1,4 +1,7 @@
-"""Running a job over steps ahead of the consumer, in order."""
+"""Running a job over steps ahead of the consumer, in order.
+
+Steps are planned in the consumer. A failure to plan or to run one is raised in that step's turn.
+"""
 
 import inspect
 import pickle
@@ -39,7 +42,7 @@ def on_processes(
     seed: int,
 ) -> Generator[Any, None, None]:
     """`seed` is for the workers' global generators, which must differ between epochs and ranks."""
-    from ..torch_support import torch
+    from ..pytorch.internals import stop_workers, torch, workers_of
 
     plan = _Plan(steps)
     results = iter(
@@ -56,21 +59,21 @@ def on_processes(
         )
     )
     try:
-        while (result := _receive(results)) is not None:
+        while (result := _receive(results, workers_of(results))) is not None:
             if isinstance(result, Exception):
                 raise result
             yield result
     finally:
-        _stop(results)  # a traceback would keep the iterator, and so the workers, alive
+        stop_workers(results)  # a traceback would keep the iterator, and so the workers, alive
     plan.raise_failure()
 
 
-def _receive(results: Any) -> Any:
+def _receive(results: Any, workers: list[Any]) -> Any:
     try:
         return next(results, None)
     except Exception as error:
         # Depending on a race, torch's own error lacks the status, or is a broken connection.
-        for worker in results._workers:
+        for worker in workers:
             worker.join(0.2)
             if (status := worker.exitcode) is not None:
                 how = f"was killed by {signal.Signals(-status).name}" if status < 0 else "ended"
@@ -79,14 +82,8 @@ def _receive(results: Any) -> Any:
         raise
 
 
-def _stop(results: Any) -> None:
-    results._shutdown_workers()
-    for worker in results._workers:
-        worker.join(5)  # torch terminates a busy worker, but does not wait for it
-
-
 class _Plan:
-    """The steps up to a failure to plan one, which is raised in that step's turn."""
+    """The steps up to a failure to plan one."""
 
     def __init__(self, steps: Iterator[Any]) -> None:
         self._steps = steps

@@ -6,13 +6,13 @@ from typing import Any
 import datasets
 import numpy as np
 
-from .. import labels
-from ..dataset import Dataset
-from ..readers.base import Array, Rows
-from ..readers.fixed import Fixed
-from ..readers.lists import Lists
-from ..readers.nullable import Nullable, without_nulls
-from ..readers.text import Text
+from ..api import labels
+from ..api.dataset import Dataset
+from ..reading.readers.fixed import Fixed
+from ..reading.readers.lists import Lists
+from ..reading.readers.nullable import without_nulls
+from ..reading.readers.text import Text
+from ..support.arrays import Array, Ints
 
 
 def cumulative_weights(dataset: Dataset, weights: Any, balance: str | None) -> Array:
@@ -27,11 +27,8 @@ def cumulative_weights(dataset: Dataset, weights: Any, balance: str | None) -> A
         weights, what = (ids > 0) / np.bincount(ids)[ids], f"the labels in column {balance!r}"
     elif isinstance(weights, str):
         dataset._feature(weights)
-        everything = source.positions(np.arange(source.length))
-        weights, what = (
-            source.reader(weights).take(everything),
-            f"the weights in column {weights!r}",
-        )
+        what = f"the weights in column {weights!r}"
+        weights = source.reader(weights).take(source.positions(np.arange(source.length)))
     try:
         weights = np.ma.filled(np.ma.asarray(weights, np.float64), np.nan)
     except (TypeError, ValueError):
@@ -47,29 +44,25 @@ def cumulative_weights(dataset: Dataset, weights: Any, balance: str | None) -> A
     return np.cumsum(weights / weights.max())
 
 
-def length_reader(dataset: Dataset, column: str) -> Callable[[Rows], Array]:
+def length_reader(dataset: Dataset, column: str) -> Callable[[Ints], Array]:
     """The length of a list, the bytes of a string, or a number that is itself a length."""
     dataset._feature(column)
     source = dataset._view().source
-    reader = source.reader(column, ragged=True)
-    inner = without_nulls(reader)
-    if not isinstance(inner, Lists | Text | Fixed):
+    reader: Any = source.reader(column, ragged=True)
+    inner: Any = without_nulls(reader)
+    if type(inner) not in (Lists, Text, Fixed):
         raise ValueError(
             f"column {column!r} has no length to group by; name a column of lists, of strings, "
             "or of lengths"
         )
 
-    def lengths(rows: Rows) -> Array:
+    def lengths(rows: Ints) -> Array:
         positions = source.positions(rows)
         if isinstance(inner, Fixed):
             found = inner.take(positions)
         else:
             starts, stops = inner.bounds(positions)
             found = stops - starts
-        return (
-            np.where(reader.valid.take(positions), found, 0)
-            if isinstance(reader, Nullable)
-            else found
-        )
+        return found if inner is reader else np.where(reader.valid.take(positions), found, 0)
 
     return lengths

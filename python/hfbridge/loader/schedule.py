@@ -2,81 +2,67 @@
 
 An epoch is one sequence of rows, whatever the ranks and threads. A step takes the next
 `batch_size * world_size` of them and cuts them into a batch per rank, so one number, the
-*position* in that sequence, is the whole progress of every rank.
+*place* in that sequence, is the whole progress of every rank.
 """
 
-import operator
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ..dataset import Dataset
-from ..readers.base import Rows
-from ..stream import IterableDataset
-from ..stream_tables import BLOCK_ROWS, Reading, has_shuffle_buffer, regroup, splits_by_shard, take
-from ..view import View
+from ..api.dataset import Dataset
+from ..api.stream import IterableDataset
+from ..reading.view import View
+from ..streams.blocks import BLOCK_ROWS, regroup, take
+from ..streams.tables import StreamTables
+from ..support.arrays import Ints
+from ..support.checks import check_int
+from ..support.datasets_internals import has_shuffle_buffer, node, splits_by_shard
 from . import order, sampling, state
 
 _PLANNED_ROWS = 1 << 14  # enough to hide numpy's cost per call, and still in the CPU's cache
 
 
-class Block(NamedTuple):
+class Steps(NamedTuple):
     """Consecutive steps. Step `k` reads `rows[k * batch_size:][:batch_size]` of `view`."""
 
     view: View
-    rows: Rows
-    ends: list[int]  # the position after each step
+    rows: Ints
+    ends: list[int]  # the place after each step
     first_batch: int  # counted over all ranks, so the next is `world_size` higher
 
 
 class Schedule:
-    def __init__(
-        self,
-        dataset: Dataset | IterableDataset,
-        batch_size: int = 1,
-        shuffle: bool = False,
-        seed: int | None = None,
-        drop_last: bool = False,
-        rank: int | None = None,
-        world_size: int | None = None,
-        weights: Any = None,
-        balance: str | None = None,
-        num_samples: int | None = None,
-        group_by_length: str | None = None,
-        buffer_size: int = 10_000,
-    ) -> None:
-        self.dataset, self.shuffle, self.drop_last = dataset, bool(shuffle), bool(drop_last)
-        self.batch_size = whole("batch size", batch_size, 1)
-        if rank is None and world_size not in (None, 1):
-            raise ValueError(f"world_size={world_size} needs a rank")
-        if rank and world_size is None:
-            raise ValueError(f"rank={rank} needs a world_size")
-        self.world_size = whole("world_size", 1 if world_size is None else world_size, 1)
-        self.rank = whole("rank", rank or 0, 0, self.world_size - 1)
-        self._any_seed = seed is None
+    """`given` holds the arguments of `Loader`, by name. Those that decide the order are used."""
+
+    def __init__(self, dataset: Dataset | IterableDataset, given: Mapping[str, Any]) -> None:
+        self.dataset, self.group_by_length = dataset, given["group_by_length"]
+        self.shuffle, self.drop_last = bool(given["shuffle"]), bool(given["drop_last"])
+        self.batch_size = check_int("batch size", given["batch_size"], 1)
+        self.buffer_size = check_int("buffer_size", given["buffer_size"], 1)
+        self.rank, self.world_size = _ranks(given["rank"], given["world_size"])
+        seed, self._any_seed = given["seed"], given["seed"] is None
         if seed is None:  # ranks must agree without talking
             seed = secrets.randbits(32) if self.world_size == 1 else 0
-        self.seed = whole("seed", seed, 0, (1 << 63) - 1)
-        self.buffer_size = whole("buffer_size", buffer_size, 1)
-        self.group_by_length = group_by_length
+        self.seed = check_int("seed", seed, 0, (1 << 63) - 1)
+        weights, balance, num_samples = given["weights"], given["balance"], given["num_samples"]
         self._weights = self._lengths = self._count = None
         if isinstance(dataset, Dataset):
             if weights is not None or balance is not None:
                 self._weights = sampling.cumulative_weights(dataset, weights, balance)
             elif num_samples is not None:
                 raise ValueError("num_samples needs weights or balance")
-            if group_by_length is not None:
-                self._lengths = sampling.length_reader(dataset, group_by_length)
-            self._count = (
-                len(dataset) if num_samples is None else whole("num_samples", num_samples, 1)
-            )
-        elif any(x is not None for x in (weights, balance, num_samples, group_by_length)):
+            if self.group_by_length is not None:
+                self._lengths = sampling.length_reader(dataset, self.group_by_length)
+            self._count = len(dataset)
+            if num_samples is not None:
+                self._count = check_int("num_samples", num_samples, 1)
+        elif any(x is not None for x in (weights, balance, num_samples, self.group_by_length)):
             raise ValueError("weights, balance and group_by_length need a Dataset, not a stream")
-        elif dataset.hf._distributed is not None and self.world_size > 1:
+        elif node(dataset.hf) is not None and self.world_size > 1:
             raise ValueError(
                 "this stream is already split by node, and splitting it again would lose rows; "
                 "give the Loader the whole stream, or world_size=1"
@@ -85,9 +71,9 @@ class Schedule:
 
     def _go_to(self, epoch: int, start: int = 0, mark: Any = (0, 0)) -> None:
         self.epoch, self._start, self._mark = epoch, start, list(mark)
-        self._reading: Reading | None = None
+        self._tables: StreamTables | None = None
         # An array, so that Julia's loader can write it without calling Python.
-        self.position: Rows = np.array([start])
+        self.place: Ints = np.array([start])
 
     @property
     def _step(self) -> int:
@@ -103,28 +89,22 @@ class Schedule:
 
     def set_epoch(self, epoch: int) -> None:
         """A loaded state keeps its place if it is in this epoch."""
-        if whole("epoch", epoch, 0) != self.epoch:
-            self._go_to(int(epoch))
-        else:
-            self._go_to(self.epoch, self._start, self._mark)
+        same = check_int("epoch", epoch, 0) == self.epoch
+        self._go_to(int(epoch), *((self._start, self._mark) if same else ()))
 
-    def begin(self) -> Iterator[Block]:
+    def begin(self) -> Iterator[Steps]:
         """Start a pass. An abandoned one starts again; one whose last batch was taken is over."""
-        received = int(self.position[0]) - self._start
-        if (
-            received
-            and self._count is not None
-            and received >= self._usable(self._count - self._start)
-        ):
+        received = int(self.place[0]) - self._start
+        if received and self._count and received >= self._usable(self._count - self._start):
             self._go_to(self.epoch + 1)
         self._go_to(self.epoch, self._start, self._mark)
         if isinstance(self.dataset, Dataset):
-            return self._dataset_blocks(self.dataset._view(), self._order(), self._start)
-        return self._stream_blocks(self.dataset)
+            return self._dataset_steps(self.dataset._view(), self._order(), self._start)
+        return self._stream_steps(self.dataset)
 
-    def finish(self, position: Rows) -> None:
-        """End the pass that counts in `position`, unless the loader has moved on since."""
-        if position is self.position:
+    def finish(self, place: Ints) -> None:
+        """End the pass that counts in `place`, unless the loader has moved on since."""
+        if place is self.place:
             self._go_to(self.epoch + 1)
 
     def transform_key(self) -> int:
@@ -134,48 +114,44 @@ class Schedule:
     def _key(self, use: int) -> int:
         return order.derive_key(self.seed, self.epoch, use)
 
+    def _arranged(self, count: int, use: int) -> order.Order:
+        return order.shuffled(count, self._key(use)) if self.shuffle else order.in_order
+
     def _order(self) -> order.Order:
         count = self._count or 0
         if self._weights is not None:
             rows = order.drawn(self._weights, self._key(order.DRAW))
         else:
-            rows = (
-                order.shuffled(count, self._key(order.SHUFFLE)) if self.shuffle else order.in_order
-            )
+            rows = self._arranged(count, order.SHUFFLE)
         if self._lengths is None:
             return rows
         key = None if rows is order.in_order else self._key(order.POOL)
         return order.by_length(rows, count, self._lengths, self.batch_size, key)
 
-    def _dataset_blocks(self, view: View, rows: order.Order, start: int) -> Iterator[Block]:
+    def _dataset_steps(self, view: View, rows: order.Order, start: int) -> Iterator[Steps]:
         stop = start + self._usable((self._count or 0) - start)
         size = self._step * -(-_PLANNED_ROWS // self._step)
         for first in range(start, stop, size):
-            yield self._block(view, rows(first, min(first + size, stop)), first)
+            yield self._steps_of(view, rows(first, min(first + size, stop)), first)
 
-    def _stream_blocks(self, stream: IterableDataset) -> Iterator[Block]:
+    def _stream_steps(self, stream: IterableDataset) -> Iterator[Steps]:
         hf, start, shards = stream.hf, self._start, None
         if splits_by_shard(hf):
-            by = (
-                order.shuffled(hf.num_shards, self._key(order.SHARDS))
-                if self.shuffle
-                else order.in_order
-            )
-            shards = by(0, hf.num_shards).tolist()
+            shards = self._arranged(hf.num_shards, order.SHARDS)(0, hf.num_shards).tolist()
         # `datasets` reorders the shards of any stream by epoch, even of one that nobody shuffled.
-        self._reading = Reading(hf, self.epoch if has_shuffle_buffer(hf) else 0, shards)
-        tables = self._reading.tables(self._window_start(start), self._mark)
+        self._tables = StreamTables(hf, self.epoch if has_shuffle_buffer(hf) else 0, shards)
+        tables = self._tables.tables(self._window_start(start), self._mark)
         if self.shuffle:
             tables = self._shuffled_windows(tables, start, self._key(order.WINDOW))
         blocks = regroup(tables, self._step * -(-BLOCK_ROWS // self._step))
         return (
-            self._block(view, np.arange(usable), view.source.first_row)
+            self._steps_of(view, np.arange(usable), view.source.first_row)
             for view in stream._views(blocks, start, batched=True)
             if (usable := self._usable(view.length))
         )
 
-    def _window_start(self, position: int) -> int:
-        return position - position % self.buffer_size if self.shuffle else position
+    def _window_start(self, place: int) -> int:
+        return place - place % self.buffer_size if self.shuffle else place
 
     def _shuffled_windows(self, tables: Any, start: int, key: int) -> Iterator[pa.Table]:
         first, skip = divmod(start, self.buffer_size)
@@ -184,7 +160,7 @@ class Schedule:
             for at in range(skip if number == first else 0, len(window), BLOCK_ROWS):
                 yield take(window, rows(at, min(at + BLOCK_ROWS, len(window))))
 
-    def _block(self, view: View, planned: Rows, first: int) -> Block:
+    def _steps_of(self, view: View, planned: Ints, first: int) -> Steps:
         size, ranks, stop = self.batch_size, self.world_size, first + len(planned)
         rows = planned
         if ranks > 1:
@@ -194,7 +170,7 @@ class Schedule:
             own = planned[:full].reshape(-1, ranks, size)[:, self.rank].ravel()
             rows = np.concatenate([own, np.split(last, ranks)[self.rank]])
         ends = [*range(first + self._step, stop, self._step), stop]
-        return Block(view, rows, ends, first // size + self.rank)
+        return Steps(view, rows, ends, first // size + self.rank)
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
@@ -214,16 +190,12 @@ class Schedule:
         return settings
 
     def state_dict(self) -> dict[str, Any]:
-        position = int(self.position[0])
-        progress: dict[str, Any] = {"seed": self.seed, "epoch": self.epoch, "position": position}
+        place = int(self.place[0])
+        progress: dict[str, Any] = {"seed": self.seed, "epoch": self.epoch, "position": place}
         if self._count is None:
-            # The row before the position has been read on every rank, however far ahead each is.
-            moved = self._reading is not None and position > self._start
-            progress["mark"] = list(
-                self._reading.mark(self._window_start(position - 1))
-                if moved and self._reading
-                else self._mark
-            )
+            # The row before the place has been read on every rank, however far ahead each is.
+            tables, row = place > self._start and self._tables, self._window_start(place - 1)
+            progress["mark"] = list(tables.mark(row) if tables else self._mark)
         settings = self._settings | {"dataset": dict(self._settings["dataset"])}
         return {"version": state.VERSION, **progress, **settings}
 
@@ -240,12 +212,10 @@ class Schedule:
         self._go_to(saved["epoch"], saved["position"], mark)
 
 
-def whole(name: str, value: Any, low: int, high: int | None = None) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} must be an integer, not {value!r}") from None
-    if number < low or (high is not None and number > high):
-        allowed = f"at least {low}" if high is None else f"from {low} to {high}"
-        raise ValueError(f"{name} must be {allowed}, not {number}")
-    return number
+def _ranks(rank: int | None, world_size: int | None) -> tuple[int, int]:
+    if rank is None and world_size not in (None, 1):
+        raise ValueError(f"world_size={world_size} needs a rank")
+    if rank and world_size is None:
+        raise ValueError(f"rank={rank} needs a world_size")
+    world_size = check_int("world_size", 1 if world_size is None else world_size, 1)
+    return check_int("rank", rank or 0, 0, world_size - 1), world_size

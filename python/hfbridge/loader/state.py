@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..dataset import Dataset
-from ..stream import IterableDataset
-from ..stream_tables import Reading, regroup, runs_user_code
+from ..api.dataset import Dataset
+from ..api.stream import IterableDataset
+from ..streams.blocks import regroup
+from ..streams.tables import StreamTables
+from ..support.datasets_internals import runs_user_code
 
 VERSION = 1
 _SAMPLED_ROWS = 32
@@ -33,7 +35,7 @@ def identify(dataset: Dataset | IterableDataset) -> dict[str, Any]:
 
 
 def _first_rows(stream: IterableDataset) -> dict[str, str]:
-    first = next(regroup(Reading(stream.hf).tables(), _SAMPLED_ROWS), None)
+    first = next(regroup(StreamTables(stream.hf).tables(), _SAMPLED_ROWS), None)
     return {} if first is None else _columns(first, range(len(first)))
 
 

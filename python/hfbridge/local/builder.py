@@ -1,4 +1,4 @@
-"""The builder through which `datasets` caches and streams the tables of our readers."""
+"""The builder through which `datasets` caches and streams the tables of our parsers."""
 
 import contextlib
 import json
@@ -11,52 +11,52 @@ from typing import Any, Protocol
 import datasets
 import pyarrow as pa
 
-from .notes import FileError, MisfitError, Note, Say, tell
+from .messages import FileError, Message, MisfitError, Reporter, show
 from .text import name_of
 
 # A stream cannot start again when a type turns out wrong, so it looks further before it starts.
-STREAM_SURVEY = 64 << 20
-_FILES_SURVEYED = 8
+STREAM_SCAN = 64 << 20
+_FILES_SCANNED = 8
 _ARCHIVE = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd|lz4|zip|tar|tgz)$", re.IGNORECASE)
 
 
-class Reader(Protocol):
-    """Blocks are surveyed, the features are settled, and then blocks become tables."""
+class Parser(Protocol):
+    """Segments are scanned, the features are decided, and then segments become tables."""
 
-    def blocks(self, path: str, say: Say) -> Generator[Any, None, None]: ...
-    def survey(self, block: Any) -> None: ...
-    def settle(self, say: Say) -> datasets.Features: ...
-    def table(self, block: Any, say: Say) -> pa.Table: ...
+    def segments(self, path: str, report: Reporter) -> Generator[Any, None, None]: ...
+    def scan(self, segment: Any) -> None: ...
+    def features(self, report: Reporter) -> datasets.Features: ...
+    def table(self, segment: Any, report: Reporter) -> pa.Table: ...
 
 
 class LocalFiles(datasets.ArrowBasedBuilder):
-    """Types come from the first block of a few files, or with `thorough` from all there is."""
+    """Types come from the first segment of a few files, or with `thorough` from all there is."""
 
     DEFAULT_WRITER_BATCH_SIZE = 20_000  # fewer chunks are quicker to write, and to read from
 
-    def __init__(self, reader: Reader, streaming: bool, thorough: bool, **kwargs: Any) -> None:
-        self._reader, self._streaming, self._thorough = reader, streaming, thorough
+    def __init__(self, parser: Parser, streaming: bool, thorough: bool, **kwargs: Any) -> None:
+        # Pickled streams hold the parser as `_reader`.
+        self._reader, self._streaming, self._thorough = parser, streaming, thorough
         self._told: set[str] = set()
         super().__init__(**kwargs)
         # Beside the cache, so that worker processes can add to it and a later load repeats it.
-        self._log = Path(f"{self.cache_dir}.notes")
+        self._log = Path(f"{self.cache_dir}.messages")
 
-    def notes(self) -> list[Note]:
+    def messages(self) -> list[Message]:
         lines = self._log.read_text("utf-8").splitlines() if self._log.exists() else []
-        return [Note(*json.loads(line)) for line in lines]
+        return [Message(*json.loads(line)) for line in lines]
 
-    def _say(self, note: Note) -> None:
+    def _keep(self, *messages: Message) -> None:
+        """A stream shows each topic at once. Otherwise `messages` gives them after the load."""
         if self._streaming:
-            self._tell_once([note])
-        elif (line := json.dumps(note._replace(subject=str(note.subject)))) not in self._told:
-            self._told.add(line)
-            with self._log.open("a", encoding="utf-8") as log:
-                log.write(line + "\n")
-
-    def _tell_once(self, notes: list[Note]) -> None:
-        new = [note for note in notes if (note.topic or note.text) not in self._told]
-        self._told.update(note.topic or note.text for note in new)
-        tell(new)
+            show(message for message in messages if message.topic not in self._told)
+            self._told.update(message.topic for message in messages)
+            return
+        for message in messages:
+            if (line := json.dumps([str(message.subject), *message[1:]])) not in self._told:
+                self._told.add(line)
+                with self._log.open("a", encoding="utf-8") as log:
+                    log.write(line + "\n")
 
     def _info(self) -> datasets.DatasetInfo:
         return datasets.DatasetInfo()
@@ -66,31 +66,29 @@ class LocalFiles(datasets.ArrowBasedBuilder):
             split: [member for path in paths for member in _members(str(path), dl_manager)]
             for split, paths in self.config.data_files.items()
         }
-        notes: list[Note] = []
-        self._survey(splits, notes.append)
-        self.info.features = self._reader.settle(notes.append)
+        messages: list[Message] = []
+        self._scan(splits, report := Reporter(messages.append))
+        self.info.features = self._reader.features(report)
         if not self.info.features:
             raise FileError(f"{name_of(next(iter(splits.values()))[0])} has no columns")
-        if self._streaming:
-            self._tell_once(notes)
-        else:
+        if not self._streaming:
             self._log.unlink(missing_ok=True)
-            for note in notes:
-                self._say(note)
+        self._keep(*messages)
         return [datasets.SplitGenerator(name, {"paths": paths}) for name, paths in splits.items()]
 
-    def _survey(self, splits: Mapping[str, list[str]], say: Say) -> None:
+    def _scan(self, splits: Mapping[str, list[str]], report: Reporter) -> None:
         for split, paths in splits.items():
-            budget = STREAM_SURVEY / len(splits) if self._streaming else 0
+            budget = STREAM_SCAN / len(splits) if self._streaming else 0
             budget, with_rows = math.inf if self._thorough else budget, 0
             for path in paths:
-                if budget <= 0 and with_rows >= _FILES_SURVEYED:
+                if budget <= 0 and with_rows >= _FILES_SCANNED:
                     break
-                with _blamed(path), contextlib.closing(self._reader.blocks(path, say)) as blocks:
-                    for index, block in enumerate(blocks):
-                        self._reader.survey(block)
+                segments = self._reader.segments(path, report)
+                with _blamed(path), contextlib.closing(segments):
+                    for index, segment in enumerate(segments):
+                        self._reader.scan(segment)
                         with_rows += index == 0
-                        if (budget := budget - block.size) <= 0:
+                        if (budget := budget - segment.size) <= 0:
                             break
             if not with_rows:
                 others = f", nor has any other file of split {str(split)!r}" * (len(paths) > 1)
@@ -98,13 +96,14 @@ class LocalFiles(datasets.ArrowBasedBuilder):
                 raise FileError(f"{name} has no rows{others}")
 
     def _generate_tables(self, paths: list[str]) -> Iterator[tuple[str, pa.Table]]:
+        report = Reporter(self._keep)
         for number, path in enumerate(paths):
             index = -1
             with _blamed(path, self._streaming):
-                for index, block in enumerate(self._reader.blocks(path, self._say)):
-                    yield f"{number}_{index}", self._reader.table(block, self._say)
+                for index, segment in enumerate(self._reader.segments(path, report)):
+                    yield f"{number}_{index}", self._reader.table(segment, report)
             if index < 0:
-                self._say(Note(name_of(path), "has no rows"))
+                report.warn(name_of(path), "has no rows")
 
 
 def _members(path: str, dl_manager: Any) -> list[str]:

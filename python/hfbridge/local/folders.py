@@ -4,9 +4,8 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 
-from datasets.data_files import SPLIT_KEYWORDS
-
-from .notes import Note, Say, listed
+from ..support.datasets_internals import SPLIT_KEYWORDS
+from .messages import Reporter, listed
 
 Splits = Mapping[str, list[str]]
 
@@ -45,10 +44,10 @@ def left_out(present: Iterable[str], splits: Splits) -> list[str]:
     return [path for path in present if path not in loaded]
 
 
-def doubt_left_out(paths: list[str], folder: str, why: str, say: Say) -> None:
+def warn_left_out(paths: list[str], folder: str, why: str, report: Reporter) -> None:
     if paths:
         count = "1 file was" if len(paths) == 1 else f"{len(paths)} files were"
-        say(Note(folder, f"{count} left out: {listed(relative(paths, folder))}. {why}"))
+        report.warn(folder, f"{count} left out: {listed(relative(paths, folder))}. {why}")
 
 
 def why_left_out(splits: Splits, folder: str) -> str:

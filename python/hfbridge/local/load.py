@@ -8,24 +8,23 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import datasets
-from datasets.data_files import DataFilesDict, DataFilesList
-from datasets.fingerprint import Hasher
-from datasets.packaged_modules.csv.csv import Csv
-from datasets.packaged_modules.imagefolder.imagefolder import ImageFolder
-from datasets.packaged_modules.json import json as stock_json
 
-from . import folders, images
-from .builder import LocalFiles, Reader
-from .csv_reader import CsvReader
+from ..support import datasets_internals as internals
+from ..support.datasets_internals import DataFilesDict, DataFilesList, Hasher, ImageFolder
+from . import folders, image_folders
+from .builder import LocalFiles, Parser
+from .csv.parser import CsvParser
 from .folders import KINDS, Splits
-from .json_reader import JsonReader
-from .notes import MisfitError, Note, Say, tell
+from .json.parser import JsonParser
+from .messages import Message, MisfitError, Reporter, show
 
-_READERS: dict[str, Callable[[Any, Any], Reader]] = {"csv": CsvReader, "json": JsonReader}
+# Raise it when a file would read differently, so that what an older release cached is read again.
+CACHE_VERSION = 1
+
+_PARSERS: dict[str, Callable[[Any, Any], Parser]] = {"csv": CsvParser, "json": JsonParser}
 _RUN = {"split", "streaming", "num_proc", "keep_in_memory", "verification_mode", "save_infos"}
 _GENERAL = {*inspect.signature(datasets.load_dataset).parameters, "writer_batch_size", "info"}
 _NONE_COUNTS = {"header", "field", "on_mixed_types", "escapechar"}  # elsewhere it means not given
@@ -51,20 +50,22 @@ def load(path: str, arguments: dict[str, Any], builder: Callable[..., Any] | Non
     local = not any("://" in file for files in splits.values() for file in files)
     if not local or not _understood(options):
         return _run(stock, arguments)
-    notes: list[Note] = []
-    job = _Job(stock, arguments, options)
+    messages: list[Message] = []
+    loading, report = _Load(stock, arguments, options), Reporter(messages.append)
     try:
         if stock.name == "imagefolder":
-            return job.images(splits, None if chosen else root, notes.append)
+            return loading.images(splits, None if chosen else root, report)
         if not chosen and path not in KINDS:
-            images.doubt_outvoted(splits, root, stock.name, notes.append)
+            image_folders.warn_outvoted(splits, root, stock.name, report)
         if stock.name not in KINDS:
             return _run(stock, arguments)
         if not chosen:
-            splits = _tables_in(root, stock.name, splits, notes.append)
+            splits = _tables_in(root, stock.name, splits, report)
     finally:
-        tell(notes)
-    result = job.tables(splits, lambda: _READERS[stock.name](options, arguments.get("features")))
+        show(messages)
+    result = loading.tables(
+        splits, lambda: _PARSERS[stock.name](options, arguments.get("features"))
+    )
     return _run(stock, arguments) if _is_for_stock(stock, result, arguments) else result
 
 
@@ -80,7 +81,7 @@ def construct(kind: str, owner: Any, *args: Any, **kwargs: Any) -> Any:
     if owner in (datasets.IterableDataset, datasets.IterableDatasetDict):
         arguments["streaming"] = True
     # Not through `load_dataset_builder`, which reports each use over the network.
-    builder = Csv if kind == "csv" else stock_json.Json
+    builder = internals.Csv if kind == "csv" else internals.json_builder.Json
     return load(kind, {"keep_in_memory": False, **arguments, "data_files": files}, builder)
 
 
@@ -109,7 +110,7 @@ def _understood(options: Mapping[str, Any]) -> bool:
 
 def _is_for_stock(stock: Any, result: Any, arguments: Mapping[str, Any]) -> bool:
     """Newer versions of `datasets` turn the logs of coding tools into a table of conversations."""
-    is_log = getattr(stock_json, "has_agent_traces_markers", None)
+    is_log = getattr(internals.json_builder, "has_agent_traces_markers", None)
     if not is_log or not getattr(stock.config, "parse_agent_traces", False):
         return False
     parts = list(result.values()) if isinstance(result, dict) else result
@@ -117,64 +118,60 @@ def _is_for_stock(stock: Any, result: Any, arguments: Mapping[str, Any]) -> bool
     return not arguments.get("features") and is_log(first.features)
 
 
-def _tables_in(folder: str, kind: str, splits: Splits, say: Say) -> Splits:
+def _tables_in(folder: str, kind: str, splits: Splits, report: Reporter) -> Splits:
     """Given a folder, `datasets` would read a note or a picture in it as a table too."""
     fitting = re.compile(rf"{KINDS[kind].pattern}|\.zip$", re.IGNORECASE).search
     if all(any(map(fitting, paths)) for paths in splits.values()):
         others = [path for paths in splits.values() for path in paths if not fitting(path)]
         why = f"They are not named as {kind} files are; pass data_files= to choose"
-        folders.doubt_left_out(others, folder, why, say)
+        folders.warn_left_out(others, folder, why, report)
         splits = {name: list(filter(fitting, paths)) for name, paths in splits.items()}
     left = folders.left_out(folders.files_of(kind, folder), splits)
-    folders.doubt_left_out(left, folder, folders.why_left_out(splits, folder), say)
+    folders.warn_left_out(left, folder, folders.why_left_out(splits, folder), report)
     return splits
 
 
 @dataclasses.dataclass
-class _Job:
+class _Load:
     stock: Any  # the builder that `datasets` would have used
     arguments: dict[str, Any]
     options: dict[str, Any]
 
-    def tables(self, splits: Splits, reader: Callable[[], Reader]) -> Any:
+    def tables(self, splits: Splits, parser: Callable[[], Parser]) -> Any:
         streaming, common = bool(self.arguments.get("streaming")), self._common(splits)
-        builder = LocalFiles(reader(), streaming, thorough=False, **common)
+        builder = LocalFiles(parser(), streaming, thorough=False, **common)
         try:
             result = _run(builder, self.arguments)
         except MisfitError:
-            builder = LocalFiles(reader(), streaming, thorough=True, **common)
+            builder = LocalFiles(parser(), streaming, thorough=True, **common)
             result = _run(builder, self.arguments)
         if not streaming:
-            tell(builder.notes())
+            show(builder.messages())
         return result
 
-    def images(self, splits: Splits, folder: str | None, say: Say) -> Any:
+    def images(self, splits: Splits, folder: str | None, report: Reporter) -> Any:
         if folder:
-            splits = images.mend_splits(splits, folder, self.arguments.get("split"), say)
-        images.doubt_losses(splits, self.options, ImageFolder.EXTENSIONS, say)
-        features, metadata = (
-            self.arguments.get("features"),
-            images.metadata_of(splits, self.options),
-        )
+            splits = image_folders.mend_splits(splits, folder, self.arguments.get("split"), report)
+        image_folders.warn_losses(splits, self.options, ImageFolder.EXTENSIONS, report)
+        features = self.arguments.get("features")
+        metadata = image_folders.metadata_of(splits, self.options)
         simple = not features and "filters" not in self.options
-        if simple and (reader := images.metadata_reader(metadata)):
+        if simple and (parser := image_folders.metadata_parser(metadata)):
             stamped = dataclasses.replace(self, options={**self.options, "files": _stamps(splits)})
-            return stamped.tables(metadata, reader)
+            return stamped.tables(metadata, parser)
         builder = ImageFolder(features=features, **self._common(splits) | self.options)
         return _run(builder, self.arguments)
 
     def _common(self, splits: Splits) -> dict[str, Any]:
         """A builder's arguments. The description is part of the cache's key."""
         files = {name: DataFilesList(paths, [()] * len(paths)) for name, paths in splits.items()}
-        key = (_revision(), _stamps(splits), self.options, self.arguments.get("features"))
+        key = (CACHE_VERSION, _stamps(splits), self.options, self.arguments.get("features"))
         return {
             "data_files": DataFilesDict(files),
             "description": Hasher.hash((self.stock.name, key)),
             "dataset_name": self.stock.dataset_name,
             "config_name": self.stock.config.name,
-            "info": self.arguments.get("info"),
-            "cache_dir": self.arguments.get("cache_dir"),
-            "writer_batch_size": self.arguments.get("writer_batch_size"),
+            **{n: self.arguments.get(n) for n in ("info", "cache_dir", "writer_batch_size")},
         }
 
 
@@ -182,12 +179,6 @@ def _stamps(splits: Splits) -> str:
     """`datasets` goes by the modification time alone, which copying tools preserve."""
     stats = (os.stat(path) for paths in splits.values() for path in paths)
     return Hasher.hash(repr([(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats]))
-
-
-@functools.cache
-def _revision() -> str:
-    """Changes with this code, so that what an older version read is read again."""
-    return Hasher.hash([file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))])
 
 
 def _run(builder: Any, arguments: Mapping[str, Any]) -> Any:

@@ -10,13 +10,13 @@ import fsspec
 import numpy as np
 import pyarrow as pa
 
-from .notes import FileError, Note, Place, Say, brief
+from .messages import FileError, Location, Reporter, brief
 
-BLOCK = 1 << 19  # larger blocks fall out of the CPU's cache, and load more slowly
+SEGMENT_BYTES = 1 << 19  # larger segments fall out of the CPU's cache, and load more slowly
 _SAMPLE_BYTES = 1 << 16
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 _UTF8 = re.compile(rb"\xc3[\xa0-\xbf]|\xe2\x80[\x93-\xa6]")  # an accent or a curly quote
-_MARKS = {
+_BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16, whose mark it starts with
     codecs.BOM_UTF32_BE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
@@ -70,9 +70,9 @@ class Text:
     What is held is UTF-8, as Arrow takes it, so that most files are never decoded.
     """
 
-    def __init__(self, path: str, options: Mapping[str, Any], say: Say) -> None:
+    def __init__(self, path: str, options: Mapping[str, Any], report: Reporter) -> None:
         self.name, self.line = name_of(path), 1
-        self._say, self._errors = say, options.get("encoding_errors", "strict")
+        self._report, self._errors = report, options.get("encoding_errors", "strict")
         self._held, self._at, self._started = b"", 0, False
         # Another encoding can take over as long as everything has been ASCII.
         self._may_guess, self._guessed = "encoding" not in options, False
@@ -164,13 +164,13 @@ class Text:
         for magic, kind in _NOT_TEXT.items():
             if head.startswith(magic):
                 raise FileError(f"{self.name} is not a text file: it looks like {kind}")
-        found = next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
+        found = next((name for mark, name in _BOMS.items() if head.startswith(mark)), None)
         even, odd = head[::2].count(0), head[1::2].count(0)
         if not found and abs(even - odd) > len(head) / 4:
             found = "utf-16-le" if odd > even else "utf-16-be"
         self._may_guess = found is None
         if found not in (None, "utf-8"):
-            self._say(Note(self.name, f"encoding={found!r}", doubt=False))
+            self._report.note(self.name, f"encoding={found!r}")
         return found or "utf-8"
 
     def _change_encoding(self, error: UnicodeDecodeError) -> None:
@@ -185,13 +185,13 @@ class Text:
         if guess is None:
             near = raw[max(error.start - 15, 0) : error.end + 15]
             raise FileError(
-                f"{Place(self.name, number)} is not valid {self._encoding}, near {near!r}; pass "
+                f"{Location(self.name, number)} is not valid {self._encoding}, near {near!r}; pass "
                 "the file's encoding=, or encoding_errors='replace' if it mixes several"
             ) from None
         line = invalid[0].decode(guess, "replace")
         word = "".join(re.findall(r"\w{0,20}[^\x00-\x7f]+\w{0,20}", line)[:1])
         text = f"encoding={guess!r} (line {number} then reads {brief(word)})"
-        self._say(Note(self.name, text, doubt=False, topic=guess))
+        self._report.note(self.name, text, topic=guess)
         self._may_guess, self._guessed = False, True
         self._use(guess)
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import datasets
 import pytest
+from juliapkg.deps import META_VERSION
+from juliapkg.install_julia import get_short_arch
 
 import hfbridge
 from hfbridge.cli import main
@@ -88,8 +90,8 @@ def test_versions_are_listed(machine):
 
 
 def test_nothing_optional_is_imported_or_needed(machine):
-    for name in ("juliacall", "juliapkg"):
-        machine.write(f"site/{name}.py", "raise SystemExit(99)")
+    machine.write("site/juliacall.py", "raise SystemExit(99)")
+    machine.write("site/juliapkg.py", "raise ImportError")
     machine.set(PYTHONPATH=machine.root / "site", USE_TORCH=0)
     command = [sys.executable, "-S", "-m", "hfbridge", "doctor"]  # no start-up file names a Julia
     paths = os.pathsep.join(filter(None, sys.path))
@@ -128,7 +130,10 @@ def test_julia_packages_that_do_not_match(machine, versions, message):
 def test_an_environment_that_juliapkg_will_update_is_no_problem(machine):
     machine.write("env/Manifest.toml", '[[deps.PythonCall]]\nversion = "0.9.30"\n')
     exe = machine.julia("1.11.5", "fetched/bin/julia")
-    machine.write("env/pyjuliapkg/meta.json", json.dumps({"executable": str(exe)}))
+    machine.write(
+        "env/pyjuliapkg/meta.json",
+        json.dumps({"meta_version": META_VERSION, "executable": str(exe)}),
+    )
     assert "Julia 1.11.5" in machine.doctor(0)
 
 
@@ -165,11 +170,7 @@ def test_the_launcher_of_juliaup_is_never_run(machine):
     machine.set(JULIAUP_DEPOT_PATH=machine.root)
     assert "Julia none" in machine.doctor(0)
     machine.julia("1.11.7", "juliaup/julia-1.11.7/bin/julia")
-    state = {
-        "Default": "release",
-        "InstalledChannels": {"release": {"Version": "1.11.7+0"}},
-        "InstalledVersions": {"1.11.7+0": {"Path": "./julia-1.11.7"}},
-    }
+    state = {"InstalledVersions": {f"1.11.7+0.{get_short_arch()}": {"Path": "./julia-1.11.7"}}}
     machine.write("juliaup/juliaup.json", json.dumps(state))
     assert "Julia 1.11.7" in machine.doctor(0)
     assert not (machine.root / "ran").exists()

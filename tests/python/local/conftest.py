@@ -10,6 +10,6 @@ def files(tmp_path, caplog):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Puts the ends of blocks inside small files."""
-    for module in ("csv_blocks", "json_blocks"):
-        monkeypatch.setattr(f"hfbridge.local.{module}.BLOCK", 16)
+    for module in ("csv", "json"):
+        monkeypatch.setattr(f"hfbridge.local.{module}.segments.SEGMENT_BYTES", 16)
     monkeypatch.setattr("hfbridge.local.text._SAMPLE_BYTES", 61)

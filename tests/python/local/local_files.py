@@ -8,7 +8,7 @@ import hfbridge
 class Files:
     def __init__(self, folder, log):
         self.folder, self._log = folder, log
-        self.doubts, self.findings = [], []
+        self.warnings, self.notes = [], []
 
     def write(self, content, name="data.csv"):
         path = self.folder / name
@@ -21,8 +21,8 @@ class Files:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             result = function(*args, **kwargs)
-        self.doubts = [str(each.message) for each in caught if each.category is UserWarning]
-        self.findings = [each.getMessage() for each in self._log.records if each.name == "hfbridge"]
+        self.warnings = [str(each.message) for each in caught if each.category is UserWarning]
+        self.notes = [each.getMessage() for each in self._log.records if each.name == "hfbridge"]
         return result
 
     def load(self, content, name="data.csv", **kwargs):
@@ -32,8 +32,8 @@ class Files:
     def columns(self, content, name="data.csv", **kwargs):
         return self.load(content, name, **kwargs).hf.with_format(None)[:]
 
-    def doubted(self, *parts):
-        return any(all(part in doubt for part in parts) for doubt in self.doubts)
+    def warned(self, *parts):
+        return any(all(part in text for part in parts) for text in self.warnings)
 
 
 def same(actual, expected):

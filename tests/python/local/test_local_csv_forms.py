@@ -66,16 +66,16 @@ FORMS = {
 def test_reads_as_the_clean_file_and_says_what_it_found(files, form):
     content, finding = FORMS[form]
     same(files.columns(content), TABLE)
-    assert files.doubts == []
-    assert len(files.findings) == (finding is not None)
-    assert all(finding in line and "data.csv" in line for line in files.findings)
+    assert files.warnings == []
+    assert len(files.notes) == (finding is not None)
+    assert all(finding in line and "data.csv" in line for line in files.notes)
 
 
 @pytest.mark.parametrize("form", ["decimal-comma", "title-rows", "trailing-separator"])
 def test_streams_the_same(files, form):
     rows = list(files.load(FORMS[form][0], streaming=True).hf.with_format(None))
     same({name: [row[name] for row in rows] for name in rows[0]}, TABLE)
-    assert len(files.findings) == 1
+    assert len(files.notes) == 1
 
 
 @pytest.mark.parametrize(
@@ -97,13 +97,13 @@ def test_streams_the_same(files, form):
 def test_encodings(files, encoding, text):
     columns = files.columns(CLEAN.replace("good value", text).encode(encoding))
     same(columns, TABLE | {"text": [f"{text} for the price", *TABLE["text"][1:]]})
-    assert "encoding=" in files.findings[0]
+    assert "encoding=" in files.notes[0]
 
 
 def test_an_encoding_that_shows_only_late(files):
     content = "id,text\n" + "1,plain\n" * 20_000 + "2,café\n"
     assert files.columns(content.encode("cp1252"))["text"] == ["plain"] * 20_000 + ["café"]
-    assert "line 20002" in files.findings[0]
+    assert "line 20002" in files.notes[0]
 
 
 @pytest.mark.parametrize("between", [0, 20_000])
@@ -121,20 +121,20 @@ def test_a_compressed_file(files):
 def test_a_total_row_is_named(files):
     content = CLEAN + "Total,,13.00,,,\n"
     assert files.columns(content)["id"] == ["1", "2", "3", "4", "Total"]
-    assert files.doubted("line 6", "column 'id'", "skipfooter=1")
+    assert files.warned("line 6", "column 'id'", "skipfooter=1")
     same(files.columns(content, skipfooter=1), TABLE)
-    assert files.doubts == []
+    assert files.warnings == []
 
 
 def test_a_total_row_that_changes_no_type_is_named(files):
     files.load("name,sold\nAnn,2\nBob,3\nTotal,5\n")
-    assert files.doubted("line 4", "skipfooter=1")
+    assert files.warned("line 4", "skipfooter=1")
 
 
 def test_a_units_row_is_named(files):
     content = f"{HEADER}\n,,-,,,\n{BODY}"
     files.load(content)
-    assert files.doubted("line 2", "column 'score'", "skiprows=[1]")
+    assert files.warned("line 2", "column 'score'", "skiprows=[1]")
     same(files.columns(content, skiprows=[1]), TABLE)
 
 
@@ -147,7 +147,7 @@ def test_no_rows(files, content, streaming):
 
 def test_a_missing_header_is_named(files):
     files.load(BODY)
-    assert files.doubted("line 1", "header=None")
+    assert files.warned("line 1", "header=None")
     same(files.columns(BODY, column_names=list(TABLE)), TABLE)
     same(list(files.columns(BODY, header=None).values()), list(TABLE.values()))
 
@@ -168,7 +168,7 @@ def test_a_missing_header_is_named(files):
 )
 def test_nothing_is_seen_that_is_not_there(files, content, expected):
     same(files.columns(content), expected)
-    assert files.doubts == []
+    assert files.warnings == []
 
 
 @pytest.mark.parametrize("content", ["a,b\n1,4,5\n2,2,25\n", "text\nhello, you\nwell, then\n"])
@@ -186,12 +186,12 @@ def test_a_title_above_two_columns_of_text(files):
 
 def test_spaces_as_separators_are_named(files):
     files.load("x y\n1 2\n3 4\n")
-    assert files.doubted("one column", "sep=")
+    assert files.warned("one column", "sep=")
 
 
 def test_a_short_row_is_named(files):
     same(files.columns('a,b\n"x\ny",2\nz\n'), {"a": ["x\ny", "z"], "b": [2, None]})
-    assert files.doubted("line 4", "'b'")
+    assert files.warned("line 4", "'b'")
 
 
 def test_a_stray_quote_swallows_no_rows(files):
@@ -199,19 +199,19 @@ def test_a_stray_quote_swallows_no_rows(files):
     expected = ['"Hello" she said', '"unclosed', "plain", '"again', 'a 5" nail']
     assert files.columns(content, "data.tsv", quoting=3)["text"] == expected
     assert files.columns(content.replace('5"', "5"), "data.tsv")["text"][:4] == expected[:4]
-    assert files.doubted("line 2", "quoting=3")
+    assert files.warned("line 2", "quoting=3")
 
 
 def test_blank_lines_in_one_column_are_mentioned(files):
     assert files.columns("n\n1\n\n3\n") == {"n": [1, 3]}
-    assert "line 3" in files.findings[0]
+    assert "line 3" in files.notes[0]
     assert files.columns("n\n1\n\n3\n", skip_blank_lines=False) == {"n": [1, None, 3]}
 
 
 def test_a_cell_longer_than_the_sample(files):
     text = "one, two, three, four, 5\n" * 30_000
     assert files.columns(f'text,n\n"{text}",1\nx,2\n') == {"text": [text, "x"], "n": [1, 2]}
-    assert files.doubts == files.findings == []
+    assert files.warnings == files.notes == []
 
 
 def test_backslash_escapes(files):

@@ -32,7 +32,7 @@ def column(cells, sep=","):
 )
 def test_types(files, cells, expected):
     same(files.columns(column(cells))["x"], expected)
-    assert files.doubts == []
+    assert files.warnings == []
 
 
 @pytest.mark.parametrize(
@@ -50,16 +50,16 @@ def test_types(files, cells, expected):
 )
 def test_a_doubt_names_the_line_and_what_settles_it(files, cells, sep, advice, arguments, settled):
     assert files.columns(column(cells, sep))["x"] == [cell.strip('"') for cell in cells]
-    assert files.doubted("line 3", "column 'x'", advice)
+    assert files.warned("line 3", "column 'x'", advice)
     same(files.columns(column(cells, sep), **arguments)["x"], settled)
-    assert files.doubts == []
+    assert files.warnings == []
 
 
 def test_the_decimal_mark_is_the_whole_tables(files):
     content = "a;b;c;d;e\n4,5;1,234;1.234,5;1.234;31.01.2024\n"
     expected = {"a": [4.5], "b": [1.234], "c": [1234.5], "d": ["1.234"], "e": ["31.01.2024"]}
     same(files.columns(content), expected)
-    assert files.doubted("'d'", "thousands='.'")
+    assert files.warned("'d'", "thousands='.'")
     same(files.columns(content, decimal=",", thousands="."), expected | {"d": [1234]})
 
 
@@ -95,7 +95,7 @@ def test_many_integers_and_then_a_float(files, count):
 def test_a_stream_widens_as_far_as_it_has_looked(files, small_blocks, monkeypatch):
     content = column(["1"] * 10_000 + ["1.5"])
     assert files.load(content, streaming=True).features["x"] == Value("float64")
-    monkeypatch.setattr("hfbridge.local.builder.STREAM_SURVEY", 100)
+    monkeypatch.setattr("hfbridge.local.builder.STREAM_SCAN", 100)
     with pytest.raises(ValueError, match=r"line 10002: column 'x' is int64.*'1.5'.*features="):
         list(files.load(content, streaming=True).hf.iter(5000))
 
@@ -180,4 +180,4 @@ def test_what_the_csv_module_writes_reads_back(files, small_blocks, seed):
     csv.writer(text, quoting=seed // 3, **dialect).writerows([names, *rows])
     columns = files.columns(text.getvalue().encode(rng.choice(["utf-8", "utf-8", "utf-16"])))
     assert columns == dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
-    assert files.doubts == []
+    assert files.warnings == []

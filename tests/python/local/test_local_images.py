@@ -43,8 +43,8 @@ def test_a_name_like_a_splits_drops_no_image(files, images, how):
     else:
         splits = load(files, streaming=how == "stream")
     assert names(files, splits) == {"train": images}
-    assert "one split" in files.findings[0]
-    assert files.doubts == []
+    assert "one split" in files.notes[0]
+    assert files.warnings == []
 
 
 def test_classes_keep_their_labels(files):
@@ -58,10 +58,10 @@ def test_real_splits_stay_and_the_rest_is_named(files):
     make(files, "train/cat/a.png", "train/dog/b.png", "test/cat/c.png")
     expected = {"train": ["train/cat/a.png", "train/dog/b.png"], "test": ["test/cat/c.png"]}
     assert names(files, load(files)) == expected
-    assert files.doubts == files.findings == []
+    assert files.warnings == files.notes == []
     make(files, "holdout/cat/d.png")
     assert names(files, load(files)) == expected
-    assert files.doubted("'holdout/cat/d.png'", "data_files=")
+    assert files.warned("'holdout/cat/d.png'", "data_files=")
 
 
 def test_a_class_named_train_does_not_leak_test_images(files):
@@ -73,24 +73,25 @@ def test_a_class_named_train_does_not_leak_test_images(files):
 def test_the_users_choice_wins(files):
     make(files, "a.png", "b.png", "test_1.png")
     assert len(load(files, split="test")) == 1
-    assert files.doubted("'a.png', 'b.png'")
+    assert files.warned("'a.png', 'b.png'")
     assert names(files, load(files, data_files={"x": "a.png"})) == {"x": ["a.png"]}
-    assert files.doubts == []
+    assert files.warnings == []
 
 
 @pytest.mark.parametrize("name", ["b.heic", ".b.png", "__other__/b.png"])
 def test_an_image_that_datasets_passes_over_is_named(files, name):
     make(files, "a.png", name, "._a.png", ".ipynb_checkpoints/a.png")
     assert len(load(files, split="train")) == 1
-    assert files.doubted("1 file was left out", name)
+    assert files.warned("1 file was left out", name)
 
 
-def test_a_linked_folder_is_loaded_or_named(files, tmp_path_factory):
+def test_a_linked_folder_is_named(files, tmp_path_factory):
     make(files, "cat/a.png", "dog/b.png")
     elsewhere = tmp_path_factory.mktemp("elsewhere") / "dog"
     (files.folder / "dog").rename(elsewhere)
     (files.folder / "dog").symlink_to(elsewhere)
-    assert len(load(files, split="train")) == 2 or files.doubted("'dog/b.png'")
+    assert names(files, load(files)) == {"train": ["cat/a.png"]}
+    assert files.warned("1 file was left out", "'dog/b.png'")
 
 
 def test_images_outvoted_by_their_annotations_are_named(files):
@@ -98,13 +99,13 @@ def test_images_outvoted_by_their_annotations_are_named(files):
     for name in ("a.txt", "b.txt", "classes.txt"):
         files.write("0 0.5 0.5\n", name)
     files.call(hfbridge.load_dataset, files.folder)
-    assert files.doubted("'a.png', 'b.png'", "'imagefolder'")
+    assert files.warned("'a.png', 'b.png'", "'imagefolder'")
 
 
 def test_lost_labels_are_explained(files):
     make(files, "cat/a.png", "dog/b.png", "dog/old/c.png")
     assert load(files, split="train").column_names == ["image"]
-    assert files.doubted("'dog/old/c.png'", "drop_labels=False")
+    assert files.warned("'dog/old/c.png'", "drop_labels=False")
 
 
 @pytest.mark.parametrize(
@@ -124,7 +125,7 @@ def test_metadata(files, name, content):
     rows = load(files, split="train").with_format(None)[:]
     assert (rows["code"], rows["n"]) == (["007", "NA"], [1, None])
     assert [image.getpixel((0, 0)) for image in rows["image"]] == [7, 7]
-    assert files.doubted("1 file was left out: 'c.png'", name, "drop_metadata=True")
+    assert files.warned("1 file was left out: 'c.png'", name, "drop_metadata=True")
     assert len(load(files, split="train", drop_metadata=True)) == 3
 
 
@@ -132,7 +133,7 @@ def test_metadata_with_several_images_a_row(files):
     make(files, "a.png", "b.png", "c.png")
     files.write("in_file_name,out_file_name\na.png,b.png\n", "metadata.csv")
     assert load(files, split="train").column_names == ["in", "out"]
-    assert files.doubted("1 file was left out: 'c.png'")
+    assert files.warned("1 file was left out: 'c.png'")
 
 
 def test_metadata_stays_inside_its_folder(files):

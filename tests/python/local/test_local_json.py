@@ -41,7 +41,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_digit_and_string_is_kept(files, form, streaming):
     same(rows_of(files, FORMS[form], "data.json", streaming=streaming), ROWS)
-    assert files.doubts == []
+    assert files.warnings == []
 
 
 def test_field(files):
@@ -49,7 +49,7 @@ def test_field(files):
     same(rows_of(files, content, "data.json", field="data"), ROWS)
     assert files.columns(content, "data.json", field="columns") == {"a": [1, 2], "b": ["x", "y"]}
     assert len(files.load(content, "data.json")) == 1
-    assert files.doubted("data.json", "field='data'")
+    assert files.warned("data.json", "field='data'")
     assert rows_of(files, '{"data": [{"a": 1}]}', "data.json", field=None) == [{"data": [{"a": 1}]}]
     with pytest.raises(ValueError, match=r"no field='rows'.*'data'"):
         files.load(content, "data.json", field="rows")
@@ -102,7 +102,7 @@ def test_a_field_that_first_appears_after_megabytes(files):
 def test_an_integer_is_not_rounded_among_floats(files, small_blocks):
     columns = files.columns(lines([{"a": 0.5}] * 30 + [{"a": 2**53 + 1}]), "data.jsonl")
     assert columns["a"] == ["0.5"] * 30 + [str(2**53 + 1)]
-    assert files.doubted("line 31", "'a'")
+    assert files.warned("line 31", "'a'")
 
 
 def test_mixed_types_are_kept_and_named(files):
@@ -110,7 +110,7 @@ def test_mixed_types_are_kept_and_named(files):
     columns = files.columns(lines(rows), "data.jsonl")
     assert columns["a"] == ([1, "2", [3]] if HAS_JSON else ["1", "2", "[3]"])
     assert columns["f"] == [0.1 + 0.2, 1e-12, 0.5]
-    assert files.doubted("line 2", "field 'a'")
+    assert files.warned("line 2", "field 'a'")
 
 
 @pytest.mark.skipif(not HAS_JSON, reason="needs the Json feature")
@@ -120,7 +120,7 @@ def test_objects_with_differing_keys_come_back_as_written(files):
 
 
 def test_a_stream_names_a_field_that_comes_too_late(files, small_blocks, monkeypatch):
-    monkeypatch.setattr("hfbridge.local.builder.STREAM_SURVEY", 10)
+    monkeypatch.setattr("hfbridge.local.builder.STREAM_SCAN", 10)
     with pytest.raises(ValueError, match=r"line 31: field 'b'.*features="):
         rows_of(files, lines([{"a": 1}] * 30 + [{"b": 1}]), streaming=True)
 

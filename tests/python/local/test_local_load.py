@@ -59,8 +59,8 @@ def test_splits_share_their_types_but_not_their_dialect(files):
     splits = files.call(hfbridge.load_dataset, files.folder)
     same(columns(splits["train"]), {"zip": ["90210"], "n": [1.0], "y": ["a"]})
     same(columns(splits["test"]), {"zip": ["01234"], "n": [1.5], "y": [None]})
-    assert files.doubted("test.csv", "no column 'y'")
-    assert files.doubted("left out: 'other.csv'")
+    assert files.warned("test.csv", "no column 'y'")
+    assert files.warned("left out: 'other.csv'")
 
 
 def test_worker_processes_widen_warn_and_fail_alike(files):
@@ -68,8 +68,8 @@ def test_worker_processes_widen_warn_and_fail_alike(files):
     paths += [files.write("a,b\n", "empty.csv"), files.write("a,b\n1.5\n", "late.csv")]
     ds = files.call(hfbridge.Dataset.from_csv, paths, num_proc=2)
     same(columns(ds), {"a": [1.0] * 10 + [1.5], "b": [2] * 10 + [None]})
-    assert files.doubted("empty.csv: has no rows")
-    assert files.doubted("late.csv, line 2")
+    assert files.warned("empty.csv: has no rows")
+    assert files.warned("late.csv, line 2")
     files.write("a,b\n1,2,3\n", "late.csv")
     with pytest.raises(ValueError, match=r"late\.csv, line 2"):
         hfbridge.Dataset.from_csv(paths, num_proc=2)
@@ -79,7 +79,7 @@ def test_unrelated_files_are_not_joined(files):
     files.write("a,b\n1,2\n", "a.csv")
     files.write("some words\nmore\n", "notes.txt")
     assert len(files.call(hfbridge.load_dataset, "csv", data_dir=files.folder)["train"]) == 1
-    assert files.doubted("'notes.txt'")
+    assert files.warned("'notes.txt'")
     files.write("c,d\n1,2\n", "b.csv")
     with pytest.raises(ValueError, match=r"b\.csv has the columns 'c', 'd'"):
         files.call(hfbridge.load_dataset, files.folder)
@@ -105,10 +105,10 @@ def test_the_cache_of_plain_datasets_is_apart(files):
 def test_a_cached_load_is_reused_and_says_the_same(files):
     path = files.write("a;b\n1;2\n?;3\n")
     first = files.call(hfbridge.Dataset.from_csv, path)
-    said, written = (files.doubts, files.findings), os.stat(first.cache_files[0]["filename"])
+    said, written = (files.warnings, files.notes), os.stat(first.cache_files[0]["filename"])
     second = files.call(hfbridge.Dataset.from_csv, path)
     assert os.stat(second.cache_files[0]["filename"]).st_mtime_ns == written.st_mtime_ns
-    assert (files.doubts, files.findings) == said
+    assert (files.warnings, files.notes) == said
     assert all(said)
 
 
@@ -127,3 +127,16 @@ def test_a_misspelt_argument_is_rejected(files):
 def test_a_broken_archive_is_named(files):
     with pytest.raises(ValueError, match=r"data\.csv\.gz.*gzip"):
         files.load(b"plain text", "data.csv.gz")
+
+
+def test_the_cache_is_read_again_only_when_its_version_changes(files, monkeypatch):
+    path = files.write("x\n1\n")
+
+    def cached():
+        return hfbridge.Dataset.from_csv(path).cache_files
+
+    first = cached()
+    monkeypatch.setattr("pathlib.Path.read_bytes", lambda path: b"# an edited source file")
+    assert cached() == first
+    monkeypatch.setattr("hfbridge.local.load.CACHE_VERSION", -1)
+    assert cached() != first

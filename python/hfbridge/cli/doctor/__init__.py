@@ -1,12 +1,12 @@
 """`hfbridge doctor`: the versions in use, and the cure for each known clash.
 
-Nothing here imports juliacall or juliapkg, or runs Julia code: any of them may download.
+Nothing here imports juliacall or runs Julia code, as either may download.
 """
 
 import textwrap
 
-from ...words import counted, one_line
-from ..layout import aligned
+from ...display.describe import counted
+from ...support.terminal import aligned, one_line
 from .findings import Findings
 from .folders import check_folders
 from .julia import check_julia

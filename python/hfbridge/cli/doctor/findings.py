@@ -1,7 +1,6 @@
 """What the checks fill in, and how they look at other programs and their files."""
 
 import contextlib
-import json
 import os
 import signal
 import subprocess
@@ -37,18 +36,16 @@ class Findings:
         self.clashes.append(Clash(False, what, cure))
 
 
-def setting(package: str, name: str) -> str | None:
-    """An option of juliacall or juliapkg, which take `python -X` before the environment."""
-    given = sys._xoptions.get(f"{package}-{name.replace('_', '-')}")
-    return str(given) if given else os.environ.get(f"PYTHON_{package}_{name}".upper()) or None
+def setting(name: str) -> str | None:
+    """An option of juliacall, which takes `python -X` before the environment."""
+    given = sys._xoptions.get(f"juliacall-{name.replace('_', '-')}")
+    return str(given) if given else os.environ.get(f"PYTHON_JULIACALL_{name.upper()}") or None
 
 
 def read_file(path: Path) -> dict[str, Any]:
-    """A JSON or TOML file. One that is missing or broken is empty."""
+    """A TOML file. One that is missing or broken is empty."""
     with contextlib.suppress(OSError, ValueError):
-        parsed = (json if path.suffix == ".json" else tomllib).loads(path.read_text("utf-8"))
-        if isinstance(parsed, dict):
-            return parsed
+        return tomllib.loads(path.read_text("utf-8"))
     return {}
 
 

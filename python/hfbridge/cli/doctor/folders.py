@@ -7,8 +7,8 @@ from pathlib import Path
 
 import datasets
 
-from ... import scratch
 from ...images.store import budget
+from ...support import scratch
 from .findings import Findings
 
 _SMALL = 1 << 30
@@ -18,7 +18,7 @@ def check_folders(found: Findings) -> None:
     cache = Path(datasets.config.HF_DATASETS_CACHE).absolute()
     _check(found, "datasets cache", cache, "HF_DATASETS_CACHE", "load_dataset fails")
     slow = "images are decoded again on every read"
-    folder = _check(found, "scratch folder", scratch._parent(), "HFBRIDGE_SCRATCH_DIR", slow)
+    folder = _check(found, "scratch folder", scratch.parent(), "HFBRIDGE_SCRATCH_DIR", slow)
     if folder is not None:
         try:
             found.fact("image store", _size(budget(folder)), "the most that one column may take")

@@ -1,9 +1,9 @@
 """Which Julia is in use, and whether its packages and settings fit this Python's."""
 
+import importlib
 import os
 import re
 import shutil
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -19,54 +19,43 @@ _OLDEST_FOR_JULIACALL = (1, 10, 3)  # its own bound; 1.10.1 crashes on import
 
 def check_julia(found: Findings) -> Path | None:
     """Returns Julia's executable, if there is one that works."""
-    project = _project()
-    julia, version = _check_executable(found, project)
+    state = _juliapkg_state()
+    julia, version = _check_executable(found, state)
     _check_halves(found)
     if juliacall := installed("juliacall"):
         _check_settings(found)
-        _check_project(found, project, juliacall, version)
+        _check_project(found, state, juliacall, version)
     return julia
 
 
-def _project() -> Path:
-    """The Julia environment that juliacall uses."""
-    if named := setting("juliacall", "project") or setting("juliapkg", "project"):
-        path = Path(named).absolute()
-        return path.parent if path.suffix == ".toml" else path
-    if prefix := sys.prefix if sys.prefix != sys.base_prefix else os.environ.get("CONDA_PREFIX"):
-        return Path(prefix, "julia_env")
-    depot = os.environ.get("JULIA_DEPOT_PATH", "").split(os.pathsep)[0] or "~/.julia"
-    return Path(os.path.expanduser(depot), "environments", "pyjuliapkg")
+def _juliapkg_state() -> dict[str, Any]:
+    """Its project, its settings and the Julia that it last chose. Asking installs nothing."""
+    try:
+        from juliapkg import deps, state
+    except ImportError:
+        return {}
+    state.reset_state()
+    return {**state.STATE, "chosen": (deps.load_meta() or {}).get("executable")}
 
 
-def _named_julia() -> tuple[str, str] | None:
-    """The executable that a setting names, and that setting."""
+def _check_executable(found: Findings, state: dict[str, Any]) -> tuple[Path | None, Version]:
     bindir = os.environ.get("PYTHON_JULIACALL_BINDIR")
     candidates = {
-        "PYTHON_JULIACALL_EXE": setting("juliacall", "exe"),
+        "PYTHON_JULIACALL_EXE": setting("exe"),
         "PYTHON_JULIACALL_BINDIR": bindir and os.path.join(bindir, "julia"),
-        "PYTHON_JULIAPKG_EXE": setting("juliapkg", "exe"),
+        "PYTHON_JULIAPKG_EXE": state.get("override_executable"),
     }
-    return next(((path, source) for source, path in candidates.items() if path), None)
-
-
-def _check_executable(found: Findings, project: Path) -> tuple[Path | None, Version]:
-    install = "Install Julia 1.10.3 or later (with juliaup: `juliaup add release`)"
-    if named := _named_julia():
-        path, cure = shutil.which(named[0]), f"{install}, and point {named[1]} at it."
-        if path is None:
-            found.fact("Julia", "none", named[0])
-            found.problem(f"{named[1]} leads to {named[0]}, which cannot be run.", cure)
-            return None, ()
-    else:
-        resolved = read_file(project / "pyjuliapkg" / "meta.json").get("executable")
-        path = (resolved and shutil.which(resolved)) or shutil.which("julia")
-        cure = f"{install}, and put it first on PATH."
-    julia = _behind_launcher(Path(path)) if path else None
-    if julia is None:
+    named, wanted = next((pair for pair in candidates.items() if pair[1]), (None, None))
+    path = _past_launcher(shutil.which(wanted or state.get("chosen") or "julia"))
+    cure = "Install Julia 1.10.3 or later (with juliaup: `juliaup add release`), and "
+    cure += f"point {named} at it." if named else "put it first on PATH."
+    if path is None:
         later = "; juliacall downloads one on first use" if installed("juliacall") else ""
-        found.fact("Julia", "none", f"optional{later}")
+        found.fact("Julia", "none", wanted or f"optional{later}")
+        if named:
+            found.problem(f"{named} leads to {wanted}, which cannot be run.", cure)
         return None, ()
+    julia = Path(path)
     try:
         answer = output_of(str(julia), "--version")
         if not (match := re.search(r"julia version ((\d+)\.(\d+)\.(\d+)\S*)", answer)):
@@ -85,21 +74,13 @@ def _check_executable(found: Findings, project: Path) -> tuple[Path | None, Vers
     return julia, version
 
 
-def _behind_launcher(path: Path) -> Path | None:
-    """juliaup's `julia` installs and updates when run, so its default is looked up instead."""
-    real = path.resolve()
+def _past_launcher(path: str | None) -> str | None:
+    """juliaup's `julia` installs and updates when run, so juliapkg says what it has installed."""
+    real = Path(path or "julia").resolve()
     if real.name != "julialauncher" and not real.with_name("juliaup").exists():
         return path
-    home = Path(os.path.expanduser(os.environ.get("JULIAUP_DEPOT_PATH") or "~/.julia"), "juliaup")
-    state = read_file(home / "juliaup.json")
-    try:
-        channel = state["InstalledChannels"][os.environ.get("JULIAUP_CHANNEL") or state["Default"]]
-        if "Command" in channel:
-            return Path(channel["Command"])
-        entry = channel if "Path" in channel else state["InstalledVersions"][channel["Version"]]
-        return next((home / entry["Path"]).glob("**/bin/julia"), None)
-    except KeyError:
-        return None
+    finder = importlib.import_module("juliapkg.find_julia") if installed("juliapkg") else None
+    return next(iter(finder.ju_find_julia_noinstall() or ()), None) if finder else None
 
 
 def _check_halves(found: Findings) -> None:
@@ -116,16 +97,16 @@ def _check_halves(found: Findings) -> None:
 
 
 def _check_settings(found: Findings) -> None:
-    exe = setting("juliacall", "exe") or os.environ.get("PYTHON_JULIACALL_BINDIR")
-    project = setting("juliacall", "project")
+    exe = setting("exe") or os.environ.get("PYTHON_JULIACALL_BINDIR")
+    project = setting("project")
     if bool(exe) != bool(project):
         found.problem(
             "Only one of PYTHON_JULIACALL_EXE and PYTHON_JULIACALL_PROJECT is set, and juliacall "
             "does not start so.",
             "Set both, or neither. PYTHON_JULIAPKG_EXE chooses a Julia by itself.",
         )
-    threads = setting("juliacall", "threads") or os.environ.get("JULIA_NUM_THREADS") or "1"
-    if threads.split(",")[0] != "1" and setting("juliacall", "handle_signals") != "yes":
+    threads = setting("threads") or os.environ.get("JULIA_NUM_THREADS") or "1"
+    if threads.split(",")[0] != "1" and setting("handle_signals") != "yes":
         found.warning(
             f"Julia inside Python gets several threads ({threads}) but no signal handlers, so "
             "threaded Julia code can end in a segmentation fault.",
@@ -134,14 +115,16 @@ def _check_settings(found: Findings) -> None:
         )
 
 
-def _check_project(found: Findings, project: Path, juliacall: str, julia: Version) -> None:
+def _check_project(found: Findings, state: dict[str, Any], juliacall: str, julia: Version) -> None:
+    project = Path(setting("project") or state.get("project", "")).absolute()
+    project = project.parent if project.suffix == ".toml" else project
     names = [f"Manifest-v{julia[0]}.{julia[1]}.toml"] if julia else []
     manifests = (read_file(project / n) for n in [*names, "JuliaManifest.toml", "Manifest.toml"])
     packages = next(filter(None, manifests), {}).get("deps", {})
     pythoncall = _version_in(project, packages.get("PythonCall"))
     found.fact("PythonCall", pythoncall or "none", f"in {project}")
     # Otherwise juliapkg brings the environment up to date whenever juliacall is imported.
-    unmanaged = setting("juliacall", "project") or setting("juliapkg", "offline") == "yes"
+    unmanaged = setting("project") or state.get("offline")
     if pythoncall != juliacall and unmanaged:
         found.problem(
             f"juliacall is {juliacall}, but {project} has "

@@ -4,6 +4,7 @@ Version numbers do not tell whether two copies clash, so a child process loads t
 """
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -21,6 +22,7 @@ for name in sys.argv[1:]:
         failures[name] = str(error)
 print(json.dumps(failures))
 """
+_LIBSTDCXX = re.compile("GLIBCXX_|CXXABI_")
 _MODULES = ("ssl", "pyarrow")  # the first to bring in OpenSSL and libstdc++
 
 
@@ -63,7 +65,7 @@ def _check_julia_inside(found: Findings, libraries: list[str]) -> None:
         )
     if other := next((failure for failure in failures if "OPENSSL_" not in failure), None):
         cure = "Unset LD_LIBRARY_PATH, or reinstall Julia."
-        if _is_libstdcxx(other):
+        if _LIBSTDCXX.search(other):
             cure = (
                 "Python's libstdc++ is older than Julia needs. Import juliacall before hfbridge, "
                 "numpy and torch, or use a Python from conda-forge."
@@ -78,17 +80,12 @@ def _check_python_inside(found: Findings, libraries: list[str]) -> None:
                 'Run `using PythonCall; pyimport("ssl")` before loading Pkg or Downloads, or use '
                 "a Python whose OpenSSL is no newer than Julia's."
             )
-        elif _is_libstdcxx(failure):
+        elif _LIBSTDCXX.search(failure):
             cure = (
                 "Julia's libstdc++ is older than Python's packages need. Update Julia, or start "
                 "it with LD_PRELOAD set to the libstdc++.so.6 of Python's environment."
             )
         else:
             cure = "Unset LD_LIBRARY_PATH, or reinstall what the message names."
-        found.warning(
-            f"Python's packages cannot be loaded after Julia's libraries: {failure}", cure
-        )
-
-
-def _is_libstdcxx(failure: str) -> bool:
-    return "GLIBCXX_" in failure or "CXXABI_" in failure
+        what = f"Python's packages cannot be loaded after Julia's libraries: {failure}"
+        found.warning(what, cure)

@@ -6,6 +6,7 @@ import shutil
 import sys
 import sysconfig
 from importlib import metadata
+from itertools import product
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -41,14 +42,13 @@ def _requirements() -> list[tuple[Requirement, str | None]]:
         extras = project["optional-dependencies"]
         groups = {None: project["dependencies"]} | {extra: extras[extra] for extra in _EXTRAS}
         return [(Requirement(line), extra) for extra, lines in groups.items() for line in lines]
-    declared = [Requirement(line) for line in metadata.requires("hfbridge") or ()]
-    needed = [r for r in declared if r.marker is None or r.marker.evaluate({"extra": ""})]
-    return [(r, None) for r in needed] + [
-        (r, extra)
-        for extra in _EXTRAS
-        for r in declared
-        if r not in needed and r.marker and r.marker.evaluate({"extra": extra})
-    ]
+    found: dict[Requirement, str | None] = {}
+    for extra, each in product(
+        (None, *_EXTRAS), map(Requirement, metadata.requires("hfbridge") or ())
+    ):
+        if each.marker is None or each.marker.evaluate({"extra": extra or ""}):
+            found.setdefault(each, extra)
+    return list(found.items())
 
 
 def _check_package(found: Findings, requirement: Requirement, extra: str | None) -> None:

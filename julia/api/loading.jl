@@ -1,0 +1,93 @@
+# The functions that make datasets. They take the arguments of their namesakes in `datasets`.
+
+function make(@nospecialize(find), @nospecialize(args), @nospecialize(kwargs))
+    return with_arguments() do
+        f = find(hfbridge())
+        pass_on_settings()
+        made = call(f, args, kwargs)
+        pyisinstance(made, pybuiltins.list) ? [adopt_as_julia(each) for each in made] : adopt_as_julia(made)
+    end
+end
+
+"""
+    load_dataset(path, [name]; split, streaming, kwargs...)
+
+Load a dataset from the Hub, a folder, or files of a format such as `"csv"`, in the `"julia"`
+format. It gives a [`DatasetDict`](@ref), or with `split` a [`Dataset`](@ref); with
+`streaming = true`, their iterable kinds.
+"""
+load_dataset(args...; kwargs...) = make(core -> core.load_dataset, args, kwargs)
+
+"""
+    load_from_disk(path; kwargs...)
+
+Load what `ds.save_to_disk(path)` wrote.
+"""
+load_from_disk(args...; kwargs...) = make(core -> core.load_from_disk, args, kwargs)
+
+"""
+    from_csv(path_or_paths; kwargs...) -> Dataset
+
+Read CSV files. `Dataset.from_csv` is the same.
+"""
+from_csv(args...; kwargs...) = make(core -> core.Dataset.from_csv, args, kwargs)
+
+"""
+    from_json(path_or_paths; kwargs...) -> Dataset
+
+Read JSON or JSON Lines files. `Dataset.from_json` is the same.
+"""
+from_json(args...; kwargs...) = make(core -> core.Dataset.from_json, args, kwargs)
+
+"""
+    from_parquet(path_or_paths; kwargs...) -> Dataset
+
+Read Parquet files. `Dataset.from_parquet` is the same.
+"""
+from_parquet(args...; kwargs...) = make(core -> core.Dataset.from_parquet, args, kwargs)
+
+function from_dict(columns; kwargs...)
+    ispy(columns) && return make(core -> core.Dataset.from_dict, (columns,), kwargs)::Dataset
+    named = named_columns(columns)
+    stored = with_arguments(() -> stored_columns(named))
+    return make(_ -> bridge().dataset_of, (stored,), kwargs)::Dataset
+end
+
+const CONSTRUCTORS = (; from_dict, from_csv, from_json, from_parquet, load_from_disk)
+
+# `Dataset.from_csv` and the like. A type's own fields must stay reachable. Any such method
+# invalidates compiled code that reads fields of types, and Julia has no other way to this syntax.
+@inline function Base.getproperty(::Type{Dataset}, name::Symbol)
+    return hasfield(typeof(CONSTRUCTORS), name) ? getfield(CONSTRUCTORS, name) : getfield(Dataset, name)
+end
+
+"""
+    concatenate_datasets(parts...; kwargs...)
+
+Join datasets, given one by one or as a vector. The result reads as the first one does.
+
+```jldoctest
+julia> concatenate_datasets(Dataset((; x = [1, 2])), Dataset((; x = [3])))[end]
+Dict{String, Int64} with 1 entry:
+  "x" => 3
+```
+"""
+concatenate_datasets(parts::Union{AbstractVector,Tuple}; kwargs...) = combine("concatenate_datasets", parts, kwargs)
+concatenate_datasets(parts::SplitBase...; kwargs...) = concatenate_datasets(parts; kwargs...)
+
+"""
+    interleave_datasets(parts...; kwargs...)
+
+Take rows from datasets in turn, given one by one or as a vector. The result reads as the first one does.
+"""
+interleave_datasets(parts::Union{AbstractVector,Tuple}; kwargs...) = combine("interleave_datasets", parts, kwargs)
+interleave_datasets(parts::SplitBase...; kwargs...) = interleave_datasets(parts; kwargs...)
+
+function combine(verb::String, parts, kwargs)
+    !isempty(parts) && all(part -> part isa SplitBase, parts) ||
+        throw(ArgumentError("$verb takes one or more datasets or streams"))
+    return with_callbacks(parts...) do
+        declared = Py[bridge().declared(core(part)) for part in parts]
+        derive(with_arguments(() -> call(pygetattr(hfbridge(), verb), (declared,), kwargs)), first(parts))
+    end
+end

@@ -1,0 +1,130 @@
+# From Julia columns to Arrow, a buffer at a time. Call these inside `with_python`.
+
+"A column for the Python core, with the axes of its cells where Arrow's type cannot record them."
+function stored_column(name::String, column)
+    ispy(column) && return pytuple((Py(column), 0))
+    column isa AbstractArray && ndims(column) > 0 ||
+        refuse_column(name, "it is a $(typeof(column)), not an array of rows")
+    values = column isa Column ? collect(column) : column
+    any(ispy, values) && return pytuple((to_python(values), 0))
+    return pytuple((arrow(name, values), axes_to_tag(values)))
+end
+
+refuse_column(name::String, why::String) = throw(ArgumentError("column \"$name\" cannot be stored: $why"))
+
+isnull(x) = x === missing || x === nothing
+
+holds_strings(array::AbstractArray) = !fits_numpy(array) && any(x -> x isa AbstractString, array)
+
+function axes_to_tag(values::AbstractArray)
+    ndims(values) > 1 && return holds_strings(values) ? ndims(values) - 1 : 0
+    arrays = [cell for cell in values if cell isa AbstractArray && ndims(cell) > 1]
+    uneven = !allequal(Base.front(size(cell)) for cell in arrays)
+    return uneven || any(holds_strings, arrays) ? ndims(first(arrays)) : 0
+end
+
+function arrow(name::String, values::AbstractArray)
+    column = arrow(name, vec(values))
+    for axis in 1:ndims(values)-1
+        count = prod(size(values)[axis+1:end])
+        column = bridge().lists(column, numpy().arange(count + 1) * size(values, axis))
+    end
+    return column
+end
+
+function arrow(name::String, values::AbstractVector)
+    T = cell_type(name, values)
+    T === Union{} && return pyimport("pyarrow").nulls(length(values))
+    return arrow(name, T, values)
+end
+
+"One type for the cells that are not null: the declared one if it is concrete, else by their values."
+function cell_type(name::String, values::AbstractVector)
+    declared = Base.typesplit(eltype(values), Union{Missing,Nothing})
+    isconcretetype(declared) && return declared
+    types = unique(typeof(value) for value in values if !isnull(value))
+    length(types) <= 1 && return isempty(types) ? Union{} : only(types)
+    for kind in (AbstractString, AbstractArray, Union{AbstractDict,NamedTuple})
+        all(T -> T <: kind, types) && return kind
+    end
+    T = reduce(promote_type, types)
+    isconcretetype(T) && all(value -> isnull(value) || holds(T, value), values) && return T
+    refuse_column(name, "no one type holds its values, which are of $(join(types, ", ", " and "))")
+end
+
+function holds(T::Type, value)
+    try
+        return isequal(convert(T, value), value)
+    catch e
+        e isa Union{InexactError,MethodError} || rethrow()
+        return false
+    end
+end
+
+arrow(name::String, T::Type, ::AbstractVector) = refuse_column(name, "Arrow has no type for $T")
+
+function arrow(::String, ::Type{T}, values::AbstractVector) where {T<:Union{Storable,Dated}}
+    if eltype(values) !== T
+        values = Union{Missing,T}[isnull(value) ? missing : value for value in values]
+    end
+    column = bridge().from_array(to_numpy(values))
+    return T === Time ? column.view(pyimport("pyarrow").time64("ns")) : column
+end
+
+null_mask(values::AbstractVector) = any(isnull, values) ? to_numpy(Bool[isnull(value) for value in values]) : nothing
+
+offsets(lengths::Vector{Int}) = int_numpy(cumsum([0; lengths]))
+
+function arrow(name::String, ::Type{T}, values::AbstractVector) where {T<:Union{AbstractString,Base.CodeUnits}}
+    data = IOBuffer()
+    lengths = Int[isnull(value) ? 0 : write(data, T <: AbstractString ? String(value) : value) for value in values]
+    bad = T <: AbstractString ? findfirst(value -> !isnull(value) && !isvalid(value), values) : nothing
+    bad === nothing || refuse_column(name, "$(repr(values[bad])) is not UTF-8; store codeunits(s) for bytes")
+    return bridge().text(to_numpy(take!(data)), offsets(lengths), null_mask(values), T <: AbstractString)
+end
+
+function arrow(name::String, ::Type{T}, values::AbstractVector) where {T<:AbstractArray}
+    present = [value for value in values if !isnull(value)]
+    counts = isconcretetype(T) ? [ndims(T)] : unique(map(ndims, present))
+    length(counts) == 1 && counts[1] > 0 || refuse_column(name, "its arrays have $(join(counts, ", ", " and ")) axes")
+    item_type = isconcretetype(T) ? eltype(T) : mapreduce(eltype, Base.promote_typejoin, present)
+    column = arrow(name, foldl(append!, present; init = sizehint!(item_type[], sum(length, present; init = 0))))
+    for axis in 1:counts[1]-1
+        lengths = Int[]
+        foreach(cell -> append!(lengths, Iterators.repeated(size(cell, axis), prod(size(cell)[axis+1:end]))), present)
+        column = bridge().lists(column, offsets(lengths))
+    end
+    return bridge().lists(column, offsets(Int[isnull(v) ? 0 : last(size(v)) for v in values]), null_mask(values))
+end
+
+function arrow(name::String, ::Type{<:Union{AbstractDict,NamedTuple}}, values::AbstractVector)
+    rows = [isnull(value) ? Pair{String,Any}[] : named_entries(value) for value in values]
+    names = unique(first(entry) for row in rows for entry in row)
+    isempty(names) && refuse_column(name, "its dictionaries have no entries")
+    any(value -> value isa Dict, values) && sort!(names)  # a Dict has no order to keep
+    dicts = map(Dict, rows)
+    fields = pylist(Py[arrow("$name.$field", Any[get(row, field, missing) for row in dicts]) for field in names])
+    pyarrow, nulls = pyimport("pyarrow"), null_mask(values)
+    mask = nulls === nothing ? nothing : pyarrow.array(nulls)
+    return pyarrow.StructArray.from_arrays(fields, pylist(names); mask)
+end
+
+function named_entries(x::Union{AbstractDict,NamedTuple})
+    return Pair{String,Any}[entry_name(key) => value for (key, value) in pairs(x)]
+end
+
+entry_name(key::Union{AbstractString,Symbol}) = string(key)
+entry_name(key) = throw(ArgumentError("the name of a column or field is a String or Symbol, not $(repr(key))"))
+
+"The named columns of `x`. The Tables extension adds tables."
+named_columns(x::Union{AbstractDict,NamedTuple}) = named_entries(x)
+
+function named_columns(x)
+    tables = Base.get_extension(@__MODULE__, :HuggingFaceDatasetsTablesExt)
+    columns = tables === nothing ? nothing : tables.table_columns(x)
+    columns === nothing || return columns
+    throw(ArgumentError("a Dataset is made from a NamedTuple, a Dict, a Tables.jl table or a " *
+                        "datasets.Dataset, not from a $(typeof(x))"))
+end
+
+stored_columns(columns) = python_dict(identity, [name => stored_column(name, column) for (name, column) in columns])

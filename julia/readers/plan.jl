@@ -1,0 +1,82 @@
+"""
+How to read one state of a dataset, or one block of a stream: Python's view of it, with what Julia
+needs to gather from it alone. Rows count from 0 here, and have been checked.
+"""
+mutable struct Plan
+    const view::Py   # keeps every buffer alive
+    const after::Py  # the Python functions that follow the format
+    const length::Int
+    const native::Bool  # whether Julia's readers give what `py2jl` of Python's batch would
+    const names::Vector{String}
+    const mapping::Union{Nothing,Fixed{Int64,0}}
+    const readers::Vector{Union{Nothing,Reader}}  # built on first use, so labels never scan images
+    const row_dict::Narrower
+    const batch_dict::Narrower
+end
+
+function Plan(view::Py, after::Py = pylist())
+    format, mapping, names = view.format, view.source.mapping, as_strings(view.names)
+    native = pytruth(format.native) && as_string(format.type) == "numpy" &&
+             isnone(format.kwargs.get("dtype")) && pylen(after) == 0
+    return Plan(view, after, as_int(view.length), native, names,
+        isnone(mapping) ? nothing : Reader(mapping.describe()),
+        Vector{Union{Nothing,Reader}}(nothing, length(names)), Narrower(), Narrower())
+end
+
+function reader(plan::Plan, column::Int)
+    found = plan.readers[column]
+    return found === nothing ? (plan.readers[column] = build_reader(plan, plan.names[column])) : found
+end
+
+function build_reader(plan::Plan, name::String)
+    return with_python() do
+        spec, axes = bridge().describe(plan.view, name)
+        built = Reader(spec)
+        pytruth(axes) && !isdense(built) ? Unnested{as_int(axes)}(built) : built
+    end::Reader
+end
+
+positions(plan::Plan, rows::Vector{Int}) = plan.mapping === nothing ? rows : take(plan.mapping, rows)
+positions(plan::Plan, row::Int) = plan.mapping === nothing ? row : cell(plan.mapping, row)
+
+"`read(reader, at)` for one column, where `at` are the positions of `rows`."
+function gather(read::F, plan::Plan, column::Int, rows, at = GC.@preserve plan positions(plan, rows)) where {F}
+    try
+        return GC.@preserve plan read(reader(plan, column), at)
+    catch e
+        e isa BadCell || rethrow()
+    end
+    throw(with_python(() -> locate(plan, plan.names[column], collect(Int, vcat(rows)))))
+end
+
+function locate(plan::Plan, name::String, rows::Vector{Int})
+    error = plan.view.locate(name, int_numpy(rows))
+    return class_name(error) == "RowError" ? RowError(error) : ArgumentError(as_string(error))
+end
+
+function gather_all(read::F, plan::Plan, rows) where {F}
+    at = GC.@preserve plan positions(plan, rows)
+    return Any[gather(read, plan, column, rows, at) for column in eachindex(plan.names)]
+end
+
+function python_batch(plan::Plan, rows::Vector{Int})
+    batch = plan.view.batch(int_numpy(rows))
+    for f in plan.after
+        batch = f(batch)
+    end
+    return batch
+end
+
+function read_batch(plan::Plan, @nospecialize(transform), rows::Vector{Int})
+    plan.native && transform === py2jl && return plan.batch_dict(plan.names, gather_all(take, plan, rows))
+    # A deserialized transform is newer than the code that calls it.
+    return with_python(() -> Base.invokelatest(transform, python_batch(plan, rows)))
+end
+
+function read_row(plan::Plan, @nospecialize(transform), row::Int)
+    plan.native && transform === py2jl && return plan.row_dict(plan.names, gather_all(cell, plan, row))
+    return with_python() do
+        raw = transform === identity && pylen(plan.after) == 0
+        raw ? plan.view.row(row) : observation(read_batch(plan, transform, [row]), 1, 1)
+    end
+end

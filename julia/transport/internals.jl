@@ -1,0 +1,43 @@
+# Every private name of Serialization that we use. test_internals.jl says which one has changed.
+
+const DESERIALIZED = Serialization.__deserialized_types__
+
+"Write `parts` in place of a value. `deserialize(s, ::Type{T})` reads them."
+function write_as(s::AbstractSerializer, T::Type, parts...)
+    Serialization.serialize_type(s, T)
+    foreach(part -> serialize(s, part), parts)
+end
+
+function write_global(s::AbstractSerializer, ref::GlobalRef)
+    Serialization.writetag(s.io, Serialization.GLOBALREF_TAG)
+    foreach(part -> serialize(s, part), (ref.mod, ref.name))
+end
+
+"The serializer of shipping.jl. Serialization's own code uses its first four fields."
+mutable struct Shipper <: AbstractSerializer
+    io::IO
+    counter::Int
+    table::IdDict{Any,Any}
+    pending_refs::Vector{Int}
+    objects::Dict{UInt64,Any}  # types and methods, by the numbers that both ends know
+    replying::Bool             # the other end made these objects, and needs only their numbers
+    modules::Vector{Module}    # of the script, or their stand-ins
+    packages::Vector{Base.PkgId}
+    needs::Vector{Any}         # globals and methods that are still to go, and those that went
+end
+
+function Shipper(io::IO, objects = Dict{UInt64,Any}(); replying::Bool = false)
+    return Shipper(io, 0, IdDict(), Int[], objects, replying, Module[], Base.PkgId[], Any[])
+end
+
+number_of(s::Shipper, @nospecialize(object)) = findfirst(known -> known === object, s.objects)
+
+function Serialization.object_number(s::Shipper, @nospecialize(object))
+    number = something(number_of(s, object), UInt64(length(s.objects)))
+    s.objects[number] = object
+    return number
+end
+
+Serialization.lookup_object_number(s::Shipper, number::UInt64) = get(s.objects, number, nothing)
+Serialization.remember_object(s::Shipper, @nospecialize(object), number::UInt64) = (s.objects[number] = object; nothing)
+Serialization.should_send_whole_type(::Shipper, T::DataType) = in_script(parentmodule(T))

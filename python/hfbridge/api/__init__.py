@@ -1,0 +1,1 @@
+"""What users hold: datasets, streams, dicts of them, columns, and the functions that load them."""

@@ -1,0 +1,124 @@
+"""One column of a dataset, read when it is indexed."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import require_name
+from ..reading.options import Format, Options
+from ..reading.view import View
+from ..support.arrays import Array
+from .indexing import is_row, to_row, to_rows
+
+_STEP = 256  # rows read at a time while iterating
+
+
+class Column(Sequence[Any]):
+    """`ds["x"]`. It follows the dataset's format; batch transforms do not apply to it.
+
+    >>> from hfbridge import Dataset
+    >>> column = Dataset({"x": [3, 1, 2]})["x"]
+    >>> np.asarray(column), column.tolist()
+    (array([3, 1, 2]), [3, 1, 2])
+    """
+
+    def __init__(self, dataset: Any, name: str, fields: tuple[str, ...] = ()) -> None:
+        self.source, self.column_name, self._fields = dataset, name, fields
+
+    @property
+    def features(self) -> Any:
+        feature = self.source.features.get(self.column_name)
+        for name in self._fields:
+            feature = feature[name]
+        return feature
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            require_name("field", key, self.features if isinstance(self.features, dict) else ())
+            return Column(self.source, self.column_name, (*self._fields, key))
+        return self.source._to_language({"": self._read(key)})[""]
+
+    def _read(self, key: Any, view: View | None = None) -> Any:
+        view = view or self.source._view()
+        if is_row(key):
+            return descend(view.cell(self.column_name, to_row(key, view.length)), self._fields)
+        values = view.column(self.column_name, to_rows(key, view.length))
+        if self._fields and isinstance(values, dict):  # padded audio
+            return descend(values, self._fields)
+        return [descend(cell, self._fields) for cell in values] if self._fields else values
+
+    def __iter__(self) -> Iterator[Any]:
+        view = self.source._view()
+        # Padding and transforms give a cell that depends on the rest of its batch.
+        padded = view.names.get(self.column_name) in view.options.padding
+        in_bulk = view.format.type in (None, "numpy", "torch") and not (
+            padded or view.options.julia
+        )
+        for start in range(0, len(self), _STEP):
+            rows = range(start, min(start + _STEP, len(self)))
+            values: Any = self[start : rows.stop] if in_bulk else None
+            by_row = values is None or np.ma.isMaskedArray(values)
+            yield from map(self.__getitem__, rows) if by_row else values
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        """One bulk read. With nulls the result holds objects, as numpy would drop a mask here."""
+        view = self.source._view()
+        if view.format.type is None:  # the same values, without a Python object for each
+            view = View(view.source, Format("numpy"), Options())
+        values = self._read(slice(None), view)
+        if np.ma.is_masked(values):
+            values = np.where(values.mask, None, values.data.astype(object))
+        elif isinstance(values, list):
+            numeric = not any(v is None or isinstance(v, str | bytes | dict) for v in values)
+            with contextlib.suppress(ValueError):  # ragged
+                if numeric:
+                    return np.array([np.asarray(v) for v in values], dtype)
+            values = np.fromiter(values, object, len(values))
+        return np.asarray(values, dtype)
+
+    def tolist(self) -> list[Any]:
+        """Plain Python values."""
+        return list(self._plain()[:])
+
+    def _plain(self, rows: slice = slice(None)) -> Any:
+        """The column of the unformatted `datasets` object or, if it has none, these `rows`."""
+        hf = self.source.hf
+        if self.source._format().type == "custom" or self.column_name not in hf.column_names:
+            return _as_plain(self._read(rows))
+        column = hf.with_format(None)[self.column_name]
+        for name in self._fields:
+            column = column[name]
+        return column
+
+    def __eq__(self, other: object) -> Any:
+        """Against a sequence, equality as in `datasets`. Against one value, a mask."""
+        if isinstance(other, str | bytes) or not hasattr(other, "__len__"):
+            return np.asarray(self) == other
+        return self.tolist() == _as_plain(other)
+
+    def __ne__(self, other: object) -> Any:
+        return not equal if isinstance(equal := self == other, bool) else ~equal
+
+    def __repr__(self) -> str:
+        shown = ", ".join(map(repr, self._plain(slice(5))[:5]))
+        return f"Column([{shown}{', ...' if len(self) > 5 else ''}])"
+
+
+def descend(cell: Any, fields: tuple[str, ...]) -> Any:
+    for name in fields:
+        cell = None if cell is None else cell[name]
+    return cell
+
+
+def _as_plain(values: Any) -> Any:
+    if hasattr(values, "tolist"):
+        return values.tolist()
+    if isinstance(values, dict):
+        return {name: _as_plain(value) for name, value in values.items()}
+    nested = hasattr(values, "__iter__") and not isinstance(values, str | bytes)
+    return list(map(_as_plain, values)) if nested else values

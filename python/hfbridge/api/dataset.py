@@ -1,0 +1,186 @@
+"""A dataset with random access."""
+
+import copy
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import datasets
+import pyarrow as pa
+
+from ..errors import require_name
+from ..reading.batches import row_of
+from ..reading.options import Format, Options
+from ..reading.readers.padded import Padding
+from ..reading.source import Source
+from ..reading.view import View
+from ..support.checks import check_int
+from ..support.datasets_internals import Table, format_arguments, format_kwargs
+from ..support.from_arrays import to_dataset
+from . import labels
+from .column import Column
+from .indexing import is_row, sampled_rows, to_row, to_rows
+from .split_base import SplitBase, torch_rows
+from .views import open_view
+from .wrapper import Wrapper, unwrap
+
+
+class Dataset(SplitBase, Wrapper):
+    """A `datasets.Dataset`, an Arrow table or a dict of columns, read at memory speed.
+
+    >>> import numpy as np
+    >>> ds = Dataset({"x": np.arange(6, dtype="uint8").reshape(3, 2), "y": ["a", "b", "c"]})
+    >>> ds[2]
+    {'x': array([4, 5], dtype=uint8), 'y': 'c'}
+    >>> ds[[2, 0]]["y"]
+    ['c', 'a']
+    """
+
+    _hf_type = datasets.Dataset
+
+    def __init__(self, data: Any, *args: Any, **kwargs: Any) -> None:
+        if isinstance(data, pa.Table | Table):
+            data = datasets.Dataset(data, *args, **kwargs)
+        elif args or kwargs:
+            raise TypeError("only an Arrow table takes further arguments; see Dataset.from_dict")
+        elif isinstance(data, Dataset):
+            self._options, data = data._options, copy.deepcopy(data.hf)
+        elif isinstance(data, Mapping) and not any(map(_is_split, data.values())):
+            data = to_dataset({name: unwrap(column) for name, column in data.items()})
+        elif not isinstance(data, datasets.Dataset):
+            hint = "; pick one of its splits" if isinstance(data, Mapping) else ""
+            raise TypeError(
+                "Dataset takes a datasets.Dataset, an Arrow table or a dict of columns, not "
+                f"{type(data).__name__}{hint}"
+            )
+        self._attach(data, Source.of(data))
+
+    def _attach(self, hf: datasets.Dataset, source: Source) -> None:
+        self.hf, self._source = hf, source
+        self._latest: tuple[object, Options | None, Any] = (None, None, None)
+
+    @classmethod
+    def from_dict(
+        cls,
+        mapping: Mapping[str, Any],
+        features: Any = None,
+        info: Any = None,
+        split: Any = None,
+        **kwargs: Any,
+    ) -> Self:
+        columns = {name: unwrap(column) for name, column in mapping.items()}
+        return cls(to_dataset(columns, features=features, info=info, split=split, **kwargs))
+
+    def __copy__(self) -> Self:
+        result = object.__new__(type(self))
+        result._attach(copy.deepcopy(self.hf), self._source)  # the Arrow data is shared
+        result._options = self._options
+        return result
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return copy.copy(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        paths = [file["filename"] for file in self.hf.cache_files]
+        return _blank_over, (type(self), paths), self.__getstate__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        cache_dirs = {name: d.path for name, d in self._source.cache_dirs.items() if d}
+        files = _file_versions(self.hf)
+        return {"hf": self.hf, "options": self._options, "shelves": cache_dirs, "files": files}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        hf, self._options = state["hf"], state["options"]
+        unchanged = state["files"] == _file_versions(hf)
+        cache_dirs: dict[str, Path] = state["shelves"] if unchanged else {}
+        self._attach(hf, Source.of(hf, cache_dirs))
+
+    def _own_format(self) -> Format:
+        return Format(*format_arguments(self.hf))
+
+    def _put_format(self, format: Format) -> None:
+        self._check_columns(format)
+        self.hf.set_format(format.type, format.columns, format.output_all_columns, **format.kwargs)
+
+    def _check_padding(self, padding: Mapping[str, Padding]) -> None:
+        super()._check_padding(padding)
+        view = View(self._view().source, Format("numpy"), self._options)
+        for column in padding:
+            view.output(column)
+
+    def _view(self) -> View:
+        """How to read now."""
+        hf, (kwargs, options, view) = self.hf, self._latest
+        if kwargs is not format_kwargs(hf) or options is not self._options:
+            if not self._source.serves(hf):
+                self._source = Source.of(hf)
+            view = open_view(self._source, self._format(), self._options, hf)
+            self._latest = (format_kwargs(hf), self._options, view)
+        return view
+
+    def __len__(self) -> int:
+        return len(self.hf)
+
+    def __getitem__(self, key: Any) -> Any:
+        """A row for an integer, a column for a name, and a dict of columns for several rows."""
+        view = self._view()
+        if is_row(key):
+            return self._row(view, to_row(key, view.length))
+        if isinstance(key, str):
+            if key not in view.names and view.format.type != "custom":
+                require_name("column", key, self.hf.column_names)
+            if view.format.type in ("arrow", "pandas", "polars"):  # they have columns of their own
+                return self.hf[key]
+            return Column(self, key)
+        return self._finish(view.batch(to_rows(key, view.length)))
+
+    def __getitems__(self, keys: Any) -> list[Any]:
+        """The rows of a batch, for torch's DataLoader. Its default collation does not restack."""
+        view = self._view()
+        rows = sampled_rows(keys, view.length)
+        batch = self._finish(view.batch(rows))
+        if not view.format.native and not self._options.transforms and hasattr(batch, "keys"):
+            cells = zip(*(batch[name] for name in batch), strict=True)  # as in `datasets`
+            return [dict(zip(batch, row, strict=True)) for row in cells]
+        if "torch" in sys.modules and view.format.native and not self._options.julia:
+            if self._options.transforms and len(rows):
+                row_of(batch, 0, len(rows))  # refuses a result that has no rows
+            return torch_rows().rows_of(batch, len(rows))
+        return [row_of(batch, index, len(rows)) for index in range(len(rows))]
+
+    def __iter__(self) -> Iterator[Any]:
+        for row in range(len(self)):
+            yield self[row]
+
+    def iter(self, batch_size: int, drop_last_batch: bool = False) -> Iterator[Any]:
+        """Batches in row order."""
+        check_int("batch_size", batch_size, 1)
+        stop = len(self) - (len(self) % batch_size if drop_last_batch else 0)
+        return (self[start : start + batch_size] for start in range(0, stop, batch_size))
+
+    def class_counts(self, column: str) -> dict[str | None, int]:
+        """How often each class occurs, in id order. None counts the unlabelled, if any."""
+        return labels.counts(self._view().source, column, self.class_names(column))
+
+
+def _blank_over(cls: type[Dataset], paths: list[str]) -> Dataset:
+    """The first step of unpickling, before `datasets` opens the files."""
+    for path in paths:
+        if not os.path.exists(path):
+            raise FileNotFoundError(
+                f"this process cannot see the dataset's file {path}. A dataset is sent as the "
+                "paths of its files, so keep them in place, on storage that all workers share"
+            )
+    return object.__new__(cls)
+
+
+def _is_split(value: Any) -> bool:
+    return isinstance(value, SplitBase | datasets.Dataset | datasets.IterableDataset)
+
+
+def _file_versions(hf: datasets.Dataset) -> list[tuple[int, int]]:
+    """A mapped dataset pickles as its paths, and the files there can be replaced."""
+    paths = [file["filename"] for file in hf.cache_files]
+    return [(s.st_size, s.st_mtime_ns) for s in map(os.stat, filter(os.path.exists, paths))]

@@ -1,0 +1,170 @@
+"""The methods that set how a wrapper reads: formats, transforms and shapes."""
+
+import contextlib
+import copy
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from ..errors import require_name
+from ..images.options import MAX_PIXELS, ImageOptions
+from ..julia import host
+from ..reading.options import Format, Transform
+from ..reading.readers.padded import Padding
+from ..support.features import holds_images
+from .split_base import SplitBase
+
+
+class Settings:
+    """Each split keeps its own. Given a dict by split, a method changes only those named."""
+
+    def _splits(self) -> Mapping[str | None, SplitBase]:
+        """Each split by name; a lone dataset has the name None."""
+        raise NotImplementedError
+
+    # Formats
+
+    def set_format(
+        self,
+        type: str | Mapping[str, str | None] | None = None,
+        columns: Any = None,
+        output_all_columns: bool = False,
+        **format_kwargs: Any,
+    ) -> None:
+        """Read as "numpy", "torch", "julia", plain Python (None), or any format of `datasets`."""
+        format_kwargs |= format_kwargs.pop("format_kwargs", {})
+        for split, name in self._per_split(type):
+            split._set_format(name, columns, output_all_columns, format_kwargs)
+
+    def with_format(self, *args: Any, **kwargs: Any) -> Self:
+        """A copy with `set_format` applied. It shares the data."""
+        result = copy.copy(self)
+        result.set_format(*args, **kwargs)
+        return result
+
+    def reset_format(self) -> None:
+        """Back to "numpy", with no transform."""
+        for split in self._splits().values():
+            split._put_format(Format(None))
+            split._configure(
+                numpy_by_default=True, julia=False, batch_transform=None, jltransform=None
+            )
+
+    @contextlib.contextmanager
+    def formatted_as(self, *args: Any, **kwargs: Any) -> Iterator[None]:
+        before = [(s, s._own_format(), s._options) for s in self._splits().values()]
+        try:
+            self.set_format(*args, **kwargs)
+            yield
+        finally:
+            for split, format, options in before:
+                split._put_format(format)
+                split._options = options
+
+    def _per_split(self, value: Any) -> list[tuple[SplitBase, Any]]:
+        splits = self._splits()
+        if not isinstance(value, Mapping) or None in splits:
+            return [(split, value) for split in splits.values()]
+        for name in value:
+            require_name("split", name, map(str, splits))
+        return [(splits[name], each) for name, each in value.items()]
+
+    # Transforms
+
+    def set_transform(
+        self, transform: Any, columns: Any = None, output_all_columns: bool = False
+    ) -> None:
+        """As in `datasets`: `transform` replaces the format, and gets plain Python values."""
+        for split, f in self._per_split(transform):
+            split._set_format("custom", columns, output_all_columns, {"transform": f})
+
+    def with_transform(self, *args: Any, **kwargs: Any) -> Self:
+        result = copy.copy(self)
+        result.set_transform(*args, **kwargs)
+        return result
+
+    def with_batch_transform(self, transform: Transform | Mapping[str, Transform] | None) -> Self:
+        """Apply a function to each formatted batch. It may return a dict, a tuple or an array.
+
+        >>> from hfbridge import Dataset
+        >>> ds = Dataset({"x": [1, 2], "y": [0, 1]})
+        >>> ds.with_batch_transform(lambda batch: (batch["x"] * 10, batch["y"]))[1]
+        (np.int64(20), np.int64(1))
+        """
+        result = copy.copy(self)
+        for split, f in result._per_split(transform):
+            if f is not None and not callable(f):
+                raise TypeError(f"a batch transform must be callable, not {type(f).__name__}")
+            split._configure(batch_transform=f)
+        return result
+
+    def with_jltransform(self, transform: Any) -> Self:
+        """Apply a Julia function, or its source text, to each batch after any Python transform."""
+        result = copy.copy(self)
+        for split, f in result._per_split(transform):
+            split._configure(jltransform=None if f is None else host.JuliaTransform(f))
+        return result
+
+    def to_julia(self) -> Any:
+        """The same data as the `HuggingFaceDatasets` type of the same name, through juliacall."""
+        result = copy.copy(self)
+        for split in result._splits().values():
+            if (format := split._format()).type != "custom":
+                split._set_format("numpy", format.columns, format.output_all_columns, {})
+        return host.package().adopt_from_python(result)
+
+    # Shapes
+
+    def with_padding(
+        self,
+        values: Mapping[str, Any],
+        *,
+        side: str = "right",
+        max_length: int | None = None,
+        multiple_of: int = 1,
+        lengths: bool = False,
+        mask: bool = False,
+    ) -> Self:
+        """Pad list or audio columns, each with its value, to the longest row of the batch.
+
+        Longer rows keep their first `max_length` items. `lengths` and `mask` add the entries
+        `<column>_length` and `<column>_mask`.
+
+        >>> from hfbridge import Dataset
+        >>> Dataset({"ids": [[5], [6, 7]]}).with_padding({"ids": 0})[:]["ids"].tolist()
+        [[5, 0], [6, 7]]
+        """
+        if not isinstance(values, Mapping):
+            raise TypeError('with_padding takes a pad value per column, as in {"input_ids": 0}')
+        padding = {
+            column: Padding(value, side, max_length, multiple_of, lengths, mask)
+            for column, value in values.items()
+        }
+        result = copy.copy(self)
+        for split in result._splits().values():
+            split._configure(padding={**split._options.padding, **padding})
+            split._check_padding(padding)
+        return result
+
+    def with_images(
+        self,
+        column: str,
+        *,
+        mode: str | None = None,
+        size: tuple[int, int] | None = None,
+        crop: bool = False,
+        resample: str = "bilinear",
+        max_pixels: int = MAX_PIXELS,
+        store: bool = True,
+    ) -> Self:
+        """Convert a column's images to a Pillow `mode`, and resize them to `size` = (h, w).
+
+        With `crop` the aspect ratio is kept, and the centre is cut out. `store=False` decodes on
+        every read.
+        """
+        options = ImageOptions(mode, size, crop, resample, max_pixels, store)
+        result = copy.copy(self)
+        for split in result._splits().values():
+            if split.hf.features is not None and not holds_images(split._feature(column)):
+                raise ValueError(f"column {column!r} is {split._feature(column)}, not an Image")
+            split._configure(images={**split._options.images, column: options})
+        return result

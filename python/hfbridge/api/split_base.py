@@ -1,0 +1,139 @@
+"""The format and options of one dataset or stream."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..errors import require_name
+from ..julia import host
+from ..reading.batches import row_of
+from ..reading.options import Format, Options
+from ..reading.readers.padded import Padding
+from ..reading.view import View
+from ..support.datasets_internals import get_format_type_from_alias
+from . import labels
+
+
+class SplitBase:
+    """A dataset or a stream, as opposed to a dict of them."""
+
+    hf: Any
+    _options = Options()
+
+    def _own_format(self) -> Format:
+        """The format that the wrapped object has now."""
+        raise NotImplementedError
+
+    def _put_format(self, format: Format) -> None:
+        raise NotImplementedError
+
+    def _splits(self) -> Mapping[str | None, "SplitBase"]:
+        return {None: self}
+
+    def _format(self) -> Format:
+        format = self._own_format()
+        defaults = format.type is None and self._options.numpy_by_default
+        return replace(format, type="numpy") if defaults else format
+
+    @property
+    def format(self) -> dict[str, Any]:
+        format = self._format()
+        return {
+            "type": "julia" if self._reads_as_julia() else format.type,
+            "format_kwargs": dict(format.kwargs),
+            "columns": self.hf.column_names if format.columns is None else format.columns,
+            "output_all_columns": format.output_all_columns,
+        }
+
+    @property
+    def features(self) -> Any:
+        """A copy of the features, whose `int2str` takes the numpy and torch ids that we give."""
+        features = self.hf.features
+        for column, feature in (features or {}).items():
+            labels.accept_any_id(column, feature)
+        return features
+
+    def _configure(self, **changes: Any) -> None:
+        self._options = replace(self._options, **changes)
+
+    def _set_format(self, name: str | None, columns: Any, everything: bool, kwargs: Any) -> None:
+        if columns is not None:
+            columns = [columns] if isinstance(columns, str) else list(columns)
+        if julia := name == "julia":
+            host.package()
+        name = "numpy" if julia else get_format_type_from_alias(name)
+        # Without dtype=None, callbacks would see float64 rounded to float32.
+        kwargs = {"dtype": None} | kwargs if name == "numpy" else kwargs
+        self._put_format(Format(name, columns, everything, kwargs))
+        self._configure(numpy_by_default=False, julia=julia)
+
+    def _inherit(self, parent: "SplitBase", renamed: Mapping[str, str]) -> None:
+        format, own = parent._own_format(), self._own_format()
+        self._options = parent._options.renamed(renamed) if renamed else parent._options
+        if format.columns is not None:
+            columns = [renamed.get(name, name) for name in format.columns]
+            if (names := self.hf.column_names) is not None:
+                # As in `datasets`, a new column is shown and a hidden one stays hidden.
+                before = {renamed.get(name, name) for name in parent.hf.column_names or names}
+                columns = [name for name in names if name in columns or name not in before]
+            format = replace(format, columns=columns)
+        if format != own:
+            self._put_format(format)
+        elif self._options.stream_format is not None:
+            self._configure(stream_format=format)
+
+    def _check_columns(self, format: Format) -> None:
+        if (names := self.hf.column_names) is not None:
+            for name in format.columns or ():
+                require_name("column", name, names)
+
+    def _feature(self, column: str) -> Any:
+        features = self.hf.info.features
+        if features is None:
+            raise ValueError(f"column {column!r} has no known feature: this stream declares none")
+        require_name("column", column, features)
+        return features[column]
+
+    def _check_padding(self, padding: Mapping[str, Padding]) -> None:
+        for column, each in padding.items() if self.hf.features is not None else ():
+            self._feature(column)
+            if taken := set(each.outputs(column)) & set(self.hf.column_names) - {column}:
+                raise ValueError(f"padding {column!r} would hide the column {taken.pop()!r}")
+
+    def _reads_as_julia(self) -> bool:
+        return self._options.julia and self._format().type == "numpy"
+
+    def _to_language(self, batch: Any) -> Any:
+        return host.to_julia(batch) if self._reads_as_julia() else batch
+
+    def _finish(self, batch: Any) -> Any:
+        """From a formatted batch to what the user gets."""
+        options = self._options
+        if options.julia:
+            batch = self._to_language(batch)
+        if options.batch_transform is not None:
+            batch = options.batch_transform(batch)
+        return batch if options.jltransform is None else options.jltransform(batch)
+
+    def _row(self, view: View, row: int) -> Any:
+        options = self._options
+        if options.batch_transform is None and options.jltransform is None:
+            cells = view.row(row)
+            if options.julia:
+                return self._to_language(cells)
+        else:
+            cells = row_of(self._finish(view.batch(np.array([row]))))
+        if view.format.type != "torch":
+            return cells
+        return torch_rows().lone_row(cells, view, transformed=bool(options.transforms))
+
+
+@cache
+def torch_rows() -> Any:
+    """The module, which imports torch. An import statement would cost a microsecond a read."""
+    from ..pytorch import rows
+
+    return rows

@@ -1,0 +1,207 @@
+"""A dataset that is read in order, as it arrives."""
+
+import copy
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any, Self
+
+import datasets
+import numpy as np
+import pyarrow as pa
+
+from ..pytorch.runtime import worker_share
+from ..reading.options import Format
+from ..reading.readers.scan import History
+from ..reading.source import Source
+from ..reading.view import View
+from ..streams.blocks import BLOCK_ROWS, regroup
+from ..streams.resume import Pass
+from ..streams.tables import StreamTables
+from ..support import datasets_internals as internals
+from ..support.arrays import Ints
+from ..support.checks import check_int
+from . import labels
+from .column import descend
+from .split_base import SplitBase
+from .stream_verbs import StreamVerbs
+from .views import open_view
+
+
+class IterableDataset(StreamVerbs):
+    """A `datasets.IterableDataset`, read by the same readers as a `Dataset`.
+
+    >>> from hfbridge import Dataset
+    >>> stream = Dataset({"x": [1, 2, 3]}).to_iterable_dataset()
+    >>> [batch["x"].tolist() for batch in stream.iter(2)]
+    [[1, 2], [3]]
+    """
+
+    _hf_type = datasets.IterableDataset
+
+    def __init__(self, stream: "datasets.IterableDataset | IterableDataset") -> None:
+        if isinstance(stream, IterableDataset):
+            self._options, stream = stream._options, copy.copy(stream).hf
+        if not isinstance(stream, datasets.IterableDataset):
+            kind = type(stream).__name__
+            raise TypeError(f"IterableDataset takes a datasets.IterableDataset, not {kind}")
+        self.__setstate__({"hf": stream})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"hf": self.hf, "_options": self._options, "_loaded": self._loaded}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._loaded: dict[str, Any] | None = None
+        self._pass: Pass | None = None
+        vars(self).update(state)
+        if "torch" in sys.modules:  # `datasets` has imported it by now, if it is installed
+            sys.modules["torch"].utils.data.IterableDataset.register(IterableDataset)
+
+    def __copy__(self) -> Self:
+        result = type(self)(self.hf.with_format(_name_in_datasets(self._own_format())))
+        result._options, result._loaded = self._options, self._loaded
+        result.hf.set_epoch(self.hf.epoch)
+        return result
+
+    def _own_format(self) -> Format:
+        name = internals.stream_format(self.hf)
+        ours = self._options.stream_format
+        if ours is not None and name == _name_in_datasets(ours):
+            return ours
+        return Format(name)
+
+    def _put_format(self, format: Format) -> None:
+        self._check_columns(format)
+        epoch, self.hf = self.hf.epoch, self.hf.with_format(_name_in_datasets(format))
+        self.hf.set_epoch(epoch)
+        self._configure(stream_format=format)
+
+    def _inherit(self, parent: SplitBase, renamed: Mapping[str, str]) -> None:
+        super()._inherit(parent, renamed)
+        if isinstance(parent, IterableDataset):
+            self.hf.set_epoch(parent.hf.epoch)
+
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, str):
+            raise TypeError(
+                "a stream has no random access: iterate over it, use take(n), or load it "
+                "without streaming=True"
+            )
+        if self.hf.features is not None:
+            self._feature(key)
+        return _StreamColumn(self, key, ())
+
+    def shard(self, *args: Any, **kwargs: Any) -> Self:
+        result = self._derive(self.hf.shard(*args, **kwargs))
+        if worker_share() is not None:  # the user deals out the shards, so we must not
+            result._configure(sharded_in_worker=True)
+        return result
+
+    def __iter__(self) -> Iterator[Any]:
+        if self._is_left_to_datasets():
+            current = self._begin()
+            for cells in current.python_rows():
+                current.delivered[0] += 1
+                yield cells
+            return
+        for view, delivered in self._blocks():
+            for row in range(view.length):
+                cells = self._row(view, row)
+                delivered[0] += 1
+                yield cells
+
+    def iter(self, batch_size: int, drop_last_batch: bool = False) -> Iterator[Any]:
+        """Batches in order. In DataLoader workers, each row comes from one worker."""
+        check_int("batch_size", batch_size, 1)
+        if self._is_left_to_datasets():
+            plain = iter(self)
+            while some := list(islice(plain, batch_size)):
+                if len(some) == batch_size or not drop_last_batch:
+                    names = dict.fromkeys(name for cells in some for name in cells)
+                    yield {name: [cells.get(name) for cells in some] for name in names}
+            return
+        for view, delivered in self._blocks(batch_size):
+            for start in range(0, view.length, batch_size):
+                rows = np.arange(start, min(start + batch_size, view.length))
+                if len(rows) == batch_size or not drop_last_batch:
+                    batch = self._finish(view.batch(rows))
+                    delivered[0] += len(rows)
+                    yield batch
+
+    def _is_left_to_datasets(self) -> bool:
+        """Plain Python rows from Python code may hold anything, even what Arrow cannot."""
+        plain = self._format() == Format(None) and not self._options.transforms
+        return plain and self.hf.features is None and not internals.gives_arrow(self.hf)
+
+    def _blocks(self, batch_size: int | None = None) -> Iterator[tuple[View, Ints]]:
+        """Start a pass. The consumer counts the rows that it hands on, in `delivered[0]`."""
+        current = self._begin()
+        tables = current.tables()
+        if batch_size is not None:
+            tables = regroup(tables, batch_size * -(-BLOCK_ROWS // batch_size))
+        for view in current.own(self._views(tables, current.start, batched=batch_size is not None)):
+            yield view, current.delivered
+
+    def _begin(self) -> Pass:
+        share = None if self._options.sharded_in_worker else worker_share()
+        self._pass, self._loaded = Pass(self.hf, self._loaded, share), None
+        return self._pass
+
+    def _views(self, tables: Iterable[pa.Table], row: int, batched: bool) -> Iterator[View]:
+        history, format = History(warn=batched), self._format()
+        token = next(iter(internals.tokens(self.hf).values()), None)
+        for table in tables:
+            features = datasets.Features.from_arrow_schema(table.schema)
+            source = Source(table, features, token=token, history=history, first_row=row)
+            yield open_view(source, format, self._options)
+            row += len(table)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the latest pass is. Unlike that of `datasets`, it is exact after `shuffle` too."""
+        if self._loaded is None and self._pass is not None and self._pass.epoch == self.hf.epoch:
+            return self._pass.state()
+        if self._loaded is not None and self._loaded["epoch"] == self.hf.epoch:
+            return copy.deepcopy(self._loaded)
+        return {"epoch": self.hf.epoch, "rows": 0, "mark": [0, 0]}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Start the next pass where `state_dict` was taken."""
+        if set(state_dict) - {"worker"} != {"epoch", "rows", "mark"}:
+            raise ValueError(
+                f"this is not a state of an hfbridge stream (its keys are {sorted(state_dict)}); "
+                "one from `datasets` resumes when you iterate over `.hf`"
+            )
+        self._loaded = copy.deepcopy(state_dict)
+        self.hf.set_epoch(state_dict["epoch"])
+
+    def class_counts(self, column: str) -> dict[str | None, int]:
+        """As for a `Dataset`. It reads the whole stream."""
+        classes = self.class_names(column)
+        totals: Counter[str | None] = Counter(dict.fromkeys(classes, 0))
+        for view in self._views(StreamTables(self.hf).tables(), 0, batched=False):
+            totals.update(labels.counts(view.source, column, classes))
+        return dict(totals)
+
+
+class _StreamColumn:
+    def __init__(self, stream: IterableDataset, name: str, fields: tuple[str, ...]) -> None:
+        self.source, self.column_name, self._fields = stream, name, fields
+
+    def __getitem__(self, field: str) -> "_StreamColumn":
+        if not isinstance(field, str):
+            raise TypeError("a stream's column has no random access: iterate over it")
+        return _StreamColumn(self.source, self.column_name, (*self._fields, field))
+
+    def __iter__(self) -> Iterator[Any]:
+        stream, name = copy.copy(self.source), self.column_name
+        if stream._is_left_to_datasets():
+            cells = (row[name] for row in stream)
+        else:
+            cells = (v.cell(name, row) for v, _ in stream._blocks() for row in range(v.length))
+        for cell in cells:
+            yield stream._to_language({"": descend(cell, self._fields)})[""]
+
+
+def _name_in_datasets(format: Format) -> str | None:
+    return None if format.type == "custom" else format.type  # its streams take no transform

@@ -1,0 +1,1 @@
+"""Datasets as people see them: notebook tables, thumbnails and short descriptions."""

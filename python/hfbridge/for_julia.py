@@ -1,0 +1,53 @@
+"""All that the Julia package calls in Python, beside the public names. It is not for users."""
+
+from operator import attrgetter
+from typing import Any
+
+import datasets
+
+from .api.dataset import Dataset
+from .api.labels import int2str, str2int
+from .api.stream import IterableDataset
+from .api.views import open_view
+from .api.wrapper import Wrapper, wrap
+from .display.notebook import to_html
+from .julia import columns, verbs
+from .julia.by_reference import dumps
+from .julia.columns import add_column, describe
+from .loader.schedule import Schedule
+from .reading.batches import row_of
+from .streams.tables import StreamTables
+from .support.datasets_internals import is_feature
+from .support.from_arrays import from_array, lists, text
+
+view_of, blocks_of = Dataset._view, IterableDataset._blocks
+transforms_of = attrgetter("_options.transforms")
+
+
+def wrap_as_is(value: Any) -> Any:
+    """An object of `datasets` keeps its format, even if that is plain Python."""
+    wrapper = wrap(value)
+    for split in wrapper._splits().values() if wrapper is not value else ():
+        split._configure(numpy_by_default=False)
+    return wrapper
+
+
+def dataset_of(stored: Any, **kwargs: Any) -> Dataset:
+    return Dataset(columns.dataset_of(stored, **kwargs))
+
+
+def run_verb(verb: str, split: Any, /, *callback: Any, **kwargs: Any) -> Any:
+    """`map` or `filter`. `callback` is the step, and how `verbs.Call` is to call it."""
+    source = split._view().source if isinstance(split, Dataset) else None
+    call = verbs.Call(split.hf.features, source, *callback)
+    run = verbs.map_with if verb == "map" else verbs.filter_with
+    return split._derive(run(split.hf, call, **kwargs))
+
+
+def declared(split: Any) -> Any:
+    """A mapped stream with the features of its first rows.
+
+    To join streams, `datasets` would infer theirs from Python values, which have no widths.
+    """
+    first = next(StreamTables(split.hf).tables(), None) if split.hf.features is None else None
+    return split if first is None else split.cast(datasets.Features.from_arrow_schema(first.schema))

@@ -1,0 +1,1 @@
+"""JSON and JSON Lines files: `segments` finds the records, and `parser` types them."""

@@ -1,0 +1,147 @@
+"""The feature of a JSON field, from the values that it has held."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import datasets
+
+from ..messages import Location, Reporter, brief
+
+_ROUNDS = "with_format(None) and with_transform decode its floats to about 15 digits only"
+_MOST_KEYS = 1000  # an object with more is a mapping, whose keys are data
+
+
+def _kind(value: Any) -> str:
+    if type(value) is not int:
+        return type(value).__name__
+    if -(2**53) <= value <= 2**53:
+        return "int" if value >= 0 else "negative"
+    if -(2**63) <= value < 2**63:
+        return "long" if value >= 0 else "negative long"
+    return "unsigned" if 0 < value < 2**64 else "huge"
+
+
+class Shape:
+    def __init__(self) -> None:
+        self.firsts: dict[str, tuple[Location, str]] = {}  # by kind of value
+        self.fields: dict[str, Shape] = {}
+        self.items: Shape | None = None
+        self.uneven = False  # whether its objects differ in their keys
+
+    def add(self, value: Any, location: Location, root: bool = False) -> bool:
+        """Take in one more value. True if it was unlike the others."""
+        if value is None:
+            return False
+        kind, new = _kind(value), False
+        if kind == "dict" and (root or len(self.fields) <= _MOST_KEYS):
+            if not self.uneven and kind in self.firsts and value.keys() != self.fields.keys():
+                self.uneven = new = True
+            for key, each in value.items():
+                if key not in self.fields:
+                    self.fields[key], new = Shape(), True
+                new |= self.fields[key].add(each, location)
+        elif kind == "list":
+            self.items = self.items or Shape()
+            for each in value:
+                new |= self.items.add(each, location)
+        if kind not in self.firsts:
+            self.firsts[kind], new = (location, brief(value)), True
+        return new
+
+    def has_floats(self) -> bool:
+        inner = [*self.fields.values(), *filter(None, [self.items])]
+        return "float" in self.firsts or any(shape.has_floats() for shape in inner)
+
+    def feature(self, path: str, use_json: bool, report: Reporter) -> Any:
+        kinds = self.firsts.keys()
+        if kinds == {"list"} and self.items:
+            return datasets.List(self.items.feature(f"{path}[]", use_json, report))
+        if kinds == {"dict"}:
+            # `Json` keeps absent keys absent, but `datasets` rounds floats when it decodes one.
+            exact = use_json and self.uneven and not self.has_floats()
+            if 0 < len(self.fields) <= _MOST_KEYS and not exact:
+                return {
+                    k: v.feature(f"{path}.{k}", use_json, report) for k, v in self.fields.items()
+                }
+            if use_json and self.has_floats():
+                text = f"field {path!r} has too many keys for columns, so it is a Json feature"
+                report.warn(self.firsts["dict"][0], f"{text} ({_ROUNDS})")
+            return datasets.Json() if use_json else datasets.Value("string")
+        for dtype, admitted in _SCALARS.items():
+            if kinds <= admitted:
+                return datasets.Value(dtype)
+        numbers = kinds <= _SCALARS["int64"] | {"unsigned", "huge", "float"}
+        report.warn(*self._warning(path, numbers, use_json))
+        return datasets.Json() if use_json and not numbers else datasets.Value("string")
+
+    def _warning(self, path: str, numbers: bool, use_json: bool) -> tuple[Location, str]:
+        if numbers:
+            kinds = ("huge", "unsigned", "long", "negative long")
+            kind = next(filter(self.firsts.__contains__, kinds))
+            location, value = self.firsts[kind]
+            text = f"{value} makes field {path!r} text: as a number it would lose digits"
+        else:
+            (first, (_, usual)), *others = self.firsts.items()
+            both = _SCALARS["int64"] | _SCALARS["float64"]
+            location, value = next(e for kind, e in others if not {kind, first} <= both)
+            result = "a Json feature" if use_json else "text"
+            text = f"field {path!r} holds {value} after values such as {usual}, so it is {result}"
+            if use_json and self.has_floats():
+                text += f" ({_ROUNDS})"
+        return location, f"{text}; pass features= to choose its type"
+
+
+_SCALARS = {
+    "null": set(),
+    "bool": {"bool"},
+    "string": {"str"},
+    "int64": {"int", "negative", "long", "negative long"},
+    "uint64": {"int", "long", "unsigned"},
+    "float64": {"int", "negative", "float"},
+}
+
+
+def encoder(feature: Any) -> Callable[[Any], Any]:
+    """A function that gives a parsed value the form that Arrow stores for `feature`."""
+    if isinstance(feature, datasets.Json):
+        return lambda value: None if value is None else _dumps(value)
+    if isinstance(feature, dict):
+        fields = {key: encoder(each) for key, each in feature.items()}
+
+        def encode_object(value: Any) -> Any:
+            if value is None:
+                return None
+            if not isinstance(value, dict):
+                raise TypeError("not an object")
+            if not value.keys() <= fields.keys():
+                raise ValueError(f"no field {next(k for k in value if k not in fields)!r}")
+            return {key: fields[key](each) for key, each in value.items()}
+
+        return encode_object
+    if isinstance(feature, datasets.List | datasets.LargeList):
+        item = encoder(feature.feature)
+
+        def encode_list(value: Any) -> Any:
+            if value is not None and not isinstance(value, list):
+                raise TypeError("not a list")
+            return value and list(map(item, value))
+
+        return encode_list
+    if isinstance(feature, datasets.Value) and "string" in feature.dtype:
+        return lambda value: value if value is None or isinstance(value, str) else _dumps(value)
+    if isinstance(feature, datasets.Value) and feature.dtype.startswith(("int", "uint")):
+        return _integer
+    if isinstance(feature, datasets.Value) and feature.dtype.startswith("float"):
+        return lambda value: None if value is None else float(value)
+    return lambda value: value
+
+
+def _integer(value: Any) -> int | None:
+    if isinstance(value, float) and not value.is_integer():
+        raise ValueError("not a whole number")  # Arrow would cut it off
+    return None if value is None else int(value)
+
+
+def _dumps(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

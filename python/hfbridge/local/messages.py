@@ -1,0 +1,88 @@
+"""What a load has to report: notes, warnings and errors."""
+
+import logging
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from datasets.exceptions import DatasetGenerationError
+
+_SHOWN = 5
+
+
+class FileError(DatasetGenerationError, ValueError):
+    """A file cannot be read. `datasets` lets this base class through, also from its workers."""
+
+
+class MisfitError(FileError):
+    """A value does not fit the type that was worked out from the rows before it."""
+
+
+class Location(NamedTuple):
+    file: str
+    number: int
+    unit: str = "line"
+
+    def __str__(self) -> str:
+        return f"{self.file}, {self.unit} {self.number}"
+
+
+class Message(NamedTuple):
+    subject: str | Location
+    text: str
+    is_warning: bool
+    topic: str  # messages of one topic are shown as one
+
+
+class Reporter(NamedTuple):
+    """A note says what was detected, in the log. A warning says what could be meant otherwise."""
+
+    take: Callable[[Message], Any] = lambda message: None
+
+    def note(self, subject: str | Location, text: str, topic: str = "") -> None:
+        self.take(Message(subject, text, False, topic or text))
+
+    def warn(self, subject: str | Location, text: str, topic: str = "") -> None:
+        self.take(Message(subject, text, True, topic or text))
+
+
+QUIET = Reporter()
+
+
+def show(messages: Iterable[Message]) -> None:
+    """Say each thing once, however many files or lines it holds for."""
+    topics: dict[str, dict[str, Message]] = {}
+    for message in messages:
+        topics.setdefault(message.topic, {}).setdefault(str(message.subject), message)
+    notes: dict[str, list[str]] = {}
+    for subjects in topics.values():
+        subject, message = next(iter(subjects.items()))
+        if len(subjects) > 1:
+            subject += f" (and {len(subjects) - 1} more)"
+        if message.is_warning:
+            warnings.warn(f"{subject}: {message.text}", stacklevel=_caller())
+        else:
+            notes.setdefault(subject, []).append(message.text)
+    for subject, texts in notes.items():
+        logging.getLogger("hfbridge").warning("%s: detected %s", subject, ", ".join(texts))
+
+
+def _caller() -> int:
+    """The level of the user's code on the stack, for the caller of this function."""
+    for level, (frame, _) in enumerate(traceback.walk_stack(sys._getframe(1)), 1):
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("hfbridge", "datasets"):
+            return level
+    return 1
+
+
+def brief(value: Any) -> str:
+    text = repr(value)
+    return text if len(text) <= 70 else text[:67] + "..."
+
+
+def listed(names: Iterable[str]) -> str:
+    names = list(names)
+    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
+    return ", ".join(map(repr, names[:_SHOWN])) + more

@@ -1,0 +1,1 @@
+"""All that knows torch. Only `runtime` may be imported without it."""

@@ -1,0 +1,76 @@
+"""The torch format: arrays as tensors."""
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import CellError
+from ..reading.convert import ArrayConverter, Convert
+from ..reading.readers.base import Reader
+from .internals import torch
+
+_AS_DATASETS = object()
+_WIDENED = {"i": np.int64, "u": np.int64, "f": np.float32}
+_NULL = (
+    "it is null, and the torch format has a null for floats alone (NaN). Filter or fill such "
+    'rows, leave the column out with columns=, or read the "numpy" format'
+)
+
+
+class TensorConverter(ArrayConverter):
+    def __init__(self, dtype: Any = _AS_DATASETS, device: Any = None) -> None:
+        self.widen = dtype is _AS_DATASETS
+        self.dtype, self.device = None if self.widen else dtype, device
+
+    def array(self, values: Any) -> Any:
+        values = _without_mask(values)
+        kind = values.dtype.kind
+        if kind in "mM":
+            return values
+        if self.widen and kind in _WIDENED:
+            if values.dtype == np.uint64 and values.size and values.max() >> np.uint64(63):
+                raise CellError(
+                    f"{values.max()} does not fit int64; pass dtype=None to keep uint64"
+                )
+            values = values.astype(_WIDENED[kind], copy=False)
+        return self._tensor(np.asarray(values))
+
+    def batches_of(self, dtype: Any) -> Convert:
+        kept = not self.widen or dtype == _WIDENED.get(dtype.kind, dtype)
+        as_it_is = kept and self.dtype is None and self.device is None
+        return torch.from_numpy if as_it_is else self.array
+
+    def planes(self, pixels: Any) -> Any:
+        return self._tensor(_without_mask(pixels))
+
+    def images(self, pixels: Any, grey: bool) -> Any:
+        pixels = _without_mask(pixels)
+        if grey:
+            return self._tensor(pixels.reshape(*pixels.shape[:-2], 1, *pixels.shape[-2:]))
+        return self._tensor(np.ascontiguousarray(np.moveaxis(pixels, -1, -3)))
+
+    def counts(self, values: Any) -> Any:
+        tensor = torch.from_numpy(np.asarray(_without_mask(values)))
+        return tensor if self.device is None else tensor.to(self.device)
+
+    def null(self, reader: Reader, convert: Convert) -> Any:
+        empty = reader.take(np.empty(0, np.int64))
+        if not isinstance(empty, np.ndarray) or empty.dtype.kind != "f":
+            raise CellError(_NULL)
+        return convert(np.full(empty.shape[1:], np.nan, empty.dtype))
+
+    def _tensor(self, values: Any) -> Any:
+        tensor = torch.from_numpy(values)
+        if self.dtype is None and self.device is None:
+            return tensor
+        return tensor.to(device=self.device, dtype=self.dtype)
+
+
+def _without_mask(values: Any) -> Any:
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if values.dtype.kind == "f":
+        return values.filled(np.nan)
+    if np.ma.is_masked(values):
+        raise CellError(_NULL)
+    return values.data

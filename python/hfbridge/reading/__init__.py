@@ -1,0 +1,1 @@
+"""From an Arrow table and row numbers to a batch."""

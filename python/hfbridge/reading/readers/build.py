@@ -1,0 +1,158 @@
+"""Choosing the readers for a column, from its feature and from what its rows hold."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import datasets
+import numpy as np
+import pyarrow as pa
+
+from ...images.cache_dir import ImageCacheDir
+from ...images.options import ImageOptions
+from .audio import Audio
+from .base import Reader
+from .bits import VALIDITY, VALUES, Bits
+from .bounds import Bounds, Even, Offsets, offset_dtype, raw_offsets
+from .files import Files
+from .fixed import Fixed
+from .formatted import Formatted
+from .images import Images, PlanarImages, StackedImages, common_layout
+from .lists import Lists
+from .memory import chunks_of
+from .nullable import Nullable
+from .scan import History, Part, common_length, present_positions
+from .structs import Structs
+from .temporal import Temporal
+from .text import BYTES, STRINGS, Documents, Text
+
+_ARRAYS = (datasets.Array2D, datasets.Array3D, datasets.Array4D, datasets.Array5D)
+_TRANSLATIONS = (datasets.Translation, datasets.TranslationVariableLanguages)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the readers of one column need beside its data."""
+
+    path: tuple[str, ...]  # the column's name, then the way down to this level
+    images: ImageOptions = field(default_factory=ImageOptions)
+    cache_dir: ImageCacheDir | None = None
+    token: str | bool | None = None
+    history: History | None = None
+    nullable: bool = False  # this level is, or a list around it
+
+    def down(self, name: str, nullable: bool = False) -> "Context":
+        return dataclasses.replace(self, path=(*self.path, name), nullable=nullable)
+
+    def widen(self, fact: str, found: Any, widest: Any, about: Sequence[Part] | None) -> Any:
+        """In a stream, a fact `about` parts that hold no value stays what it was."""
+        if self.history is None:
+            return found
+        if about is not None and not any(map(len, present_positions(about, 1 << 16))):
+            found = self.history.facts.get((*self.path, fact), found)
+        return self.history.widen(self.path, fact, found, widest)
+
+
+def build_reader(
+    feature: Any, kind: pa.DataType, parts: Sequence[Part], context: Context, ragged: bool = False
+) -> Reader:
+    """`ragged` keeps the outermost lists apart even where they have one length."""
+    parts = [part for part in parts if len(part.array)]
+    if isinstance(feature, _ARRAYS):
+        parts = [Part(part.array.storage, part.live) for part in parts]
+        feature, kind = _as_lists(feature), kind.storage_type
+    if pa.types.is_null(kind):
+        return Formatted([part.array for part in parts], feature)
+    nullable = context.widen("nulls", any(part.has_live_null() for part in parts), True, None)
+    context = dataclasses.replace(context, nullable=nullable or context.nullable)
+    reader = _build_values(feature, kind, parts, context, ragged)
+    return Nullable(Bits([p.array for p in parts], VALIDITY), reader) if nullable else reader
+
+
+def _build_values(
+    feature: Any, kind: pa.DataType, parts: Sequence[Part], context: Context, ragged: bool
+) -> Reader:
+    arrays = [part.array for part in parts]
+    if isinstance(feature, datasets.Image | datasets.Audio):
+        files = Files(arrays, kind, context.token)
+        if not feature.decode:
+            return files
+        if isinstance(feature, datasets.Audio):
+            return Audio(files, feature.sampling_rate, feature.num_channels)
+        return _build_images(feature, files, parts, context)
+    if isinstance(feature, datasets.List | datasets.LargeList):
+        return _build_lists(feature, kind, parts, context, ragged)
+    if isinstance(feature, datasets.Json) and feature.decode:
+        return Documents([array.storage for array in arrays], kind.storage_type)
+    if isinstance(feature, _TRANSLATIONS):
+        feature = datasets.Features.from_arrow_schema(pa.schema(list(kind)))
+    if isinstance(feature, dict):
+        fields = {}
+        for name, inner in feature.items():
+            inside = [part.struct_field(name) for part in parts]
+            fields[name] = build_reader(inner, kind.field(name).type, inside, context.down(name))
+        return Structs(fields)
+    if isinstance(feature, datasets.Value | datasets.ClassLabel):
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+            return Fixed.over(arrays, kind.to_pandas_dtype())
+        if pa.types.is_boolean(kind):
+            return Bits(arrays, VALUES)
+        if kind in STRINGS or kind in BYTES:
+            return Text(arrays, kind)
+        if pa.types.is_temporal(kind):
+            return Temporal(arrays, kind)
+    return Formatted(arrays, feature)
+
+
+def _as_lists(feature: Any) -> Any:
+    """An `ArrayND` is stored as variable lists, whose lengths nothing has checked."""
+    inner = datasets.Value(feature.dtype)
+    for length in reversed(feature.shape):
+        inner = datasets.List(inner, length=-1 if length is None else length)
+    return inner
+
+
+def _build_lists(
+    feature: Any, kind: pa.DataType, parts: Sequence[Part], context: Context, ragged: bool
+) -> Reader:
+    arrays, inside = [part.array for part in parts], [part.items() for part in parts]
+    items = build_reader(
+        feature.feature, kind.value_type, inside, context.down("[]", context.nullable)
+    )
+    # `even` holds for every stored list, `length` for those that the dataset can reach.
+    if pa.types.is_fixed_size_list(kind):
+        even = length = kind.list_size
+    else:
+        even = common_length(parts, present_only=False)
+        if (length := getattr(feature, "length", -1)) < 0:
+            length = common_length(parts, present_only=True) if even is None else even
+            length = None if ragged else context.widen("lengths", length, None, parts)
+    if length == 0 and context.nullable:  # an array with no items cannot carry a mask
+        length = None
+    if even and even == length and isinstance(items, Fixed) and not ragged:
+        return items.grouped(length, chunks_of(arrays))
+    bounds: Bounds
+    if even is not None:
+        bounds = Even(even)
+    else:
+        starts = np.cumsum([0, *(len(part.array) for part in inside[:-1])])
+        firsts = np.array([raw_offsets(array)[0] for array in arrays] or [0], np.int64)
+        bounds = Offsets(arrays, offset_dtype(kind), starts - firsts)
+    return Lists(bounds, items, length)
+
+
+def _build_images(feature: Any, files: Files, parts: Sequence[Part], context: Context) -> Reader:
+    options = dataclasses.replace(context.images, feature_mode=feature.mode, planar=False)
+    # A column can hold several images, each with a store of its own on the one cache_dir.
+    cache_dir, key = context.cache_dir, repr((context.path[1:], options))
+    layout = common_layout(files, parts, options, cache_dir, key)
+    layout = context.widen("image sizes", layout, None, parts)
+    if layout is None:
+        return Images(files, options)
+    store, planar = None, context.images.planar and len(layout[0]) == 3
+    if cache_dir is not None and options.store:
+        count, shape = sum(len(part.array) for part in parts), layout[0]
+        shape = (shape[-1], *shape[:-1]) if planar else shape
+        store = cache_dir.store(f"{key}{layout}{planar}", count, shape, np.dtype(layout[1]))
+    return (PlanarImages if planar else StackedImages)(files, options, layout, store)

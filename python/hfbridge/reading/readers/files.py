@@ -1,0 +1,55 @@
+"""Cells that hold a file, as `struct<bytes, path>`: the storage of images and audio."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import datasets
+import pyarrow as pa
+
+from ...errors import CellError
+from ...support.arrays import Ints
+from ...support.datasets_internals import is_local_path, xopen
+from .base import Reader
+from .bits import VALIDITY, Bits
+from .nullable import Nullable
+from .structs import Structs
+from .text import Text
+
+
+class Files(Structs):
+    """As a reader it gives `{"bytes", "path"}`, which is a feature with `decode=False`."""
+
+    def __init__(
+        self, arrays: Sequence[pa.Array], kind: pa.DataType, token: str | bool | None
+    ) -> None:
+        def field(name: str) -> tuple[Bits, Text]:
+            values = [array.field(name) for array in arrays]
+            return Bits(values, VALIDITY), Text(values, kind.field(name).type)
+
+        self.embedded, self.data = field("bytes")
+        self.paths: Reader = Nullable(*field("path"))
+        self.read = partial(read_file, token=token)
+        super().__init__({"bytes": Nullable(self.embedded, self.data), "path": self.paths})
+
+    def sources(self, positions: Ints) -> list[bytes | str | None]:
+        """Each row's bytes, or else its path."""
+        embedded = self.embedded.take(positions)
+        if embedded.all():
+            return self.data.take(positions)
+        cells = self.take(positions)
+        return [cell["path"] if cell["bytes"] is None else cell["bytes"] for cell in cells]
+
+    def failure(self, position: int, what: str, error: Exception) -> CellError:
+        return CellError(f"the {what} cannot be decoded: {error}", self.paths.cell(position))
+
+
+def read_file(source: bytes | str | None, token: str | bool | None = None) -> bytes:
+    if source is None:
+        raise ValueError("it has neither bytes nor a path")
+    if isinstance(source, bytes):
+        return source
+    if is_local_path(source):
+        return Path(source).read_bytes()
+    with xopen(source, "rb", download_config=datasets.DownloadConfig(token=token)) as file:
+        return file.read()

@@ -1,0 +1,23 @@
+"""Structs: a dict per row."""
+
+from typing import Any
+
+from ...support.arrays import Ints
+from .base import Reader
+
+
+class Structs(Reader):
+    def __init__(self, fields: dict[str, Reader]) -> None:
+        self.fields = fields
+
+    def take(self, positions: Ints) -> list[dict[str, Any]]:
+        if not self.fields:
+            return [{} for _ in positions]
+        columns = [reader.cells(positions) for reader in self.fields.values()]
+        return [
+            dict(zip(self.fields, position, strict=True)) for position in zip(*columns, strict=True)
+        ]
+
+    def describe(self) -> dict[str, Any]:
+        fields = {name: reader.describe() for name, reader in self.fields.items()}
+        return {"kind": "structs", "fields": fields}

@@ -1,0 +1,43 @@
+"""Checks of arguments, values, and the dependencies that come with an extra."""
+
+import importlib
+import operator
+from collections.abc import Callable
+from typing import Any
+
+# What Arrow, and the features of `datasets`, raise for a value that they cannot convert.
+BAD_VALUE = (ValueError, TypeError, OverflowError, NotImplementedError)
+
+
+def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if number < low or (high is not None and number > high):
+        allowed = f"at least {low}" if high is None else f"from {low} to {high}"
+        raise ValueError(f"{name} must be {allowed}, not {number}")
+    return number
+
+
+def require(module: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if error.name != module:
+            raise
+        hint = f"run `pip install {module}`, or install hfbridge with its [{extra}] extra"
+        raise ImportError(f"this needs {module}: {hint}", name=module) from None
+
+
+def first_failure(attempt: Callable[[Any], Any], values: Any, errors: Any = BAD_VALUE) -> int:
+    """The index of the first of `values` that `attempt` rejects, given that one is."""
+    low, high = 0, len(values)
+    while high - low > 1:
+        middle = (low + high) // 2
+        try:
+            attempt(values[low:middle])
+            low = middle
+        except errors:
+            high = middle
+    return low

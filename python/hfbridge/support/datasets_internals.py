@@ -1,0 +1,149 @@
+"""Every name of `datasets` that we use and that its top level does not offer.
+
+A new release may change any of them; test_datasets_internals.py then says which. A stream is a
+tree of *stages*, each of which reads from the `ex_iterable` or `ex_iterables` under it.
+"""
+
+import concurrent.futures
+import copy
+import sys
+from collections.abc import Callable, Iterator
+from operator import attrgetter
+from typing import Any
+
+import datasets
+import pyarrow as pa
+from datasets.arrow_writer import OptimizedTypedSequence, TypedSequence
+from datasets.data_files import SPLIT_KEYWORDS, DataFilesDict, DataFilesList
+from datasets.dataset_dict import bind
+from datasets.fingerprint import Hasher
+from datasets.formatting import TensorFormatter, get_format_type_from_alias, get_formatter
+from datasets.packaged_modules.csv.csv import Csv
+from datasets.packaged_modules.imagefolder.imagefolder import ImageFolder
+from datasets.packaged_modules.json import json as json_builder
+from datasets.table import InMemoryTable, MemoryMappedTable, Table, cast_array_to_feature
+from datasets.utils.file_utils import is_local_path, xopen
+
+# Of a dataset. Any change of format gives it a new dict of `format_kwargs`.
+format_arguments = attrgetter(
+    "_format_type", "_format_columns", "_output_all_columns", "_format_kwargs"
+)
+format_kwargs = attrgetter("_format_kwargs")
+fingerprint = attrgetter("_fingerprint")
+indices = attrgetter("_indices")
+# Of a stream.
+node = attrgetter("_distributed")
+tokens = attrgetter("_token_per_repo_id")
+
+# Stages that treat each row by itself, so that the shards read one by one are the whole stream.
+_KINDS = "ArrowExamples Examples FilteredExamples FormattedExamples MappedExamples SelectColumns"
+ROW_WISE = {f"{kind}Iterable" for kind in [*_KINDS.split(), "RebatchedArrowExamples"]}
+
+
+def set_fingerprint(hf: datasets.Dataset, value: str) -> None:
+    hf._fingerprint = value
+
+
+def tables_under(hf: datasets.Dataset) -> list[list[Any]]:
+    """The tables that were joined: one list for each run of rows, holding those side by side."""
+    return getattr(hf.data, "blocks", [[hf.data]])
+
+
+def stored_row(hf: datasets.Dataset, row: int) -> pa.Table:
+    return datasets.formatting.query_table(hf.data, row, indices=hf._indices)
+
+
+def is_feature(value: Any) -> bool:
+    return type(value).__module__.startswith("datasets.features.") and hasattr(value, "_type")
+
+
+def stream_format(hf: datasets.IterableDataset) -> str | None:
+    return hf._formatting and hf._formatting.format_type
+
+
+def gives_arrow(hf: datasets.IterableDataset) -> bool:
+    return bool(hf._ex_iterable.iter_arrow)
+
+
+def _stages(stage: Any) -> Iterator[Any]:
+    yield stage
+    single = [stage.ex_iterable] if hasattr(stage, "ex_iterable") else []
+    for inner in getattr(stage, "ex_iterables", single):
+        yield from _stages(inner)
+
+
+def runs_user_code(hf: datasets.IterableDataset) -> bool:
+    return not gives_arrow(hf) or any(hasattr(s, "function") for s in _stages(hf._ex_iterable))
+
+
+def has_shuffle_buffer(hf: datasets.IterableDataset) -> bool:
+    return any("BufferShuffled" in type(stage).__name__ for stage in _stages(hf._ex_iterable))
+
+
+def splits_by_shard(hf: datasets.IterableDataset) -> bool:
+    return node(hf) is None and all(map(_is_row_wise, _stages(hf._ex_iterable)))
+
+
+def _is_row_wise(stage: Any) -> bool:
+    # A Julia callback may take single rows, though we feed it in batches.
+    if getattr(getattr(stage, "function", None), "row_wise", False):
+        return True
+    spans = any(getattr(stage, a, False) for a in ("batched", "with_indices", "drop_last_batch"))
+    return type(stage).__name__ in ROW_WISE and not spans
+
+
+def python_rows(hf: datasets.IterableDataset, epoch: int) -> Iterator[dict[str, Any]]:
+    """Unlike `iter(hf)`, it does not deal out the shards in a DataLoader worker."""
+    return (row for _, row in for_one_pass(hf, None, epoch)._prepare_ex_iterable_for_iteration())
+
+
+def for_one_pass(hf: datasets.IterableDataset, format: str | None, epoch: int) -> Any:
+    hf = hf.with_format(format)
+    hf.set_epoch(epoch)  # every derived stream starts at epoch 0
+    hf._ex_iterable = _unshared(hf._ex_iterable)
+    return hf
+
+
+def _unshared(stage: Any) -> Any:
+    """Stages keep their progress in themselves, and deriving any stream from them resets it."""
+    stage = copy.copy(stage)
+    if hasattr(stage, "ex_iterable"):
+        stage.ex_iterable = _unshared(stage.ex_iterable)
+    if hasattr(stage, "ex_iterables"):
+        stage.ex_iterables = list(map(_unshared, stage.ex_iterables))
+    return stage
+
+
+def worker_part(hf: datasets.IterableDataset, worker: int, workers: int) -> Any:
+    """A DataLoader worker's shards, or None if there are too few for it to have one."""
+    if node(hf) is not None and hf.num_shards < hf._ex_iterable.num_shards:
+        hf = hf.shard(node(hf).world_size, node(hf).rank, contiguous=False)
+        hf._distributed = None  # `shard` would cut the whole stream, not the node's part
+    if worker >= hf.num_shards:
+        return None
+    return hf.shard(min(workers, hf.num_shards), worker, contiguous=False)
+
+
+def replace_pools(choose: Callable[[list[Any]], Any] | None) -> None:
+    """Let `choose(callbacks)` give the pool of a stage that reads its sources on threads.
+
+    Where it gives None, the stage gets the usual one. Without `choose`, the patch is taken out.
+    """
+
+    def pool(*args: Any, **kwargs: Any) -> Any:
+        stages = _stages(sys._getframe(1).f_locals.get("self"))
+        chosen = choose and choose([s.function for s in stages if hasattr(s, "function")])
+        return chosen or concurrent.futures.ThreadPoolExecutor(*args, **kwargs)
+
+    patched = _Overlay(concurrent, futures=_Overlay(concurrent.futures, ThreadPoolExecutor=pool))
+    datasets.iterable_dataset.concurrent = patched if choose else concurrent
+
+
+class _Overlay:
+    """A module, with some of its names replaced."""
+
+    def __init__(self, module: Any, **names: Any) -> None:
+        vars(self).update(names, module=module)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.module, name)

@@ -1,0 +1,91 @@
+"""From arrays to Arrow columns, a buffer at a time. The results never alias their input."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+import datasets
+import numpy as np
+import pyarrow as pa
+
+from .arrays import Array
+from .datasets_internals import OptimizedTypedSequence
+
+
+def from_array(values: Array) -> pa.Array:
+    """A column with a row for each entry of the first axis. Masked entries are null."""
+    mask = np.ma.getmaskarray(values).ravel() if np.ma.isMaskedArray(values) else None
+    native = values.dtype.newbyteorder("=")
+    column = pa.array(np.array(np.ma.getdata(values), native, order="C").reshape(-1), mask=mask)
+    for axis in range(values.ndim - 1, 0, -1):
+        count = int(np.prod(values.shape[:axis]))
+        column = lists(column, np.arange(count + 1) * values.shape[axis])
+    return column
+
+
+def lists(items: pa.Array, offsets: Array, nulls: Array | None = None) -> pa.Array:
+    mask = None if nulls is None else pa.array(nulls)
+    if len(items) >= 1 << 31:
+        return pa.LargeListArray.from_arrays(offsets.astype(np.int64), items, mask=mask)
+    return pa.ListArray.from_arrays(offsets.astype(np.int32), items, mask=mask)
+
+
+def text(data: Array, offsets: Array, nulls: Array | None, utf8: bool) -> pa.Array:
+    valid = None if nulls is None else pa.array(~nulls).buffers()[1]
+    large = len(data) >= 1 << 31
+    kind = pa.type_for_alias(("large_" if large else "") + ("string" if utf8 else "binary"))
+    ends = pa.py_buffer(offsets.astype(np.int64 if large else np.int32))
+    column = pa.Array.from_buffers(kind, len(offsets) - 1, [valid, ends, pa.py_buffer(data.copy())])
+    column.validate(full=True)
+    return column
+
+
+def to_dataset(columns: Mapping[str, Any], **kwargs: Any) -> datasets.Dataset:
+    """As `datasets.Dataset.from_dict`, which takes an N-D array apart row by row."""
+    lengths = {}
+    for name, values in columns.items():
+        scalar = isinstance(values, str | bytes | Mapping) or getattr(values, "ndim", 1) == 0
+        if scalar or not hasattr(values, "__len__"):
+            raise TypeError(
+                f"column {name!r} must be a sequence of rows, not {type(values).__name__}"
+            )
+        lengths[name] = len(values)
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"the columns differ in length: {lengths}")
+    info = (kwargs.pop("info", None) or datasets.DatasetInfo()).copy()
+    split = kwargs.pop("split", None)
+    if info.features is not None or any(value is not None for value in kwargs.values()):
+        info.features = info.features or kwargs.get("features")
+        copies = {name: _own(values) for name, values in columns.items()}
+        return datasets.Dataset.from_dict(copies, info=info, split=split, **kwargs)
+    arrays, features = {}, {}
+    for name, values in columns.items():
+        try:
+            arrays[name], features[name] = _to_column(name, values)
+        except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
+            raise ValueError(f"column {name!r} cannot be stored: {error}") from error
+    info.features = datasets.Features(features)
+    # Left to itself, `datasets` hashes the whole table for a fingerprint.
+    fingerprint = secrets.token_hex(8)
+    return datasets.Dataset(pa.table(arrays), info, split, fingerprint=fingerprint)
+
+
+def _own(values: Any) -> Any:
+    if np.ma.isMaskedArray(values):
+        return values.tolist()
+    return values.copy() if isinstance(values, np.ndarray) else values
+
+
+def _to_column(name: str, values: Any) -> tuple[Any, Any]:
+    if hasattr(values, "detach"):  # a tensor
+        values = values.detach().cpu().numpy()
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biufmM":
+        values = from_array(values)
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values, feature_of(values.type)
+    cells = OptimizedTypedSequence(list(values), col=name)
+    return pa.array(cells), cells.get_inferred_type()
+
+
+def feature_of(kind: pa.DataType) -> Any:
+    return datasets.Features.from_arrow_schema(pa.schema({"cell": kind}))["cell"]

@@ -1,0 +1,209 @@
+"""The decode-once store. Images here are files, so that a second decode would see a change."""
+
+import errno
+import gc
+import multiprocessing
+import os
+import resource
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import datasets
+import media
+import numpy as np
+import pyarrow as pa
+import pytest
+from torch.utils.data import DataLoader
+
+from hfbridge import Dataset
+
+COUNT, SIDE = 24, 64
+
+
+class Album:
+    def __init__(self, folder):
+        self.paths = [folder / f"{n}.png" for n in range(COUNT)]
+        self.paint(0)
+        self.ds = Dataset(media.files([{"bytes": None, "path": str(p)} for p in self.paths]))
+
+    def paint(self, first):
+        for n, path in enumerate(self.paths):
+            path.write_bytes(media.encode(np.full((SIDE, SIDE), first + n, "uint8")))
+
+    def stored_rows(self, ds=None):
+        """The rows that still read as they did before their files changed."""
+        self.paint(100)
+        batch = np.asarray((self.ds if ds is None else ds)[:]["x"]).reshape(-1, SIDE * SIDE)
+        assert (batch % 100 == np.arange(COUNT)[:, None]).all()
+        return np.flatnonzero(batch[:, 0] < 100).tolist()
+
+
+@pytest.fixture
+def album(tmp_path):
+    return Album(tmp_path)
+
+
+def test_each_image_is_decoded_on_first_use_only(album):
+    assert album.ds[[5, 3, 5]]["x"][:, 0, 0].tolist() == [5, 3, 5]
+    album.ds[7]
+    assert album.stored_rows() == [3, 5, 7]
+
+
+def test_relatives_share_the_store(album):
+    album.ds.select([9, 2]).with_format("torch")[:]
+    assert album.stored_rows(album.ds.rename_column("x", "y").rename_column("y", "x")) == [2, 9]
+
+
+def test_other_options_have_another_store(album):
+    album.ds[:]
+    album.paint(100)
+    assert album.ds.with_images("x", mode="RGB")[0]["x"][0, 0].tolist() == [100] * 3
+
+
+def test_slices_of_the_same_buffers_do_not_share_a_store():
+    blobs = pa.array([media.encode(np.full((2, 2), n, "uint8")) for n in range(4)])
+    paths = pa.array(["a.png"] * 4)
+    halves = [
+        pa.StructArray.from_arrays([blobs[at : at + 2], paths[at : at + 2]], ["bytes", "path"])
+        for at in (0, 2)
+    ]
+    both = [Dataset(media.from_table(pa.table({"x": x}), {"x": datasets.Image()})) for x in halves]
+    assert [ds[:]["x"][:, 0, 0].tolist() for ds in both] == [[0, 1], [2, 3]]
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_workers_and_their_parent_share_the_store(album, start):
+    album.ds[:4]
+    album.paths[0].write_bytes(album.paths[9].read_bytes())  # the workers must not decode it
+    workers = {"num_workers": 2 if start == "fork" else 1, "multiprocessing_context": start}
+    batches = DataLoader(album.ds, batch_size=2, sampler=range(20), **workers)
+    assert [n for batch in batches for n in batch["x"][:, 0, 0].tolist()] == list(range(20))
+    assert album.stored_rows() == list(range(20))
+
+
+def read_at_random(ds, seed):
+    for rows in np.random.default_rng(seed).integers(COUNT, size=(40, 3)):
+        assert (ds[rows]["x"] == rows[:, None, None]).all()
+
+
+def test_threads_and_processes_filling_the_store_at_once(album):
+    album.ds[:0]
+    fork = multiprocessing.get_context("fork")
+    children = [fork.Process(target=read_at_random, args=(album.ds, seed)) for seed in range(2)]
+    for child in children:
+        child.start()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(read_at_random, [album.ds] * 3, range(2, 5)))
+    for child in children:
+        child.join()
+    assert [child.exitcode for child in children] == [0, 0]
+    assert album.stored_rows() == list(range(COUNT))
+
+
+@pytest.mark.parametrize("images", [0, 0.5, 5.5])
+def test_past_the_budget_reads_decode_on_the_fly(album, monkeypatch, images):
+    monkeypatch.setenv("HFBRIDGE_STORE_BYTES", str(int(images * SIDE * SIDE)))
+    album.ds[10:13], album.ds[13:]
+    assert album.stored_rows() == list(range(10, 10 + int(images)))
+
+
+def test_a_budget_that_is_no_number(album, monkeypatch):
+    monkeypatch.setenv("HFBRIDGE_STORE_BYTES", "4G")
+    with pytest.raises(ValueError, match="HFBRIDGE_STORE_BYTES='4G'"):
+        album.ds[0]
+
+
+def test_the_store_can_be_turned_off_for_a_column(album):
+    ds = album.ds.with_images("x", store=False)
+    ds[:]
+    assert album.stored_rows(ds) == []
+
+
+def test_a_write_that_is_cut_short_stores_nothing_of_its_batch(album):
+    album.ds[:2]
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (resource.getpagesize() + 6 * SIDE * SIDE, before[1]))
+    try:
+        assert album.ds[:]["x"][:, 0, 0].tolist() == list(range(COUNT))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert album.stored_rows() == [0, 1]
+
+
+def test_a_disk_that_is_full_from_the_start(album, monkeypatch):
+    def full(*args):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "pwrite", full)
+    album.ds[:]
+    assert album.stored_rows() == []
+
+
+def test_the_store_goes_with_the_last_dataset_over_the_column(album):
+    album.ds[:]
+    folder, relative = album.ds._source.cache_dirs["x"].path, album.ds.shuffle(seed=0)
+    del album.ds
+    gc.collect()
+    assert list(folder.glob("*.pixels"))
+    del relative
+    gc.collect()
+    assert not folder.exists()
+
+
+READER = """
+import multiprocessing, os, sys
+import hfbridge, media
+
+def read():
+    ds = hfbridge.Dataset(media.files([media.encode(media.pixels(2, 2))]))
+    assert ds[0]["x"].shape == (2, 2)
+    return ds
+
+if sys.argv[1] == "wait":
+    ds = read()
+    print(flush=True)
+    sys.stdin.read()
+else:
+    print(len(os.listdir(os.environ["HFBRIDGE_SCRATCH_DIR"])), flush=True)
+    sys.stdin.readline()
+    worker = multiprocessing.get_context("fork").Process(target=read)
+    worker.start(), worker.join()
+    print(len(os.listdir(os.environ["HFBRIDGE_SCRATCH_DIR"])))
+    ds = read()
+"""
+
+
+def test_nothing_is_left_after_exit_and_the_next_process_clears_up_after_a_kill(tmp_path):
+    def start(role):
+        return subprocess.Popen(
+            [sys.executable, "-c", READER, role],
+            cwd=Path(__file__).parents[1],
+            env=os.environ | {"HFBRIDGE_SCRATCH_DIR": str(tmp_path)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    with start("wait") as first:
+        first.stdout.readline()
+        with start("next") as second:
+            assert second.stdout.readline() == "1\n"  # a living owner's folder stays
+            first.send_signal(signal.SIGKILL)
+            first.wait()
+            assert list(tmp_path.rglob("*.pixels"))
+            assert second.communicate("\n")[0] == "0\n"
+    assert second.returncode == 0
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_a_usable_folder_images_still_read(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("HFBRIDGE_SCRATCH_DIR", str(tmp_path / "file"))
+    monkeypatch.setattr("hfbridge.support.scratch._folder", None)
+    with pytest.warns(UserWarning, match="HFBRIDGE_SCRATCH_DIR"):
+        album = Album(tmp_path)
+    album.ds[:]
+    assert album.stored_rows() == []

@@ -1,0 +1,33 @@
+"""One test for each private name of torch, so that a new version fails by that name."""
+
+import torch
+from torch.utils.data import DataLoader, default_collate
+
+from hfbridge.pytorch import internals
+
+
+def test_collate():
+    by_type = {int: lambda cells, collate_fn_map: sum(cells)}
+    assert internals.collate([{"x": 1}, {"x": 2}], collate_fn_map=by_type) == {"x": 3}
+
+
+def test_default_collate_fn_map(monkeypatch):
+    monkeypatch.setitem(internals.collate_fn_map, range, lambda cells, collate_fn_map: "ours")
+    assert default_collate([range(1)]) == "ours"
+
+
+def test_pin_memory(monkeypatch):
+    class Pinnable:
+        def pin_memory(self):
+            return "pinned"
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert internals.pinned({"x": Pinnable()}) == {"x": "pinned"}
+
+
+def test_workers_and_shutdown_workers():
+    batches = iter(DataLoader(range(100), num_workers=1))
+    (worker,) = internals.workers_of(batches)
+    assert worker.is_alive()
+    internals.stop_workers(batches)
+    assert not worker.is_alive()
