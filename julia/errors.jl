@@ -1,7 +1,8 @@
 """
     RowError
 
-A cell could not be read. `column`, `row` (counted from 1) and `file` say which.
+A cell could not be read. `column`, `row` (counted from 1) and `file` say which. The row is 0
+if the whole column is damaged.
 """
 struct RowError <: Exception
     msg::String
@@ -52,7 +53,7 @@ function translate(e::PyException)
     name = class_name(value)
     if name == "JuliaError" && pylen(value.args) > 0 && pyisjl(value.args[0])
         return pyjlvalue(value.args[0])
-    elseif name == "RowError" && !pyis(value.row, pybuiltins.None)
+    elseif name == "RowError" && !pyis(value.column, pybuiltins.None)
         return RowError(value)
     end
     name == "UnknownNameError" && return ArgumentError(pystr(String, value))
@@ -62,7 +63,7 @@ function translate(e::PyException)
 end
 
 function RowError(error::Py)
-    row = pyconvert(Int, error.row)
+    row = pyconvert(Int, error.row, -1)
     msg = replace(pystr(String, error), ", row $row" => ", row $(row + 1)"; count = 1)
     file = pyis(error.file, pybuiltins.None) ? nothing : pystr(String, error.file)
     return RowError(msg, pystr(String, error.column), row + 1, file)

@@ -43,7 +43,7 @@ if ccall(:jl_generating_output, Cint, ()) == 1
     finally
         @static VERSION >= v"1.12" && ccall(:jl_tag_newly_inferred_disable, Cvoid, ())
         foreach(PythonCall.pydel!, (datasets, NUMPY, HFBRIDGE))  # a saved `Py` would dangle
-        foreach(empty!, (OWNERS, PROPERTIES))
+        foreach(empty!, (OWNERS, PROPERTIES, IDLE_HELPERS))
     end
     for kwargs in ((; split = ""), (; streaming = true), (; split = "", streaming = true))
         precompile(Core.kwcall, (typeof(kwargs), typeof(load_dataset), String))

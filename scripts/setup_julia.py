@@ -4,6 +4,7 @@ Runs in the project's venv. Afterwards `scripts/julia` and that venv's juliacall
 one depot and one project.
 """
 
+import json
 import os
 import re
 import shlex
@@ -122,6 +123,11 @@ def main() -> None:
         say("Precompiling the Julia packages (about a minute)")
     # A manifest belongs to the Julia version and the route that wrote it.
     shutil.rmtree(PROJECT, ignore_errors=True)
+    PROJECT.mkdir()
+    # With this preference PythonCall loads neither CondaPkg nor Pkg. From Julia 1.12, Pkg needs a
+    # newer OpenSSL than most Pythons have loaded, and juliacall could not start.
+    preference = f"[PythonCall]\nexe = {json.dumps(sys.executable, ensure_ascii=False)}\n"
+    (PROJECT / "LocalPreferences.toml").write_text(preference, "utf-8")
     subprocess.run([*julia, *build], env=env, check=True)
     record(settings)
 

@@ -5,7 +5,7 @@ using Dates
 using PythonCall
 using Random: Xoshiro
 using Serialization: Serialization, AbstractSerializer, deserialize, serialize
-import Distributed
+import Distributed, Sockets
 
 export Dataset, DatasetDict, IterableDataset, IterableDatasetDict, Features, ClassLabel, Loader
 export load_dataset, load_from_disk, concatenate_datasets, interleave_datasets, datasets
@@ -21,18 +21,19 @@ end
 # In the order in which their types are needed.
 for (folder, files) in (
     "." => "errors",
-    "python" => "internals python_thread modules narrow dates arrays",
+    "python" => "internals helpers python_thread modules narrow dates arrays",
     "readers" => "reader fixed nullable bounds text lists structs padded decoded plan observation",
     "api" => "wrapper features forwarding formats dataset column stream splits loading labels map images",
     "python" => "convert to_arrow host",
     "loader" => "job threads loader pass",
-    "transport" => "internals serialization shipping workers",
+    "transport" => "internals serialization shipping mailboxes workers",
     "." => "precompile")
     foreach(file -> include(joinpath("..", "julia", folder, "$file.jl")), split(files))
 end
 
 function __init__()
     claim_python_thread()
+    ccall(:jl_generating_output, Cint, ()) == 1 && return  # a saved `Py` would dangle
     prepare_modules()
 end
 

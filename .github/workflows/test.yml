@@ -16,7 +16,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        julia: ["1.10", "1"]
+        # The runner's OpenSSL is older than Julia 1.12's, which set-up must cope with.
+        julia: ["1.10", "1.11", "1"]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -109,7 +109,9 @@ function map_step(c::Callback, plan::Plan, rows::Vector{Int}, indices::Vector{In
         after = c.batched ? only(dicts)[name] :
                 Any[get(() -> before === nothing ? missing : before[i], dicts[i], name) for i in eachindex(rows)]
         if before === nothing || !unchanged(before, after)
-            stored[name] = stored_column(name, after)
+            # No one Arrow type holds what a `Json` column does.
+            is_json = pytruth(bridge().holds_json(plan.view.source.features.get(name)))
+            stored[name] = is_json ? pytuple((to_python(after), 0)) : stored_column(name, after)
         elseif !in_place  # handing back the row itself is no wish to keep one of `remove_columns`
             stored[name] = nothing
         end

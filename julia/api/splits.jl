@@ -17,7 +17,7 @@ Splits{T}(splits::Pair...; kwargs...) where {T} = Splits{T}(collect(Pair, splits
 
 function Base.setindex!(x::Splits{T}, split, name::Union{AbstractString,Symbol}) where {T}
     ispy(split) && (split = T(split))
-    split isa T || throw(ArgumentError("split \"$name\" must be a $(class_name(T)), not a $(typeof(split))"))
+    split isa T || throw(ArgumentError("split $(repr(string(name))) must be a $(class_name(T)), not a $(typeof(split))"))
     with_python(() -> core(x)[string(name)] = core(split))
     return put_entry!(x, string(name), split)
 end

@@ -26,7 +26,8 @@ end
 
 function submit(runner::Threaded, job::Job, plan::Plan, step::Step, key::UInt64)
     run() = Base.acquire(() -> run_job(job, plan, step, key), runner.turns)
-    return Threads.@spawn value_or_failure(run, portable)
+    # Interrupts wait until the batch is there: python/helpers.jl says why.
+    return disable_sigint(() -> Threads.@spawn disable_sigint(() -> value_or_failure(run, portable)))
 end
 
-redeem(::Threaded, task::Task) = fetch(task)
+redeem(::Threaded, task::Task) = disable_sigint(() -> fetch(task))

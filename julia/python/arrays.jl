@@ -5,6 +5,8 @@ const NUMBERS = Dict{String,DataType}("bool" => Bool, "int8" => Int8, "int16" =>
     "uint64" => UInt64, "float16" => Float16, "float32" => Float32, "float64" => Float64,
     "complex64" => ComplexF32, "complex128" => ComplexF64)
 
+const NAT = typemin(Int64)  # numpy's null for dates
+
 const Storable = Union{Bool,Int8,Int16,Int32,Int64,UInt8,UInt16,UInt32,UInt64,Float16,Float32,Float64}
 const Shareable = Union{Storable,ComplexF32,ComplexF64}
 
@@ -62,7 +64,7 @@ function from_numpy_dates(x::Py)
     instant = as_string(x.dtype.kind) == "M"
     haskey(PERIODS, unit) || return from_numpy_dates(x.astype(instant ? "datetime64[D]" : "timedelta64[ns]"))
     counts = from_numpy(x.astype("int64"))
-    nulls = map(==(typemin(Int64)), counts)  # NaT
+    nulls = map(==(NAT), counts)
     counts[nulls] .= 0
     values = from_counts(counts, !instant ? "duration" : unit in ("D", "W") ? "date" : "timestamp", PERIODS[unit])
     return any(nulls) ? masked(values, nulls) : values
@@ -120,9 +122,9 @@ function to_numpy(x::AbstractArray{S}) where {S}
         throw(ArgumentError("numpy has no array of $S; jl2py gives nested lists"))
     end
     data = if T <: Dated
-        to_numpy(Int64[ismissing(v) ? 0 : to_count(v) for v in x]).view(count_dtype(T))
+        to_numpy(Int64[ismissing(v) ? NAT : to_count(v) for v in x]).view(count_dtype(T))
     else
-        to_numpy(T[coalesce(v, zero(T)) for v in x])
+        to_numpy(T[coalesce(v, T <: AbstractFloat ? T(NaN) : zero(T)) for v in x])
     end
     return Missing <: S ? numpy().ma.MaskedArray(data, to_numpy(Bool[ismissing(v) for v in x])) : data
 end

@@ -19,7 +19,6 @@ module = Lazy("datasets")
 """
 
 function prepare_modules()
-    ccall(:jl_generating_output, Cint, ()) == 1 && return  # a saved `Py` would dangle
     with_python() do
         scope = pydict()
         pybuiltins.exec(LAZY_DATASETS, scope)

@@ -19,7 +19,7 @@ julia> fetch(Threads.@spawn HuggingFaceDatasets.with_python(() -> pylen(pylist(1
 ```
 """
 function with_python(@nospecialize(f))
-    holds_python() || return value_or_throw(fetch(spawn_on(() -> serve(f), PYTHON_THREAD[])))
+    holds_python() || return run_on(() -> serve(f), PYTHON_THREAD[])
     task = current_task()
     sticky, task.sticky = task.sticky, true  # `f` may yield, and must wake on this thread
     try
@@ -33,14 +33,7 @@ end
 
 function serve(@nospecialize(f))
     python_is_up() || return Failure(ErrorException("Python has shut down"))
-    return PythonCall.GIL.lock(() -> value_or_failure(() -> with_python(() -> Base.invokelatest(f)), portable))
-end
-
-function spawn_on(@nospecialize(f), thread::Int)
-    task = Task(f)
-    task.sticky = true
-    ccall(:jl_set_task_tid, Cint, (Any, Cint), task, thread - 1)
-    return schedule(task)
+    return PythonCall.GIL.lock(() -> value_or_failure(() -> with_python(f), portable))
 end
 
 const CALLBACKS = ReentrantLock()

@@ -10,7 +10,7 @@ function stored_column(name::String, column)
     return pytuple((arrow(name, values), axes_to_tag(values)))
 end
 
-refuse_column(name::String, why::String) = throw(ArgumentError("column \"$name\" cannot be stored: $why"))
+refuse_column(name::String, why::String) = throw(ArgumentError("column $(repr(name)) cannot be stored: $why"))
 
 isnull(x) = x === missing || x === nothing
 

@@ -6,6 +6,7 @@ abstract type Bounds end
 struct Offsets{T} <: Bounds
     pairs::Addresses
     shifts::Vector{Int}
+    damaged::Vector{Int}  # the positions that must not be read, in order
 end
 
 "Values of one length, which need no offsets."
@@ -19,16 +20,16 @@ struct Views <: Bounds
     buffers::Vector{Int}
     first_buffers::Vector{Int}
     origin::Int  # the address that the bounds count from
+    damaged::Vector{Int}
 end
 
 function Bounds(spec::Py, origin::Int = 0)
     kind = as_string(spec["kind"])
     kind == "even" && return Even(as_int(spec["length"]))
-    if kind == "views"
-        return Views(Addresses(spec["views"]), int_vector(spec["buffer_starts"]), int_vector(spec["first_buffers"]), origin)
-    end
+    ints(name) = int_vector(spec[name])
+    kind == "views" && return Views(Addresses(spec["views"]), ints("buffer_starts"), ints("first_buffers"), origin, ints("damaged"))
     pairs = spec["pairs"]
-    return Offsets{NUMBERS[as_string(pairs["dtype"])]}(Addresses(pairs), int_vector(spec["shifts"]))
+    return Offsets{NUMBERS[as_string(pairs["dtype"])]}(Addresses(pairs), ints("shifts"), ints("damaged"))
 end
 
 @inline function bound(b::Offsets{T}, position::Int) where {T}
@@ -48,6 +49,7 @@ function bound(b::Views, position::Int)
 end
 
 function runs(b::Bounds, positions::Vector{Int})
+    b isa Even || isempty(b.damaged) || any(position -> insorted(position, b.damaged), positions) && throw(BadCell())
     starts, stops = similar(positions), similar(positions)
     for i in eachindex(positions)
         starts[i], stops[i] = bound(b, positions[i])

@@ -26,15 +26,31 @@ function take(r::Padded, positions::Vector{Int})
     r.part == "length" && return lengths
     width = cld(maximum(lengths; init = 0), r.multiple_of) * r.multiple_of
     r.part == "mask" && return pad(fill(true, sum(lengths)), lengths, width, false, r.left)
+    valid === nothing && return pad(r.lists.items, starts, lengths, width, r.value, r.left)
     flat = take_runs(r.lists.items, starts, starts + lengths)
-    valid === nothing && return pad(flat, lengths, width, r.value, r.left)
-    return spread(pad(flat, lengths[valid], width, r.value, r.left), valid)
+    batch = pad(convert(Array{Union{Missing,eltype(flat)}}, flat), lengths, width, r.value, r.left)
+    selectdim(batch, ndims(batch), .!valid) .= missing
+    return batch
 end
 
 function cells(r::Padded, positions::Vector{Int})
     (r.part == "values" && r.valid !== nothing) || return slices(take(r, positions))
     valid = take(r.valid, positions)
     return spread(slices(take(r, positions))[valid], valid)
+end
+
+function pad(items::Reader, starts::Vector{Int}, lengths::Vector{Int}, width::Int, value, left::Bool)
+    return pad(take_runs(items, starts, starts + lengths), lengths, width, value, left)
+end
+
+# Straight into the batch, with no copy of the items beside it.
+function pad(items::Fixed{T}, starts::Vector{Int}, lengths::Vector{Int}, width::Int, value, left::Bool) where {T}
+    batch, size = fill!(new_batch(T, items.dims..., width, length(lengths)), value), items.addresses.stride
+    GC.@preserve batch for (i, count) in enumerate(lengths)
+        before = (i - 1) * width + (left ? width - count : 0)
+        count > 0 && copy_bytes(Int(pointer(batch)) + before * size, address(items.addresses, starts[i]), count * size)
+    end
+    return batch
 end
 
 function pad(flat::Array{T}, lengths::Vector{Int}, width::Int, value, left::Bool) where {T}

@@ -6,6 +6,7 @@ mutable struct Plan
     const view::Py   # keeps every buffer alive
     const after::Py  # the Python functions that follow the format
     const length::Int
+    const stored::Int  # the length of the table
     const native::Bool  # whether Julia's readers give what `py2jl` of Python's batch would
     const names::Vector{String}
     const mapping::Union{Nothing,Fixed{Int64,0}}
@@ -18,7 +19,7 @@ function Plan(view::Py, after::Py = pylist())
     format, mapping, names = view.format, view.source.mapping, as_strings(view.names)
     native = pytruth(format.native) && as_string(format.type) == "numpy" &&
              isnone(format.kwargs.get("dtype")) && pylen(after) == 0
-    return Plan(view, after, as_int(view.length), native, names,
+    return Plan(view, after, as_int(view.length), pylen(view.source.table), native, names,
         isnone(mapping) ? nothing : Reader(mapping.describe()),
         Vector{Union{Nothing,Reader}}(nothing, length(names)), Narrower(), Narrower())
 end
@@ -36,26 +37,31 @@ function build_reader(plan::Plan, name::String)
     end::Reader
 end
 
-positions(plan::Plan, rows::Vector{Int}) = plan.mapping === nothing ? rows : take(plan.mapping, rows)
-positions(plan::Plan, row::Int) = plan.mapping === nothing ? row : cell(plan.mapping, row)
+function positions(plan::Plan, rows::Union{Int,Vector{Int}})
+    plan.mapping === nothing && return rows
+    at = GC.@preserve plan rows isa Int ? cell(plan.mapping, rows) : take(plan.mapping, rows)
+    all(position -> 0 <= position < plan.stored, at) || refuse_rows(plan, 1, rows)
+    return at
+end
 
 "`read(reader, at)` for one column, where `at` are the positions of `rows`."
-function gather(read::F, plan::Plan, column::Int, rows, at = GC.@preserve plan positions(plan, rows)) where {F}
+function gather(read::F, plan::Plan, column::Int, rows, at = positions(plan, rows)) where {F}
     try
         return GC.@preserve plan read(reader(plan, column), at)
     catch e
         e isa BadCell || rethrow()
     end
-    throw(with_python(() -> locate(plan, plan.names[column], collect(Int, vcat(rows)))))
+    refuse_rows(plan, column, rows)
 end
 
-function locate(plan::Plan, name::String, rows::Vector{Int})
-    error = plan.view.locate(name, int_numpy(rows))
-    return class_name(error) == "RowError" ? RowError(error) : ArgumentError(as_string(error))
+"Python refuses the same rows, and finds the one to name."
+function refuse_rows(plan::Plan, column::Int, rows)
+    with_arguments(() -> plan.view.column(plan.names[column], int_numpy(collect(Int, vcat(rows)))))
+    error("column $(repr(plan.names[column])) cannot be read in Julia")
 end
 
 function gather_all(read::F, plan::Plan, rows) where {F}
-    at = GC.@preserve plan positions(plan, rows)
+    at = isempty(plan.names) ? rows : positions(plan, rows)
     return Any[gather(read, plan, column, rows, at) for column in eachindex(plan.names)]
 end
 

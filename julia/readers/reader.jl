@@ -1,6 +1,6 @@
 """
 Gathers one column from the buffers that the Python core describes. Positions count from 0 over all
-chunks, and are never checked.
+chunks, and the plan has checked them.
 
 | method                        | required | meaning                                               |
 |:------------------------------|:---------|:------------------------------------------------------|

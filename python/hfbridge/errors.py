@@ -1,6 +1,10 @@
 """The errors that name a culprit."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Hashable
+from itertools import islice
+from typing import Any
+
+from .support.terminal import printable
 
 
 class RowError(ValueError):
@@ -14,7 +18,7 @@ class RowError(ValueError):
         row: int | None = None,
         file: str | None = None,
     ) -> None:
-        super().__init__(message)
+        super().__init__(printable(message))
         self.column, self.row, self.file = column, row, file
 
 
@@ -33,8 +37,7 @@ class UnknownNameError(KeyError, ValueError):
         return str(self.args[0])
 
 
-def require_name(kind: str, name: object, known: Iterable[str]) -> None:
-    names = list(known)
-    if name not in names:
-        listed = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
+def require_name(kind: str, name: object, known: Collection[Any]) -> None:
+    if not isinstance(name, Hashable) or name not in known:
+        listed = ", ".join(map(repr, islice(known, 20))) + (", ..." if len(known) > 20 else "")
         raise UnknownNameError(f"no {kind} {name!r}; the {kind}s are {listed or 'none'}")

@@ -18,6 +18,7 @@ from .loader.schedule import Schedule
 from .reading.batches import row_of
 from .streams.tables import StreamTables
 from .support.datasets_internals import is_feature
+from .support.features import holds_json
 from .support.from_arrays import from_array, lists, text
 
 view_of, blocks_of = Dataset._view, IterableDataset._blocks

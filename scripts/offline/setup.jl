@@ -10,11 +10,17 @@ function write_toml(path, table)
     open(io -> TOML.print(io, table), path, "w")
 end
 
+function uuid_of(name, project)
+    return get(() -> TOML.parsefile(joinpath(Sys.STDLIB, name, "Project.toml"))["uuid"], project["deps"], name)
+end
+
 function package_standin(name, project)
     folder = joinpath(DEPOT, "standins", name)
     version = string(VersionNumber(project["compat"][name]))
+    imports = match(r"^import ([\w, ]*\w)"m, read(joinpath(@__DIR__, "$name.jl"), String))
+    deps = Dict(dep => uuid_of(dep, project) for dep in (imports === nothing ? [] : split(imports[1], ", ")))
     write_toml(joinpath(folder, "Project.toml"),
-        Dict("name" => name, "uuid" => project["deps"][name], "version" => version))
+        Dict("name" => name, "uuid" => project["deps"][name], "version" => version, "deps" => deps))
     cp(joinpath(@__DIR__, "$name.jl"), joinpath(mkpath(joinpath(folder, "src")), "$name.jl"); force = true)
     return folder
 end

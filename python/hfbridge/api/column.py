@@ -10,6 +10,7 @@ from ..errors import require_name
 from ..reading.options import Format, Options
 from ..reading.view import View
 from ..support.arrays import Array
+from ..support.datasets_internals import exact_json
 from .indexing import is_row, to_row, to_rows
 
 _STEP = 256  # rows read at a time while iterating
@@ -83,7 +84,8 @@ class Column(Sequence[Any]):
 
     def tolist(self) -> list[Any]:
         """Plain Python values."""
-        return list(self._plain()[:])
+        with exact_json:
+            return list(self._plain()[:])
 
     def _plain(self, rows: slice = slice(None)) -> Any:
         """The column of the unformatted `datasets` object or, if it has none, these `rows`."""

@@ -4,13 +4,13 @@ import copy
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any, Self
 
 import datasets
 import pyarrow as pa
 
 from ..errors import require_name
+from ..reading import files
 from ..reading.batches import row_of
 from ..reading.options import Format, Options
 from ..reading.readers.padded import Padding
@@ -18,16 +18,18 @@ from ..reading.source import Source
 from ..reading.view import View
 from ..support.checks import check_int
 from ..support.datasets_internals import Table, format_arguments, format_kwargs
-from ..support.from_arrays import to_dataset
+from ..support.from_arrays import maps_as_lists, to_dataset
+from ..support.terminal import one_line
 from . import labels
 from .column import Column
+from .dataset_verbs import DatasetVerbs
 from .indexing import is_row, sampled_rows, to_row, to_rows
 from .split_base import SplitBase, torch_rows
 from .views import open_view
-from .wrapper import Wrapper, unwrap
+from .wrapper import unwrap
 
 
-class Dataset(SplitBase, Wrapper):
+class Dataset(DatasetVerbs):
     """A `datasets.Dataset`, an Arrow table or a dict of columns, read at memory speed.
 
     >>> import numpy as np
@@ -42,11 +44,12 @@ class Dataset(SplitBase, Wrapper):
 
     def __init__(self, data: Any, *args: Any, **kwargs: Any) -> None:
         if isinstance(data, pa.Table | Table):
-            data = datasets.Dataset(data, *args, **kwargs)
+            data = datasets.Dataset(maps_as_lists(data), *args, **kwargs)
         elif args or kwargs:
             raise TypeError("only an Arrow table takes further arguments; see Dataset.from_dict")
         elif isinstance(data, Dataset):
-            self._options, data = data._options, copy.deepcopy(data.hf)
+            vars(self).update(vars(copy.copy(data)))
+            return
         elif isinstance(data, Mapping) and not any(map(_is_split, data.values())):
             data = to_dataset({name: unwrap(column) for name, column in data.items()})
         elif not isinstance(data, datasets.Dataset):
@@ -83,19 +86,32 @@ class Dataset(SplitBase, Wrapper):
         return copy.copy(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        paths = [file["filename"] for file in self.hf.cache_files]
-        return _blank_over, (type(self), paths), self.__getstate__()
+        return _blank_over, (type(self), list(self._source.opened)), self.__getstate__()
 
     def __getstate__(self) -> dict[str, Any]:
+        # It pickles as its paths, which must lead to the rows that it has.
+        opened = self._source.opened
+        files.check_unchanged(opened, may_be_replaced=False)
         cache_dirs = {name: d.path for name, d in self._source.cache_dirs.items() if d}
-        files = _file_versions(self.hf)
-        return {"hf": self.hf, "options": self._options, "shelves": cache_dirs, "files": files}
+        versions = [each and tuple(each) for each in opened.values()]
+        return {"hf": self.hf, "options": self._options, "shelves": cache_dirs, "files": versions}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         hf, self._options = state["hf"], state["options"]
-        unchanged = state["files"] == _file_versions(hf)
-        cache_dirs: dict[str, Path] = state["shelves"] if unchanged else {}
-        self._attach(hf, Source.of(hf, cache_dirs))
+        unchanged = state["files"] == list(files.identify(hf).values())
+        self._attach(hf, Source.of(hf, state["shelves"] if unchanged else {}))
+
+    def _inherit(self, parent: SplitBase, renamed: Mapping[str, str]) -> None:
+        super()._inherit(parent, renamed)
+        self._inherit_files(parent)
+
+    def _inherit_files(self, parent: Any) -> None:
+        """A verb does not open its dataset's files again."""
+        theirs, own = (
+            parent._source.opened if isinstance(parent, Dataset) else {},
+            self._source.opened,
+        )
+        own.update({path: theirs[path] for path in own.keys() & theirs.keys()})
 
     def _own_format(self) -> Format:
         return Format(*format_arguments(self.hf))
@@ -134,10 +150,10 @@ class Dataset(SplitBase, Wrapper):
             if view.format.type in ("arrow", "pandas", "polars"):  # they have columns of their own
                 return self.hf[key]
             return Column(self, key)
-        return self._finish(view.batch(to_rows(key, view.length)))
+        return self._handed_over(view, to_rows(key, view.length))
 
     def __getitems__(self, keys: Any) -> list[Any]:
-        """The rows of a batch, for torch's DataLoader. Its default collation does not restack."""
+        """The rows of a batch, for torch's DataLoader."""
         view = self._view()
         rows = sampled_rows(keys, view.length)
         batch = self._finish(view.batch(rows))
@@ -147,7 +163,7 @@ class Dataset(SplitBase, Wrapper):
         if "torch" in sys.modules and view.format.native and not self._options.julia:
             if self._options.transforms and len(rows):
                 row_of(batch, 0, len(rows))  # refuses a result that has no rows
-            return torch_rows().rows_of(batch, len(rows))
+            return torch_rows().rows_of(batch, len(rows), sys._getframe(1))
         return [row_of(batch, index, len(rows)) for index in range(len(rows))]
 
     def __iter__(self) -> Iterator[Any]:
@@ -170,17 +186,11 @@ def _blank_over(cls: type[Dataset], paths: list[str]) -> Dataset:
     for path in paths:
         if not os.path.exists(path):
             raise FileNotFoundError(
-                f"this process cannot see the dataset's file {path}. A dataset is sent as the "
-                "paths of its files, so keep them in place, on storage that all workers share"
+                f"this process cannot see the dataset's file {one_line(path)}. A dataset is sent "
+                "as the paths of its files, so keep them in place, on storage that workers share"
             )
     return object.__new__(cls)
 
 
 def _is_split(value: Any) -> bool:
     return isinstance(value, SplitBase | datasets.Dataset | datasets.IterableDataset)
-
-
-def _file_versions(hf: datasets.Dataset) -> list[tuple[int, int]]:
-    """A mapped dataset pickles as its paths, and the files there can be replaced."""
-    paths = [file["filename"] for file in hf.cache_files]
-    return [(s.st_size, s.st_mtime_ns) for s in map(os.stat, filter(os.path.exists, paths))]

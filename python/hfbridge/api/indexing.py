@@ -5,6 +5,7 @@ from array import array
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ..support.arrays import Ints
 
@@ -14,6 +15,13 @@ def is_row(key: Any) -> bool:
         return True
     scalar = hasattr(key, "__index__") and getattr(key, "ndim", 0) == 0
     return scalar and not isinstance(key, bool) and "bool" not in str(getattr(key, "dtype", ""))
+
+
+def is_mask(key: Any) -> bool:
+    if hasattr(key, "dtype") and str(key.dtype) != "object":
+        return "bool" in str(key.dtype).lower()
+    first = next(iter(key), None)
+    return isinstance(first, pa.BooleanScalar | bool | np.bool_)
 
 
 def to_row(key: Any, length: int) -> int:

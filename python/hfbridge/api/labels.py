@@ -62,7 +62,7 @@ def ids_of(source: Source, column: str, start: int, stop: int) -> Array:
             return np.concatenate([np.empty(0, np.int64), *map(flatten, values)])
         return np.array([-1]) if values is None else np.ma.filled(values, -1).ravel()
 
-    found = source.reader(column).take(source.positions(np.arange(start, stop)))
+    found = source.read(column, np.arange(start, stop), source.reader(column).take)
     return np.maximum(flatten(found), -1)
 
 

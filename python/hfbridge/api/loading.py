@@ -13,6 +13,9 @@ from datasets import interleave_datasets as _interleave
 from datasets.exceptions import DatasetGenerationError
 from huggingface_hub.errors import HFValidationError
 
+from ..support.from_arrays import refuses_a_map
+from ..support.terminal import printable
+from .dataset import Dataset
 from .wrapper import Wrapper, wrap
 
 _LOCAL_FORMATS = ("csv", "json", "imagefolder")
@@ -22,10 +25,13 @@ _LOCAL_FILES = re.compile(
 )
 
 
-def load_dataset(path: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
+def load_dataset(
+    path: str | os.PathLike[str], *args: Any, detect: bool = True, **kwargs: Any
+) -> Any:
     """Load a dataset from the Hub, a folder, or files of a format such as "csv".
 
     For local CSV, JSON and image files, what the arguments leave open is worked out from the files.
+    With `detect=False`, files are read exactly as `datasets` reads them.
     """
     path = os.fspath(path)
     if (found := re.search(r"\.(csv|tsv|jsonl?|parquet)$", path)) and os.path.isfile(path):
@@ -35,12 +41,7 @@ def load_dataset(path: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any
     arguments |= arguments.pop("config_kwargs", {})
     del arguments["path"]
     try:
-        if _is_left_open(path, arguments):
-            from ..local.load import load
-
-            arguments.pop("trust_remote_code", None)
-            return wrap(load(path, arguments))
-        return wrap(datasets.load_dataset(path, **arguments))
+        return wrap(_load(path, arguments) if detect else datasets.load_dataset(path, **arguments))
     except HFValidationError:
         raise _not_found(path, "nor is that a valid name on the Hub") from None
     except FileNotFoundError as error:
@@ -57,9 +58,25 @@ def load_dataset(path: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any
         raise DatasetGenerationError(_unreadable(path, arguments, cause)) from cause
 
 
+def _load(path: str, arguments: dict[str, Any]) -> Any:
+    own = {name: value for name, value in arguments.items() if name != "trust_remote_code"}
+    try:
+        if not _is_left_open(path, arguments):
+            return datasets.load_dataset(path, **arguments)
+        from ..local.load import load
+
+        return load(path, own)
+    except Exception as error:
+        if not refuses_a_map(error):
+            raise
+    from ..local.load import load_with_maps
+
+    return load_with_maps(path, own)
+
+
 def _unreadable(path: str, arguments: dict[str, Any], cause: BaseException) -> str:
     source = arguments.get("data_files") or arguments.get("data_dir") or path
-    return f"could not read {str(source)[:300]}: {type(cause).__name__}: {cause}"
+    return printable(f"could not read {str(source)[:300]}: {type(cause).__name__}: {cause}")
 
 
 def _is_left_open(path: str, arguments: dict[str, Any]) -> bool:
@@ -96,7 +113,7 @@ def load_from_disk(dataset_path: str | os.PathLike[str], *args: Any, **kwargs: A
 
 def concatenate_datasets(dsets: Sequence[Any], *args: Any, **kwargs: Any) -> Any:
     """Join datasets. The result reads as the first one does."""
-    return _combine(datasets.concatenate_datasets, dsets, args, kwargs)
+    return _combine(_concatenate, dsets, args, kwargs)
 
 
 def interleave_datasets(datasets: Sequence[Any], *args: Any, **kwargs: Any) -> Any:
@@ -108,4 +125,23 @@ def _combine(verb: Callable[..., Any], parts: Sequence[Any], args: Any, kwargs: 
     # Joining side by side rewrites shuffled parts, and would store what their format makes of them.
     stored = [part._unformatted() if isinstance(part, Wrapper) else part for part in parts]
     result = verb(stored, *args, **kwargs)
-    return parts[0]._derive(result) if isinstance(parts[0], Wrapper) else wrap(result)
+    result = parts[0]._derive(result) if isinstance(parts[0], Wrapper) else wrap(result)
+    for part in parts if isinstance(result, Dataset) else ():
+        result._inherit_files(part)
+    return result
+
+
+def _concatenate(parts: list[Any], info: Any = None, split: Any = None, axis: int = 0) -> Any:
+    """`datasets` leaves out every part without rows, and so its columns."""
+    sized = [part for part in parts if isinstance(part, datasets.Dataset) and part.column_names]
+    if axis == 1 and not all(map(len, sized)):
+        if any(map(len, sized)):
+            raise ValueError(
+                f"datasets joined side by side differ in rows: {list(map(len, sized))}"
+            )
+        names = [name for part in sized for name in part.column_names]
+        if len(set(names)) < len(names):
+            raise ValueError(f"datasets joined side by side repeat a column: {names}")
+        features = datasets.Features({n: f for part in sized for n, f in part.features.items()})
+        return datasets.Dataset.from_dict(dict.fromkeys(names, ()), features, info, split)
+    return datasets.concatenate_datasets(parts, info, split, axis)

@@ -65,7 +65,7 @@ class Settings:
         if not isinstance(value, Mapping) or None in splits:
             return [(split, value) for split in splits.values()]
         for name in value:
-            require_name("split", name, map(str, splits))
+            require_name("split", name, splits)
         return [(splits[name], each) for name, each in value.items()]
 
     # Transforms

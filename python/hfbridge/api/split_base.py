@@ -9,10 +9,12 @@ import numpy as np
 
 from ..errors import require_name
 from ..julia import host
+from ..pytorch.runtime import in_worker
 from ..reading.batches import row_of
 from ..reading.options import Format, Options
 from ..reading.readers.padded import Padding
 from ..reading.view import View
+from ..support.arrays import Ints
 from ..support.datasets_internals import get_format_type_from_alias
 from . import labels
 
@@ -78,7 +80,8 @@ class SplitBase:
             if (names := self.hf.column_names) is not None:
                 # As in `datasets`, a new column is shown and a hidden one stays hidden.
                 before = {renamed.get(name, name) for name in parent.hf.column_names or names}
-                columns = [name for name in names if name in columns or name not in before]
+                hidden = before.difference(columns)
+                columns = [name for name in names if name not in hidden]
             format = replace(format, columns=columns)
         if format != own:
             self._put_format(format)
@@ -86,9 +89,10 @@ class SplitBase:
             self._configure(stream_format=format)
 
     def _check_columns(self, format: Format) -> None:
-        if (names := self.hf.column_names) is not None:
-            for name in format.columns or ():
-                require_name("column", name, names)
+        if format.columns and (names := self.hf.column_names) is not None:
+            known = dict.fromkeys(names)
+            for name in format.columns:
+                require_name("column", name, known)
 
     def _feature(self, column: str) -> Any:
         features = self.hf.info.features
@@ -117,6 +121,12 @@ class SplitBase:
         if options.batch_transform is not None:
             batch = options.batch_transform(batch)
         return batch if options.jltransform is None else options.jltransform(batch)
+
+    def _handed_over(self, view: View, rows: Ints) -> Any:
+        """A finished batch, which a DataLoader's worker may go on to send as it is."""
+        batch = self._finish(view.batch(rows))
+        sent = view.format.type == "torch" and in_worker()
+        return torch_rows().with_shared_cells(batch) if sent else batch
 
     def _row(self, view: View, row: int) -> Any:
         options = self._options

@@ -17,7 +17,7 @@ from ..reading.readers.scan import History
 from ..reading.source import Source
 from ..reading.view import View
 from ..streams.blocks import BLOCK_ROWS, regroup
-from ..streams.resume import Pass
+from ..streams.resume import Pass, check_state
 from ..streams.tables import StreamTables
 from ..support import datasets_internals as internals
 from ..support.arrays import Ints
@@ -125,7 +125,7 @@ class IterableDataset(StreamVerbs):
             for start in range(0, view.length, batch_size):
                 rows = np.arange(start, min(start + batch_size, view.length))
                 if len(rows) == batch_size or not drop_last_batch:
-                    batch = self._finish(view.batch(rows))
+                    batch = self._handed_over(view, rows)
                     delivered[0] += len(rows)
                     yield batch
 
@@ -167,11 +167,7 @@ class IterableDataset(StreamVerbs):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Start the next pass where `state_dict` was taken."""
-        if set(state_dict) - {"worker"} != {"epoch", "rows", "mark"}:
-            raise ValueError(
-                f"this is not a state of an hfbridge stream (its keys are {sorted(state_dict)}); "
-                "one from `datasets` resumes when you iterate over `.hf`"
-            )
+        check_state(self.hf, state_dict)
         self._loaded = copy.deepcopy(state_dict)
         self.hf.set_epoch(state_dict["epoch"])
 

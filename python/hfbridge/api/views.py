@@ -12,6 +12,7 @@ from ..reading.options import Format, Options
 from ..reading.source import Source
 from ..reading.view import View
 from ..support.arrays import Ints
+from ..support.datasets_internals import exact_json
 from ..support.features import holds_images
 
 
@@ -51,7 +52,8 @@ class ForeignView(View):
 
     def _read(self, hf: datasets.Dataset, key: int | list[int], names: Iterable[str]) -> Any:
         try:
-            return hf[key]
+            with exact_json:
+                return hf[key]
         except Exception as error:
             # `datasets` names no row. If an image is to blame, our own reader does.
             images = [name for name in names if holds_images(self.source.features.get(name))]

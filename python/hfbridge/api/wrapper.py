@@ -8,6 +8,8 @@ import datasets
 
 from ..display.notebook import to_html
 from ..reading.options import Format
+from ..support.datasets_internals import exact_json
+from ..support.terminal import printable
 from . import labels
 from .column import Column
 from .settings import Settings
@@ -48,7 +50,7 @@ class Wrapper(Settings, metaclass=_ForwardsConstructors):
             Wrapper._subclasses.append(cls)
 
     def __repr__(self) -> str:
-        return repr(self.hf)
+        return printable(repr(self.hf))
 
     def _repr_html_(self) -> str | None:
         return to_html(self)
@@ -68,7 +70,7 @@ class Wrapper(Settings, metaclass=_ForwardsConstructors):
         if not callable(getattr(type(self.hf), name, None)):
             return getattr(self.hf, name)
         hf = self._unformatted() if name in _UNFORMATTED_VERBS else self.hf
-        return _forwarded(getattr(hf, name), self._derive)
+        return _forwarded(exact_json(getattr(hf, name)), self._derive)
 
     def _unformatted(self) -> Any:
         plain = all(split._own_format() == Format(None) for split in self._splits().values())
@@ -141,10 +143,10 @@ def _forwarded(method: Callable[..., Any], finish: Callable[[Any], Any]) -> Call
 
 
 def _constructor(owner: Any, name: str) -> Callable[..., Any]:
-    """A static method of a `datasets` class. `from_csv` and `from_json` read as `load_dataset`."""
+    """A static method of a `datasets` class. Those of files read as `load_dataset` does."""
     method = getattr(owner, name)
-    if name not in ("from_csv", "from_json"):
-        return method
+    if name not in ("from_csv", "from_json", "from_parquet"):
+        return exact_json(method)
     from ..local.load import construct
 
     return functools.wraps(method)(functools.partial(construct, name.removeprefix("from_"), owner))

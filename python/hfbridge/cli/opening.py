@@ -63,7 +63,7 @@ def _load(name: str, config: str | None) -> Any:
             raise ValueError(f"a single file's name must end in one of {', '.join(_BUILDERS)}")
         if not path.stat().st_size:
             raise ValueError("the file is empty")
-        options = {"sep": "\t"} if suffix == ".tsv" else {}
+        options: dict[str, Any] = {"sep": "\t"} if suffix == ".tsv" else {}
         return load_dataset(_BUILDERS[suffix], data_files=glob.escape(str(path)), **options)
     # A mistyped path needs no request. And `datasets` takes "csv" for every file around here.
     if suffix in _BUILDERS or f".{name}" in _BUILDERS or name.startswith((os.sep, ".", "~")):

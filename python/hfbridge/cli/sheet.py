@@ -62,8 +62,7 @@ def write_sheet(ds: Dataset, split: str, column: str | None, path: str) -> str:
 
 
 def _cell(ds: Dataset, column: str, row: int) -> Any:
-    """As stored. A dataset fresh from its files has no row mapping."""
-    return ds.hf.data.column(column)[row]
+    return ds._view().source.stored_row(row).column(column)[0]
 
 
 def _image_column(features: dict[str, Any], wanted: str | None) -> str:

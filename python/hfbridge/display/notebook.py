@@ -15,6 +15,8 @@ import datasets
 import numpy as np
 import pyarrow as pa
 
+from ..errors import CellError
+from ..reading.readers.offsets import check_throughout
 from ..support.datasets_internals import stored_row
 from ..support.terminal import one_line
 from .describe import class_name, counted, type_name
@@ -72,12 +74,25 @@ def _first_rows(hf: datasets.Dataset, features: Mapping[str, Any], indices: rang
     body = []
     for row, index in enumerate(indices[: len(hf)]):
         table = stored_row(hf, row)
-        cells = (_Cell().show(table.column(name)[0], features[name]) for name in names)
+        cells = (_stored_cell(table.column(name), features[name]) for name in names)
         body.append([_faint(str(index)), *cells])
     if hidden := len(features) - len(names):
         head.append(_faint(f"and {hidden:,} more"))
         body = [[*cells, "…"] for cells in body]
     return _table(head, body)
+
+
+def _stored_cell(column: pa.ChunkedArray, feature: Any) -> str:
+    try:
+        for chunk in column.chunks:
+            check_throughout(chunk)
+    except CellError as error:
+        return _failure(error)
+    return _Cell().show(column[0], feature)
+
+
+def _failure(error: Exception) -> str:
+    return f'<span style="color:#d33">{_text(f"cannot be decoded: {error}")}</span>'
 
 
 def _table(head: list[str], body: list[list[str]]) -> str:
@@ -104,7 +119,7 @@ class _Cell:
             return _faint(f"not fetched: {error}")
         except Exception as error:  # decoders raise all kinds
             self.room -= _VALUES // _PICTURES
-            return f'<span style="color:#d33">{_text(f"cannot be decoded: {error}")}</span>'
+            return _failure(error)
 
     def _value(self, value: pa.Scalar, feature: Any, nested: bool) -> str:
         if isinstance(value, pa.ExtensionScalar) and value.is_valid:

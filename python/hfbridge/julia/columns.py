@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..reading.view import View
 from ..support.features import innermost
-from ..support.from_arrays import feature_of, to_dataset
+from ..support.from_arrays import feature_of, to_column, to_dataset
 
 # Arrow values, or Python ones, and the axes of a cell where nested lists would not read back as
 # arrays: those of strings, and those that differ in more than their last axis. The innermost
@@ -22,8 +22,7 @@ def typed(name: str, stored: Stored) -> tuple[Any, Any]:
     """The column in Arrow, and its feature."""
     values, axes = stored
     if not isinstance(values, pa.Array):
-        alone = to_dataset({name: values})
-        return alone.data.column(name), alone.features[name]
+        return to_column(name, values)
     feature = feature_of(values.type)
     if axes and isinstance(leaf := innermost(feature), datasets.Value):
         leaf.id = f"{_TAG}{axes}"
@@ -55,6 +54,4 @@ def dataset_of(columns: Mapping[str, Stored], **kwargs: Any) -> datasets.Dataset
 
 def add_column(dataset: Any, name: str, stored: Stored, **kwargs: Any) -> Any:
     values, feature = typed(name, stored)
-    if len(values) != len(dataset):
-        raise ValueError(f"column {name!r} has {len(values)} rows, for {len(dataset)}")
     return dataset.add_column(name, values, **({"feature": feature} | kwargs))

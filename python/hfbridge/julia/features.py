@@ -11,7 +11,7 @@ from PIL import Image
 from ..images.encode import lossless
 from ..reading.source import Source
 from ..support.datasets_internals import cast_array_to_feature
-from ..support.features import innermost
+from ..support.features import holds_json, innermost
 from .columns import Stored, typed
 
 _MISFITS = (pa.ArrowException, OverflowError, TypeError, ValueError)
@@ -35,6 +35,11 @@ def fitted(name: str, values: Any, feature: Any, wanted: Any, declared: bool, ro
 
 def like(before: Any, name: str, stored: Stored) -> tuple[Any, Any]:
     """The column with the feature that it had, if its values are still of that kind."""
+    if holds_json(before):  # Julia has sent Python values
+        from ..local.json.parser import to_array
+
+        with contextlib.suppress(*_MISFITS):
+            return to_array(before, stored[0]), before
     values, feature = typed(name, stored)
     with contextlib.suppress(*_MISFITS):
         if isinstance(before, datasets.Image) and not isinstance(feature, datasets.Image):

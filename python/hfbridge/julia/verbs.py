@@ -15,7 +15,8 @@ import pyarrow as pa
 from ..errors import require_name
 from ..reading.options import Format, Options
 from ..reading.readers.scan import History
-from ..reading.source import Source, copy_rows
+from ..reading.source import Source
+from ..reading.tables import copy_rows
 from ..reading.view import View
 from ..support import scratch
 from ..support.datasets_internals import Hasher, fingerprint, indices, set_fingerprint

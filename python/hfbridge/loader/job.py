@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..api.dataset import Dataset
+from ..api.indexing import to_rows
 from ..api.stream import IterableDataset
 from ..api.views import open_view
 from ..errors import RowError
@@ -36,6 +37,7 @@ class Job:
         view, rows, number, end = step
         if not isinstance(view, View):
             view = open_view(*view) if view else self.dataset._view()
+            rows = to_rows(rows, view.length)  # a worker has opened the files for itself
         skipped = None
         if self.skips:
             batch, kept, skipped = read_skipping(view, rows)

@@ -111,9 +111,12 @@ class _Remote:
         return _Remote, (bytes(ForkingPickler.dumps(self._job)),)
 
     def __getitem__(self, step: Any) -> Any:
+        from ..pytorch.transfer import for_sending
+
         try:
             job = self._job = pickle.loads(self._job) if isinstance(self._job, bytes) else self._job
-            return _Pickled(bytes(ForkingPickler.dumps(job(step))))
+            batch, *rest = job(step)
+            return _Pickled(bytes(ForkingPickler.dumps((for_sending(batch), *rest))))
         except Exception as error:
             trace = "".join(traceback.format_exception(error))
             try:

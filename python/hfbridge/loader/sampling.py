@@ -28,7 +28,7 @@ def cumulative_weights(dataset: Dataset, weights: Any, balance: str | None) -> A
     elif isinstance(weights, str):
         dataset._feature(weights)
         what = f"the weights in column {weights!r}"
-        weights = source.reader(weights).take(source.positions(np.arange(source.length)))
+        weights = source.read(weights, np.arange(source.length), source.reader(weights).take)
     try:
         weights = np.ma.filled(np.ma.asarray(weights, np.float64), np.nan)
     except (TypeError, ValueError):
@@ -56,8 +56,7 @@ def length_reader(dataset: Dataset, column: str) -> Callable[[Ints], Array]:
             "or of lengths"
         )
 
-    def lengths(rows: Ints) -> Array:
-        positions = source.positions(rows)
+    def lengths(positions: Ints) -> Array:
         if isinstance(inner, Fixed):
             found = inner.take(positions)
         else:
@@ -65,4 +64,4 @@ def length_reader(dataset: Dataset, column: str) -> Callable[[Ints], Array]:
             found = stops - starts
         return found if inner is reader else np.where(reader.valid.take(positions), found, 0)
 
-    return lengths
+    return lambda rows: source.read(column, rows, lengths)

@@ -7,7 +7,6 @@ An epoch is one sequence of rows, whatever the ranks and threads. A step takes t
 
 import secrets
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +14,12 @@ import pyarrow as pa
 
 from ..api.dataset import Dataset
 from ..api.stream import IterableDataset
+from ..reading.files import check_unchanged
 from ..reading.view import View
 from ..streams.blocks import BLOCK_ROWS, regroup, take
-from ..streams.tables import StreamTables
+from ..streams.tables import StreamTables, fits
 from ..support.arrays import Ints
+from ..support.cached import cached_property
 from ..support.checks import check_int
 from ..support.datasets_internals import has_shuffle_buffer, node, splits_by_shard
 from . import order, sampling, state
@@ -99,7 +100,9 @@ class Schedule:
             self._go_to(self.epoch + 1)
         self._go_to(self.epoch, self._start, self._mark)
         if isinstance(self.dataset, Dataset):
-            return self._dataset_steps(self.dataset._view(), self._order(), self._start)
+            view = self.dataset._view()
+            check_unchanged(view.source.opened, may_be_replaced=True)
+            return self._dataset_steps(view, self._order(), self._start)
         return self._stream_steps(self.dataset)
 
     def finish(self, place: Ints) -> None:
@@ -140,7 +143,7 @@ class Schedule:
             shards = self._arranged(hf.num_shards, order.SHARDS)(0, hf.num_shards).tolist()
         # `datasets` reorders the shards of any stream by epoch, even of one that nobody shuffled.
         self._tables = StreamTables(hf, self.epoch if has_shuffle_buffer(hf) else 0, shards)
-        tables = self._tables.tables(self._window_start(start), self._mark)
+        tables = self._tables.tables(self._window_start(start), self._mark, reach=start)
         if self.shuffle:
             tables = self._shuffled_windows(tables, start, self._key(order.WINDOW))
         blocks = regroup(tables, self._step * -(-BLOCK_ROWS // self._step))
@@ -205,8 +208,10 @@ class Schedule:
         state.check(saved, own, free & own.keys())
         if self._count is not None and saved["position"] > self._count:
             raise ValueError(f"the state is damaged: position {saved['position']} is past the end")
-        shards, rows = mark = saved.get("mark", (0, 0))
-        if rows > saved["position"] or (shards and shards >= saved["dataset"]["shards"]):
+        mark = saved.get("mark", [0, 0])
+        if self._count is None and not fits(
+            self.dataset.hf, mark, self._window_start(saved["position"])
+        ):
             raise ValueError(f"the state is damaged: its mark is {mark!r}")
         self.seed = saved["seed"]
         self._go_to(saved["epoch"], saved["position"], mark)

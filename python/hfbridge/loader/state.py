@@ -13,6 +13,7 @@ from ..api.dataset import Dataset
 from ..api.stream import IterableDataset
 from ..streams.blocks import regroup
 from ..streams.tables import StreamTables
+from ..support.checks import is_count
 from ..support.datasets_internals import runs_user_code
 
 VERSION = 1
@@ -25,7 +26,7 @@ def identify(dataset: Dataset | IterableDataset) -> dict[str, Any]:
         source = dataset._view().source
         count = min(source.length, _SAMPLED_ROWS)
         rows = np.arange(count) * (source.length - 1) // max(count - 1, 1)
-        columns = _columns(source.table, source.positions(rows).tolist())
+        columns = _columns(source.table.column_names, list(map(source.stored_row, rows.tolist())))
         return {"rows": source.length, "sample": _digest(columns)}
     columns = _first_rows(dataset)
     if runs_user_code(dataset.hf):  # a column that a `map` fills at random identifies nothing
@@ -36,14 +37,11 @@ def identify(dataset: Dataset | IterableDataset) -> dict[str, Any]:
 
 def _first_rows(stream: IterableDataset) -> dict[str, str]:
     first = next(regroup(StreamTables(stream.hf).tables(), _SAMPLED_ROWS), None)
-    return {} if first is None else _columns(first, range(len(first)))
+    return {} if first is None else _columns(first.column_names, [first])
 
 
-def _columns(table: pa.Table, positions: Sequence[int]) -> dict[str, str]:
-    return {
-        name: _digest([_plain(column[at]) for at in positions])
-        for name, column in zip(table.column_names, table.columns, strict=True)
-    }
+def _columns(names: Sequence[str], tables: Sequence[pa.Table]) -> dict[str, str]:
+    return {n: _digest([_plain(cell) for t in tables for cell in t.column(n)]) for n in names}
 
 
 def _digest(value: Any) -> str:
@@ -96,5 +94,5 @@ def check(saved: Any, own: Mapping[str, Any], free: set[str]) -> None:
     for name in sorted(free):
         value, is_list = saved.get(name), isinstance(own[name], list)
         numbers = value if is_list and isinstance(value, list) and len(value) == 2 else [value]
-        if len(numbers) != 1 + is_list or not all(type(n) is int and n >= 0 for n in numbers):
+        if len(numbers) != 1 + is_list or not all(map(is_count, numbers)):
             raise ValueError(f"the state is damaged: its {name} is {value!r}")

@@ -62,12 +62,11 @@ def relative(paths: Iterable[str], folder: str) -> list[str]:
     return [path.removeprefix(folder).lstrip("/") for path in paths]
 
 
+def names_split(path: str, split: str) -> re.Match[str] | None:
+    words = "|".join(map(re.escape, SPLIT_KEYWORDS.get(split, [split])))
+    return re.search(rf"(?<![^-._ 0-9/])({words})(?![^-._ 0-9/])", path)
+
+
 def outermost_split(path: str, candidates: list[str]) -> str:
     """Of the splits that claim test/train/1.png, the one whose folder comes first."""
-
-    def position(split: str) -> int:
-        words = "|".join(SPLIT_KEYWORDS.get(split, [split]))
-        match = re.search(rf"(?<![^-._ 0-9/])({words})(?![^-._ 0-9/])", path)
-        return match.start() if match else len(path)
-
-    return min(candidates, key=position)
+    return min(candidates, key=lambda s: m.start() if (m := names_split(path, s)) else len(path))

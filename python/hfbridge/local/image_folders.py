@@ -74,6 +74,14 @@ def _images(paths: list[str]) -> list[str]:
     return list(filter(KINDS["imagefolder"].search, paths))
 
 
+def has_only_split_folders(splits: Splits) -> bool:
+    """Whether each image lies directly in a folder that names its split, and so no class."""
+    parents = {s: {os.path.basename(os.path.dirname(p)) for p in ps} for s, ps in splits.items()}
+    return all(
+        len(names) == 1 and folders.names_split(min(names), s) for s, names in parents.items()
+    )
+
+
 def metadata_of(splits: Splits, options: Mapping[str, Any]) -> Splits:
     names = () if options.get("drop_metadata") else options.get("metadata_filenames", METADATA)
     return {s: [p for p in paths if os.path.basename(p) in names] for s, paths in splits.items()}

@@ -14,6 +14,7 @@ import datasets
 
 from ..support import datasets_internals as internals
 from ..support.datasets_internals import DataFilesDict, DataFilesList, Hasher, ImageFolder
+from ..support.from_arrays import maps_as_lists, refuses_a_map
 from . import folders, image_folders
 from .builder import LocalFiles, Parser
 from .csv.parser import CsvParser
@@ -22,7 +23,7 @@ from .json.parser import JsonParser
 from .messages import Message, MisfitError, Reporter, show
 
 # Raise it when a file would read differently, so that what an older release cached is read again.
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 
 _PARSERS: dict[str, Callable[[Any, Any], Parser]] = {"csv": CsvParser, "json": JsonParser}
 _RUN = {"split", "streaming", "num_proc", "keep_in_memory", "verification_mode", "save_infos"}
@@ -37,8 +38,7 @@ def load(path: str, arguments: dict[str, Any], builder: Callable[..., Any] | Non
     chosen = arguments.get("data_files") is not None
     if chosen:
         arguments = arguments | {"data_files": _literal(arguments["data_files"], root)}
-    builder = builder or functools.partial(datasets.load_dataset_builder, path)
-    stock = builder(**{name: value for name, value in arguments.items() if name not in _RUN})
+    stock = _stock(path, arguments, builder)
     options = {
         name: value
         for name, value in arguments.items()
@@ -69,9 +69,29 @@ def load(path: str, arguments: dict[str, Any], builder: Callable[..., Any] | Non
     return _run(stock, arguments) if _is_for_stock(stock, result, arguments) else result
 
 
-def construct(kind: str, owner: Any, *args: Any, **kwargs: Any) -> Any:
-    """As `from_csv` or `from_json` of `owner`, a class of `datasets`."""
+def load_with_maps(
+    path: str, arguments: dict[str, Any], builder: Callable[..., Any] | None = None
+) -> Any:
+    """Parquet that `datasets` has refused for its maps, which become lists of keys and values."""
+    stock = _stock(path, arguments, builder)
+    internals.convert_parquet_tables(stock, maps_as_lists)
+    return _run(stock, arguments)
+
+
+def _stock(path: str, arguments: dict[str, Any], builder: Callable[..., Any] | None) -> Any:
+    builder = builder or functools.partial(datasets.load_dataset_builder, path)
+    return builder(**{name: value for name, value in arguments.items() if name not in _RUN})
+
+
+def construct(kind: str, owner: Any, *args: Any, detect: bool = True, **kwargs: Any) -> Any:
+    """As `from_csv`, `from_json` or `from_parquet` of `owner`, a class of `datasets`."""
     method = getattr(owner, f"from_{kind}")
+    try:
+        if not detect or kind == "parquet":
+            return method(*args, **kwargs)
+    except Exception as error:
+        if not detect or not refuses_a_map(error):
+            raise
     arguments = inspect.signature(method).bind(*args, **kwargs).arguments
     arguments |= arguments.pop("kwargs", {})
     files = arguments.pop("path_or_paths")
@@ -81,8 +101,11 @@ def construct(kind: str, owner: Any, *args: Any, **kwargs: Any) -> Any:
     if owner in (datasets.IterableDataset, datasets.IterableDatasetDict):
         arguments["streaming"] = True
     # Not through `load_dataset_builder`, which reports each use over the network.
-    builder = internals.Csv if kind == "csv" else internals.json_builder.Json
-    return load(kind, {"keep_in_memory": False, **arguments, "data_files": files}, builder)
+    builder = {"csv": internals.Csv, "json": internals.json_builder.Json}.get(
+        kind, internals.Parquet
+    )
+    read = load_with_maps if kind == "parquet" else load
+    return read(kind, {"keep_in_memory": False, **arguments, "data_files": files}, builder)
 
 
 def _literal(files: Any, root: str) -> Any:
@@ -159,6 +182,8 @@ class _Load:
         if simple and (parser := image_folders.metadata_parser(metadata)):
             stamped = dataclasses.replace(self, options={**self.options, "files": _stamps(splits)})
             return stamped.tables(metadata, parser)
+        if not features and image_folders.has_only_split_folders(splits):
+            self.options.setdefault("drop_labels", True)
         builder = ImageFolder(features=features, **self._common(splits) | self.options)
         return _run(builder, self.arguments)
 

@@ -9,11 +9,16 @@ from typing import Any, NamedTuple
 
 from datasets.exceptions import DatasetGenerationError
 
+from ..support.terminal import one_line, printable
+
 _SHOWN = 5
 
 
 class FileError(DatasetGenerationError, ValueError):
     """A file cannot be read. `datasets` lets this base class through, also from its workers."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(printable(message))
 
 
 class MisfitError(FileError):
@@ -62,11 +67,11 @@ def show(messages: Iterable[Message]) -> None:
         if len(subjects) > 1:
             subject += f" (and {len(subjects) - 1} more)"
         if message.is_warning:
-            warnings.warn(f"{subject}: {message.text}", stacklevel=_caller())
+            warnings.warn(one_line(f"{subject}: {message.text}"), stacklevel=_caller())
         else:
             notes.setdefault(subject, []).append(message.text)
     for subject, texts in notes.items():
-        logging.getLogger("hfbridge").warning("%s: detected %s", subject, ", ".join(texts))
+        logging.getLogger("hfbridge").warning(one_line(f"{subject}: detected {', '.join(texts)}"))
 
 
 def _caller() -> int:

@@ -1,8 +1,9 @@
 """A file as text, in the encoding that it was saved in."""
 
 import codecs
+import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, BinaryIO, Self
 
@@ -90,6 +91,13 @@ class Text:
         """What `lines` would give, left to be read."""
         end = self._line_end(size)
         return self._held[self._at : end].decode()
+
+    def lines_ahead(self) -> Iterator[str]:
+        """The lines that follow, left to be read."""
+        size, seen = 1 << 12, 0
+        while len(text := self.peek(size)) > seen:
+            yield from io.StringIO(text[seen:], newline="")
+            size, seen = 4 * max(size, len(text.encode())), len(text)
 
     def lines(self, size: int) -> str:
         """Whole lines of about `size` bytes in all; one line for a size of 1."""

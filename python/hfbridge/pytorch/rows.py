@@ -1,20 +1,25 @@
 """Whole batches through a stock DataLoader, which only knows lists of rows.
 
-`rows_of` gives it stand-ins. Default collation recognises an untouched list of them and returns
-the batch as it was gathered. Any other use fills a stand-in, which is then an ordinary row.
+Where torch hands the list straight to its default collation, no other code can see it, so it holds
+the batch whole, as it was gathered. Any other caller gets ordinary dicts or tuples, which remember
+how their columns form a batch.
 """
 
 from collections.abc import Callable, Mapping
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
+from types import FrameType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..reading.batches import map_columns, row_of
+from ..reading.readers.nullable import spread_masked
 from ..reading.readers.padded import Padded
 from ..reading.view import View
 from . import internals
 from .internals import collate, torch
+from .runtime import in_worker
+from .transfer import for_sending, with_shared_cells
 
 Stackers = Mapping[Any, Callable[[list[Any]], Any]]
 
@@ -22,9 +27,7 @@ Stackers = Mapping[Any, Callable[[list[Any]], Any]]
 class Row(dict[Any, Any]):
     """A row that remembers how its columns form a batch, where that is not by stacking."""
 
-    __slots__ = ("batch", "number", "stackers")
-    batch: "_Batch"
-    number: int
+    __slots__ = ("stackers",)
     stackers: Stackers
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -40,89 +43,56 @@ class Row(dict[Any, Any]):
         return dict, (dict(self),)
 
 
-class _StandIn(Row):
-    __slots__ = ()
-
-    def filled(self) -> Row:
-        self.__class__ = Row  # type: ignore[assignment]
-        if batch := getattr(self, "batch", None):  # a collator may call `type(row)(...)`
-            dict.update(self, row_of(batch.columns, self.number, batch.count))
-            self.stackers = batch.stackers
-        return self
-
-
-class _TupleStandIn(tuple[Any, ...]):
-    """A tuple cannot be filled, so it passes every use on to a real one."""
-
-    batch: "_Batch | None"
-    number: int
-
-    def filled(self) -> tuple[Any, ...]:
-        state = vars(self)
-        if batch := state.get("batch"):
-            state["cells"] = row_of(batch.columns, self.number, batch.count)
-            self.batch, self.stackers = None, batch.stackers
-        return state["cells"] if "cells" in state else tuple(super().__iter__())
-
-    def __radd__(self, other: Any) -> Any:
-        return other + self.filled()
+class _TupleRow(tuple[Any, ...]):
+    stackers: Stackers
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return tuple, (self.filled(),)
+        return tuple, (tuple(self),)
 
 
-def _fill_first(name: str) -> Callable[..., Any]:
-    def method(*args: Any, **kwargs: Any) -> Any:
-        row, *others = (a.filled() if type(a) in _STAND_INS else a for a in args)
-        return getattr(row, name)(*others, **kwargs)
-
-    return method
-
-
-_STAND_INS: dict[type, type] = {_StandIn: dict, _TupleStandIn: tuple}
-_LEFT_ALONE = {"__new__", "__init__", "__getattribute__", "__class_getitem__", "fromkeys"}
-for _stand_in, _real in _STAND_INS.items():
-    for _name, _member in vars(_real).items():
-        if callable(_member) and _name not in _LEFT_ALONE:
-            setattr(_stand_in, _name, _fill_first(_name))
-
-
-class _Batch:
-    def __init__(self, columns: Any, count: int) -> None:
-        self.columns, self.count = columns, count
-
-    @cached_property
-    def stackers(self) -> Stackers:
-        """Collated rows take the form that their batch had."""
-        columns = self.columns
-        entries = columns.items() if isinstance(columns, dict) else enumerate(columns)
-        return {
-            key: list if isinstance(column, list) else partial(_masked, column[:0])
-            for key, column in entries
-            if isinstance(column, list | np.ma.MaskedArray)
-        }
-
-
-def _masked(empty: Any, cells: list[Any]) -> Any:
-    null = np.ma.masked_all(empty.shape[1:], empty.dtype)
-    return np.ma.stack([null if cell is None else cell for cell in cells])
+class _Whole(NamedTuple):
+    batch: Any
 
 
 def _stackers_of(row: Any) -> Stackers:
     return getattr(row, "stackers", {})
 
 
-def rows_of(columns: Any, count: int) -> list[Any]:
-    kind = _StandIn if type(columns) is dict else _TupleStandIn if type(columns) is tuple else None
-    if kind is None:
-        return [row_of(columns, index, count) for index in range(count)]
-    batch, rows = _Batch(columns, count), []
-    for index in range(count):
-        row = kind()
-        row.batch = batch
-        row.number = index
+def _masked(empty: Any, cells: list[Any]) -> Any:
+    valid = np.array([cell is not None for cell in cells])
+    found = np.ma.concatenate([empty, *(np.ma.asarray(c)[None] for c in cells if c is not None)])
+    return spread_masked(found, valid)
+
+
+def rows_of(batch: Any, count: int, caller: FrameType) -> list[Any]:
+    """What `__getitems__` gives to `caller`."""
+    if type(batch) not in (dict, tuple):
+        return [row_of(batch, index, count) for index in range(count)]
+    if internals.goes_to_default_collate(caller):
+        return [_Whole(batch)]
+    batch = with_shared_cells(batch) if in_worker() else batch
+    columns = batch if type(batch) is dict else dict(enumerate(batch))
+    # Collated rows take the form that their batch had.
+    stackers = {
+        key: list if isinstance(column, list) else partial(_masked, column[:0])
+        for key, column in columns.items()
+        if isinstance(column, list | np.ma.MaskedArray)
+    }
+    cells = zip(*(_cells_of(column, count) for column in columns.values()), strict=True)
+    rows: list[Any] = []
+    for values in cells if columns else [()] * count:
+        row = Row(zip(columns, values, strict=True)) if type(batch) is dict else _TupleRow(values)
+        row.stackers = stackers
         rows.append(row)
     return rows
+
+
+def _cells_of(column: Any, count: int) -> Any:
+    if type(column) is torch.Tensor:
+        return column.unbind()
+    if type(column) in (list, np.ndarray):
+        return column
+    return [row_of(column, index, count) for index in range(count)]
 
 
 def lone_row(cells: Any, view: View, transformed: bool) -> Any:
@@ -156,41 +126,32 @@ def _padder(reader: Any) -> Callable[[list[Any]], Any]:
     return torch.stack if reader.part == "length" else pad
 
 
-def _is_untouched(rows: Any) -> bool:
-    """Whether these are the stand-ins of one batch, all of them and in order."""
-    kind, batch = type(rows[0]), getattr(rows[0], "batch", None)
-    if batch is None or len(rows) != batch.count:
-        return False
-    numbers = [row.number for row in rows if type(row) is kind and row.batch is batch]
-    return numbers == list(range(batch.count))
+def _collate_whole(wholes: Any, *, collate_fn_map: Any = None) -> Any:
+    batch = map_columns(_as_tensor, wholes[0].batch)
+    batch = for_sending(batch) if in_worker() else batch
+    return list(batch) if type(batch) is tuple else batch
 
 
 def _collate_rows(rows: Any, *, collate_fn_map: Any = None) -> Any:
     first = rows[0]
-    if type(first) in _STAND_INS and _is_untouched(rows):
-        columns = first.batch.columns
-        if type(columns) is dict:
-            return {name: _as_tensors(column) for name, column in columns.items()}
-        return list(map(_as_tensors, columns))
     keys = list(first) if isinstance(first, dict) else range(len(first))
     columns = {key: [row[key] for row in rows] for key in keys}
     stackers = {k: f for row in rows for k, f in _stackers_of(row).items()}
     stacked = {
         key: _stack(cells, stackers.get(key), collate_fn_map) for key, cells in columns.items()
     }
+    stacked = with_shared_cells(stacked) if in_worker() else stacked
     return stacked if isinstance(first, dict) else list(stacked.values())
 
 
 def _stack(cells: list[Any], stacker: Any, collate_fn_map: Any) -> Any:
     if stacker is not None:
         return stacker(cells)
-    if isinstance(cells[0], np.ndarray | np.generic) and cells[0].dtype.kind in "mM":
-        return np.stack(cells)
+    first = next((cell for cell in cells if cell is not None), None)
+    if isinstance(first, np.ndarray | np.generic) and first.dtype.kind in "mM":
+        nulls = any(cell is None for cell in cells)
+        return _masked(np.asarray(first)[None][:0], cells) if nulls else np.stack(cells)
     return collate(cells, collate_fn_map=collate_fn_map)
-
-
-def _as_tensors(column: Any) -> Any:
-    return column if type(column) is torch.Tensor else map_columns(_as_tensor, column)
 
 
 def _as_tensor(column: Any) -> Any:
@@ -199,4 +160,6 @@ def _as_tensor(column: Any) -> Any:
     return torch.from_numpy(np.require(column, requirements=["C", "W"])) if plain else column
 
 
-internals.collate_fn_map.update(dict.fromkeys((Row, *_STAND_INS), _collate_rows))
+internals.collate_fn_map.update(
+    {Row: _collate_rows, _TupleRow: _collate_rows, _Whole: _collate_whole}
+)

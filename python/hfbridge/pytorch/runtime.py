@@ -3,6 +3,10 @@
 import sys
 
 
+def in_worker() -> bool:
+    return "torch" in sys.modules and sys.modules["torch"].utils.data.get_worker_info() is not None
+
+
 def worker_share() -> tuple[int, int] | None:
     """In one of several DataLoader workers: its number, and how many there are."""
     torch = sys.modules.get("torch")

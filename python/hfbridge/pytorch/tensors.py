@@ -7,6 +7,10 @@ import numpy as np
 from ..errors import CellError
 from ..reading.convert import ArrayConverter, Convert
 from ..reading.readers.base import Reader
+from ..reading.readers.images import Images
+from ..reading.readers.lists import Lists
+from ..reading.readers.nullable import without_nulls
+from ..reading.readers.temporal import Temporal
 from .internals import torch
 
 _AS_DATASETS = object()
@@ -23,10 +27,9 @@ class TensorConverter(ArrayConverter):
         self.dtype, self.device = None if self.widen else dtype, device
 
     def array(self, values: Any) -> Any:
-        values = _without_mask(values)
-        kind = values.dtype.kind
-        if kind in "mM":
+        if (kind := values.dtype.kind) in "mM":
             return values
+        values = _without_mask(values)
         if self.widen and kind in _WIDENED:
             if values.dtype == np.uint64 and values.size and values.max() >> np.uint64(63):
                 raise CellError(
@@ -54,6 +57,8 @@ class TensorConverter(ArrayConverter):
         return tensor if self.device is None else tensor.to(self.device)
 
     def null(self, reader: Reader, convert: Convert) -> Any:
+        if not _gives_tensor(reader):
+            return None
         empty = reader.take(np.empty(0, np.int64))
         if not isinstance(empty, np.ndarray) or empty.dtype.kind != "f":
             raise CellError(_NULL)
@@ -64,6 +69,14 @@ class TensorConverter(ArrayConverter):
         if self.dtype is None and self.device is None:
             return tensor
         return tensor.to(device=self.device, dtype=self.dtype)
+
+
+def _gives_tensor(reader: Reader) -> bool:
+    """Whether a cell is a tensor or a list of them, and not text, a date or a dict."""
+    reader = without_nulls(reader)
+    if isinstance(reader, Lists):
+        return _gives_tensor(reader.items)
+    return isinstance(reader, Images) or (reader.dense and not isinstance(reader, Temporal))
 
 
 def _without_mask(values: Any) -> Any:

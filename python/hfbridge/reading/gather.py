@@ -8,6 +8,7 @@ import numpy as np
 
 from ..support import progress
 from ..support.arrays import Ints
+from ..support.masked import Masked
 from .convert import ArrayConverter, Convert
 from .readers.base import Reader
 from .readers.fixed import Fixed, FusedScalarColumns
@@ -58,8 +59,8 @@ def _enlarged(piece: Any, count: int) -> Any:
         return piece
     if isinstance(piece, list):
         return [None] * count
-    empty = np.ma.masked_all if np.ma.isMaskedArray(piece) else np.empty
-    return empty((count, *piece.shape[1:]), piece.dtype)
+    room = np.empty((count, *piece.shape[1:]), piece.dtype)
+    return Masked(room, True) if isinstance(piece, Masked) else room
 
 
 class Gather:

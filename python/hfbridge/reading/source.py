@@ -1,10 +1,11 @@
 """A source is an Arrow table, the position in it of each row, and the readers built over it.
 
 Copies of a dataset that differ only in their format share one, so a column is scanned once.
+Readers know why a cell is bad but not where it is, so the source finds its row and file.
 """
 
-from collections.abc import Callable, Mapping
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,15 +13,22 @@ import datasets
 import numpy as np
 import pyarrow as pa
 
+from ..errors import CellError, RowError
 from ..images.cache_dir import ImageCacheDir, cache_dir_for
 from ..images.options import ImageOptions
 from ..support import datasets_internals as internals
 from ..support.arrays import Array, Ints
+from ..support.cached import cached_property
+from ..support.checks import first_failure
 from ..support.features import holds_images
+from ..support.terminal import one_line
+from . import files
 from .readers.base import Reader
 from .readers.build import Context, build_reader
 from .readers.fixed import Fixed
+from .readers.offsets import DAMAGED
 from .readers.scan import History, Part
+from .tables import checked, chunks_with
 
 
 class Source:
@@ -28,7 +36,7 @@ class Source:
         self,
         table: pa.Table,
         features: datasets.Features,
-        indices: pa.Table | None = None,
+        indices: Any = None,
         *,
         cache_dirs: Mapping[str, ImageCacheDir | None] | None = None,
         joined: list[list[Any]] | None = None,
@@ -36,11 +44,12 @@ class Source:
         history: History | None = None,
         first_row: int = 0,
     ) -> None:
-        self.table, self.features, self.indices = table, features, indices
+        self.stored, self.features, self.indices = table, features, indices
         self.cache_dirs, self.token, self.history = cache_dirs or {}, token, history
         self.first_row = first_row  # of a block in its stream
         self.length: int = len(table if indices is None else indices)
         self._joined = joined or []
+        self.opened: dict[str, files.Identity | None] = {}
         self._readers: dict[tuple[str, ImageOptions | None, bool], Reader] = {}
 
     @classmethod
@@ -51,26 +60,63 @@ class Source:
             for name, feature in features.items()
             if holds_images(feature)
         }
-        return cls(
-            table, features, _indices(hf), cache_dirs=cache_dirs, joined=internals.tables_under(hf)
-        )
+        joined = internals.tables_under(hf)
+        source = cls(table, features, internals.indices(hf), cache_dirs=cache_dirs, joined=joined)
+        source.opened = files.identify(hf)
+        return source
 
     def serves(self, hf: datasets.Dataset) -> bool:
-        same_rows = hf.data.table is self.table and _indices(hf) is self.indices
+        same_rows = hf.data.table is self.stored and internals.indices(hf) is self.indices
         return same_rows and hf.info.features == self.features
 
     @cached_property
-    def mapping(self) -> Fixed | None:
-        """The position of each row, where `shuffle`, `select` or `filter` left one."""
-        if self.indices is None:
-            return None
-        column = self.indices.column(0)
+    def _stored_mapping(self) -> Fixed:
+        column = self.indices.table.column(0)
         if column.type != pa.uint64():
-            column = column.cast(pa.uint64())
+            column = column.cast(pa.uint64(), safe=False)
+        column.validate()
         return Fixed.over([chunk for chunk in column.chunks if len(chunk)], np.int64)
 
+    @cached_property
+    def _narrowed(self) -> tuple[pa.Table, Fixed | None]:
+        """Building a reader costs time for each chunk, so a few rows keep only their own chunks."""
+        if self.indices is None:
+            return self.stored, None
+        chunks = self.stored.column(0).num_chunks if self.stored.num_columns else 0
+        if 0 < self.length < chunks and not self.cache_dirs:
+            positions = self._stored_mapping.take(np.arange(self.length))
+            if _all_below(positions, len(self.stored)):
+                table, positions = chunks_with(self.stored, positions)
+                return table, Fixed.over([pa.array(positions)], np.int64)
+        return self.stored, self._stored_mapping
+
+    @cached_property
+    def table(self) -> pa.Table:
+        return self._narrowed[0]
+
+    @cached_property
+    def mapping(self) -> Fixed | None:
+        """The position of each row, where `shuffle`, `select` or `filter` left one. Unchecked."""
+        return self._narrowed[1]
+
     def positions(self, rows: Ints) -> Ints:
-        return rows if self.indices is None else self.mapping.take(rows)  # type: ignore[union-attr]
+        if (mapping := self.mapping) is None:
+            return rows
+        if not _all_below(positions := mapping.take(rows), len(self.table)):
+            raise self._stale()
+        return positions
+
+    def position(self, row: int) -> int:
+        if (mapping := self.mapping) is None:
+            return row
+        if not 0 <= (position := int(mapping.cell(row))) < len(self.table):
+            raise self._stale()
+        return position
+
+    def _stale(self) -> CellError:
+        reason = f"its index lies outside the table's {len(self.stored)} rows"
+        path = getattr(self.indices, "path", None)
+        return CellError(f"{reason}, so the dataset's indices are stale or damaged", path)
 
     def reader(self, name: str, images: ImageOptions | None = None, ragged: bool = False) -> Reader:
         key = (name, images, ragged)
@@ -79,14 +125,17 @@ class Source:
             options, cache_dir = images or ImageOptions(), self.cache_dirs.get(name)
             context = Context((name,), options, cache_dir, self.token, self.history)
             parts = self._parts(column)
-            built = build_reader(self.features[name], column.type, parts, context, ragged)
+            try:
+                built = build_reader(self.features[name], column.type, parts, context, ragged)
+            except CellError as error:
+                raise self._blame_column(name, error) from None
             self._readers.setdefault(key, built)
         return self._readers[key]
 
     def _parts(self, column: pa.ChunkedArray) -> list[Part]:
-        if self.indices is None:
+        if self.mapping is None:
             return [Part(chunk) for chunk in column.chunks]
-        reached = cache(self._reached)
+        reached = cache(partial(self._reached, self.mapping))
 
         def live(start: int, stop: int) -> Callable[[], Array]:
             return lambda: reached()[start:stop]
@@ -96,43 +145,63 @@ class Source:
             Part(c, live(end - len(c), end)) for c, end in zip(column.chunks, ends, strict=True)
         ]
 
-    def _reached(self) -> Array:
+    def _reached(self, mapping: Fixed) -> Array:
         reached = np.zeros(len(self.table), bool)
         for start in range(0, self.length, 1 << 16):
-            reached[self.positions(np.arange(start, min(start + (1 << 16), self.length)))] = True
+            positions = mapping.take(np.arange(start, min(start + (1 << 16), self.length)))
+            reached[positions[positions.view(np.uint64) < len(reached)]] = True
         return reached
 
-    def file_of(self, name: str, position: int) -> str | None:
-        """The Arrow file that holds a cell, unless it is in memory."""
+    def read(self, column: str, rows: Ints, take: Callable[[Ints], Any]) -> Any:
+        """`take` of these rows' positions. If that fails, halving finds the row to blame."""
+        try:
+            return take(self.positions(rows))
+        except CellError as error:
+            failure = error
+        row = rows[first_failure(lambda some: take(self.positions(some)), rows, CellError)]
+        try:
+            take(self.positions(np.array([row])))
+        except CellError as error:
+            raise self.blame(column, int(row), error) from error.__cause__
+        raise failure
+
+    def stored_row(self, row: int) -> pa.Table:
+        """One row as a table that Arrow's own code can read safely."""
+        try:
+            return checked(self.table.slice(self.position(row), 1))
+        except CellError as error:
+            raise self.blame(self.table.column_names[0], row, error) from None
+        except RowError as error:
+            raise self.blame(str(error.column), row, CellError(DAMAGED)) from None
+
+    def blame(self, column: str, row: int, error: CellError) -> RowError:
+        position = row if self.indices is None else int(self._stored_mapping.cell(row))
+        holders = (path for span, path, _ in self._files(column) if position in span)
+        arrow, row = next(holders, None), row + self.first_row
+        paths = " in ".join(one_line(file) for file in (error.file, arrow) if file)
+        where = f"column {column!r}, row {row}" + (f" ({paths})" if paths else "")
+        return RowError(f"{where}: {error}", column, row, error.file or arrow)
+
+    def _blame_column(self, column: str, error: CellError) -> RowError:
+        for _, path, table in self._files(column):
+            try:
+                checked(table.table.select([column]))
+            except RowError:
+                where = f"column {column!r}" + (f" ({one_line(path)})" if path else "")
+                return RowError(f"{where}: {error}", column, file=path)
+        return RowError(f"column {column!r}: {error}", column)
+
+    def _files(self, column: str) -> Iterator[tuple[range, str | None, Any]]:
+        """The tables that hold a column, each with its positions and, if it has one, its file."""
+        start = 0
         for side_by_side in self._joined:
-            if position < len(side_by_side[0]):
-                holders = [table for table in side_by_side if name in table.column_names]
-                return getattr(holders[0], "path", None) if holders else None
-            position -= len(side_by_side[0])
-        return None
+            stop = start + len(side_by_side[0])
+            for table in side_by_side:
+                if column in table.column_names:
+                    yield range(start, stop), getattr(table, "path", None), table
+            start = stop
 
 
-def _indices(hf: datasets.Dataset) -> pa.Table | None:
-    return getattr(internals.indices(hf), "table", None)
-
-
-def copy_rows(table: pa.Table, rows: Ints) -> pa.Table:
-    """These rows, of which there is at least one, in buffers of their own."""
-    # Arrow's `take` first joins all the chunks that it is given.
-    table, rows = table.slice(rows.min(), np.ptp(rows) + 1), rows - rows.min()
-
-    def gather(column: pa.ChunkedArray) -> Any:
-        if _can_take(column.type):
-            return column.take(rows)
-        runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
-        return pa.concat_arrays([c for run in runs for c in column.slice(run[0], len(run)).chunks])
-
-    return pa.table(list(map(gather, table.columns)), schema=table.schema)
-
-
-def _can_take(kind: pa.DataType, in_fixed_list: bool = False) -> bool:
-    """Arrow's `take` refuses string views, and misreads a slice of nested fixed-size lists."""
-    fixed = pa.types.is_fixed_size_list(kind)
-    if kind in (pa.string_view(), pa.binary_view()) or (fixed and in_fixed_list):
-        return False
-    return all(_can_take(kind.field(n).type, fixed) for n in range(kind.num_fields))
+def _all_below(positions: Ints, limit: int) -> bool:
+    unsigned = positions.view(np.uint64)  # so that a negative one counts as huge
+    return not len(unsigned) or unsigned[unsigned.argmax()] < limit  # `max` costs more

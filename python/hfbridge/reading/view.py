@@ -1,19 +1,15 @@
 """A view reads rows of a source in one format, with one set of options.
 
-It picks a reader for each entry of a batch when that entry is first read. Readers know why a cell
-is bad but not its row, so the view finds the row and raises the `RowError`.
+It picks a reader for each entry of a batch when that entry is first read.
 """
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from ..errors import CellError, RowError, require_name
+from ..errors import CellError, require_name
 from ..images.options import ImageOptions
 from ..support.arrays import Ints
-from ..support.checks import first_failure
+from ..support.cached import cached_property
 from ..support.features import holds_images
 from .convert import ArrayConverter, cell_converter
 from .gather import LONG, Gather, Output
@@ -21,7 +17,8 @@ from .options import Format, Options
 from .readers.formatted import Formatted
 from .readers.padded import padded_readers
 from .readers.scan import History
-from .source import Source, copy_rows
+from .source import Source
+from .tables import copy_rows
 
 
 class View:
@@ -34,13 +31,14 @@ class View:
     ) -> None:
         self.source, self.format, self.options, self.converter = source, format, options, converter
         self.length = source.length
+        self._wanted = None if format.columns is None else set(format.columns)
         self._by_column: dict[str, dict[str, Output]] = {}
 
     @cached_property
     def names(self) -> dict[str, str]:
         """The entries of a batch, each with the column that it comes from."""
-        wanted, everything = self.format.columns, self.format.output_all_columns
-        columns = self.source.table.column_names
+        wanted, everything = self._wanted, self.format.output_all_columns
+        columns = self.source.stored.column_names
         shown = [c for c in columns if wanted is None or everything or c in wanted]
         return {name: column for column in shown for name in self._names_of(column)}
 
@@ -49,14 +47,14 @@ class View:
         return list(padding.outputs(column)) if padding else [column]
 
     def _formats(self, column: str) -> bool:
-        wanted = self.format.columns
+        wanted = self._wanted
         return wanted is None or column in wanted or not self.format.output_all_columns
 
     def output(self, name: str) -> Output:
         """Readers are built on first use, so reading the labels never scans the images."""
         column = self.names.get(name, name)
         if column not in self._by_column:
-            require_name("column", column, self.source.table.column_names)
+            require_name("column", column, self.source.features)
             self._by_column[column] = self._build(column)
         return self._by_column[column][name]
 
@@ -94,56 +92,29 @@ class View:
         return {name: self.column(name, rows) for name in self.names}
 
     def row(self, row: int) -> Any:
-        position, cells = self._position(row), {}
         try:
-            for name, output in self.outputs.items():
-                cells[name] = output.cell(position)
-        except CellError as error:
-            raise self._blame(output.column, row, error) from error.__cause__
-        return cells
+            position = self.source.position(row)
+            return {name: output.cell(position) for name, output in self.outputs.items()}
+        except CellError:
+            return {name: self.cell(name, row) for name in self.names}
 
     def column(self, name: str, rows: Ints) -> Any:
+        output = self.output(name)
         try:
-            return self.output(name).take(self.source.positions(rows))
+            return self.source.read(output.column, rows, output.take)
         except CellError as error:
-            raise self.locate(name, rows, error) from error.__cause__
+            for row in rows.tolist():  # a padded null, alone, is a batch with no item to refuse
+                self.cell(name, row)
+            raise ValueError(
+                f"column {output.column!r} cannot be read as a batch: {error}"
+            ) from None
 
     def cell(self, name: str, row: int) -> Any:
         output = self.output(name)
         try:
-            return output.cell(self._position(row))
+            return output.cell(self.source.position(row))
         except CellError as error:
-            raise self._blame(output.column, row, error) from error.__cause__
-
-    def _position(self, row: int) -> int:
-        mapping = self.source.mapping
-        return row if mapping is None else int(mapping.cell(row))
-
-    def locate(self, name: str, rows: Ints, error: CellError | None = None) -> ValueError:
-        """The error for a failed batch. Halving finds the row, so readers need not track it."""
-        output = self.output(name)
-
-        def take(some: Ints) -> None:
-            output.take(self.source.positions(some))
-
-        row = int(rows[first_failure(take, rows, CellError)])
-        try:
-            take(np.array([row]))
-        except CellError as alone:
-            return self._blame(output.column, row, alone)
-        try:
-            for row in rows.tolist():  # a padded null, alone, is a batch with no item to refuse
-                self.cell(name, row)
-        except RowError as named:
-            return named
-        return ValueError(f"column {output.column!r} cannot be read as a batch: {error}")
-
-    def _blame(self, column: str, row: int, error: CellError) -> RowError:
-        arrow = self.source.file_of(column, self._position(row))
-        files = " in ".join(file for file in (error.file, arrow) if file)
-        row += self.source.first_row
-        where = f"column {column!r}, row {row}" + (f" ({files})" if files else "")
-        return RowError(f"{where}: {error}", column, row, error.file or arrow)
+            raise self.source.blame(output.column, row, error) from error.__cause__
 
     def excerpt(self, rows: Ints) -> tuple[Source, Format, Options]:
         """Arguments for `open_view` that read these rows of a block in another process."""

@@ -6,7 +6,7 @@ import datasets
 import numpy as np
 import pyarrow as pa
 
-from ..reading.source import copy_rows
+from ..reading.tables import copy_rows
 from ..support.arrays import Ints
 
 BLOCK_ROWS = 1000  # what `datasets` itself reads at a time

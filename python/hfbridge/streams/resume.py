@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..support.arrays import Ints
+from ..support.checks import is_count
 from ..support.datasets_internals import python_rows, splits_by_shard, worker_part
-from .tables import StreamTables
+from .tables import StreamTables, check_reached, fits
 
 
 class Pass:
@@ -48,8 +49,9 @@ class Pass:
         return self._tables.tables(self.start, self._mark if self._tables.shards else (0, 0))
 
     def python_rows(self) -> Iterator[dict[str, Any]]:
-        rows = () if self._hf is None else python_rows(self._hf, self.epoch)
-        return self.own(islice(rows, self.start, None))
+        rows = iter(()) if self._hf is None else python_rows(self._hf, self.epoch)
+        check_reached(sum(1 for _ in islice(rows, self.start)), self.start)
+        return self.own(rows)
 
     def own(self, pieces: Iterable[Any]) -> Iterator[Any]:
         worker, workers = self._turns or (0, 1)
@@ -62,3 +64,20 @@ class Pass:
         mark = self._mark if rows == self.start else self._tables.mark(rows - 1)
         state = {"epoch": self.epoch, "rows": rows, "mark": list(mark)}
         return state if self._share is None else state | {"worker": list(self._share)}
+
+
+def check_state(hf: datasets.IterableDataset, state: Any) -> None:
+    keys = sorted(map(str, state)) if isinstance(state, Mapping) else []
+    if set(keys) - {"worker"} != {"epoch", "rows", "mark"}:
+        raise ValueError(
+            f"this is not a state of an hfbridge stream (its keys are {keys}); "
+            "one from `datasets` resumes when you iterate over `.hf`"
+        )
+    for name, value in state.items():
+        is_pair = isinstance(value, list | tuple) and len(value) == 2 and all(map(is_count, value))
+        if not (is_count(value) if name in ("epoch", "rows") else is_pair):
+            raise ValueError(f"the state is damaged: its {name} is {value!r}")
+    worker, workers = state.get("worker", (0, 1))
+    part = worker_part(hf, worker, workers) if "worker" in state and worker < workers else hf
+    if worker >= workers or not fits(hf if part is None else part, state["mark"], state["rows"]):
+        raise ValueError(f"the state is damaged: {dict(state)!r} does not fit this stream")

@@ -10,7 +10,17 @@ import pyarrow as pa
 from PIL import Image
 
 from ..images.encode import lossless
-from ..support.datasets_internals import TypedSequence, for_one_pass, gives_arrow, python_rows
+from ..reading.tables import checked
+from ..support.datasets_internals import (
+    TypedSequence,
+    exact_json,
+    for_one_pass,
+    gives_arrow,
+    python_rows,
+    splits_by_shard,
+    with_exact_json,
+)
+from ..support.from_arrays import storable
 from .blocks import BLOCK_ROWS
 
 
@@ -31,7 +41,10 @@ class StreamTables:
         """The last mark at or before a row that has been read."""
         return self._marks[max(bisect_right(self._marks, row, key=lambda m: m[1]) - 1, 0)]
 
-    def tables(self, start: int = 0, mark: Sequence[int] = (0, 0)) -> Iterator[pa.Table]:
+    def tables(
+        self, start: int = 0, mark: Sequence[int] = (0, 0), reach: int = 0
+    ) -> Iterator[pa.Table]:
+        """From the row `start` on. A state has claimed at least that many rows, or `reach`."""
         self._marks = [list(mark)]
         first, row = mark
         for number in range(first, 1 if self.shards is None else len(self.shards)):
@@ -44,20 +57,34 @@ class StreamTables:
                 skip, row = max(start - row, 0), row + len(table)
                 if skip < len(table):
                     yield table.slice(skip)
+        check_reached(row, max(start, reach))
+
+
+def fits(hf: datasets.IterableDataset, mark: Sequence[int], row: int) -> bool:
+    """Whether a pass over this stream can have left this mark at or before `row`."""
+    shards, rows = mark
+    return rows <= row and shards < hf.num_shards and splits_by_shard(hf) if shards else not rows
+
+
+def check_reached(rows: int, claimed: int) -> None:
+    if rows < claimed:
+        raise ValueError(f"the state does not fit: it is at row {claimed} of a stream of {rows}")
 
 
 def _tables(hf: datasets.IterableDataset, epoch: int) -> Iterator[pa.Table]:
     features = hf.features
     if gives_arrow(hf):
         schema: Any = None if features is None else features.arrow_schema
-        for table in for_one_pass(hf, "arrow", epoch).iter(BLOCK_ROWS):
+        for table in with_exact_json(for_one_pass(hf, "arrow", epoch).iter(BLOCK_ROWS)):
             same = schema is not None and table.schema.equals(schema)
-            yield table.replace_schema_metadata(schema.metadata) if same else table
+            yield checked(table.replace_schema_metadata(schema.metadata) if same else table)
         return
     # Asking for Arrow here would make `datasets` compress decoded JPEGs a second time.
     rows, size = python_rows(hf if features is None else hf.decode(False), epoch), 1
     while block := list(islice(rows, size)):
-        yield _from_rows(block, features)
+        with exact_json:
+            table = _from_rows(block, features)
+        yield table
         size = min(2 * size, BLOCK_ROWS)  # a look at the first row runs little of a lazy `map`
 
 
@@ -91,4 +118,4 @@ def _storable(cell: Any) -> Any:
         return {name: _storable(value) for name, value in cell.items()}
     if isinstance(cell, list) and cell and not isinstance(cell[0], int | float | str):
         return list(map(_storable, cell))
-    return cell
+    return storable(cell)

@@ -20,6 +20,11 @@ def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
     return number
 
 
+def is_count(value: Any) -> bool:
+    """Whether a saved state may hold this number."""
+    return type(value) is int and 0 <= value < 1 << 63
+
+
 def require(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)

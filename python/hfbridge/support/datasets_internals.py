@@ -5,14 +5,18 @@ tree of *stages*, each of which reads from the `ex_iterable` or `ex_iterables` u
 """
 
 import concurrent.futures
+import contextlib
 import copy
+import json
 import sys
 from collections.abc import Callable, Iterator
-from operator import attrgetter
+from functools import partial
+from operator import attrgetter, methodcaller
 from typing import Any
 
 import datasets
 import pyarrow as pa
+import pyarrow.parquet
 from datasets.arrow_writer import OptimizedTypedSequence, TypedSequence
 from datasets.data_files import SPLIT_KEYWORDS, DataFilesDict, DataFilesList
 from datasets.dataset_dict import bind
@@ -21,6 +25,7 @@ from datasets.formatting import TensorFormatter, get_format_type_from_alias, get
 from datasets.packaged_modules.csv.csv import Csv
 from datasets.packaged_modules.imagefolder.imagefolder import ImageFolder
 from datasets.packaged_modules.json import json as json_builder
+from datasets.packaged_modules.parquet.parquet import Parquet
 from datasets.table import InMemoryTable, MemoryMappedTable, Table, cast_array_to_feature
 from datasets.utils.file_utils import is_local_path, xopen
 
@@ -94,7 +99,8 @@ def _is_row_wise(stage: Any) -> bool:
 
 def python_rows(hf: datasets.IterableDataset, epoch: int) -> Iterator[dict[str, Any]]:
     """Unlike `iter(hf)`, it does not deal out the shards in a DataLoader worker."""
-    return (row for _, row in for_one_pass(hf, None, epoch)._prepare_ex_iterable_for_iteration())
+    keyed = for_one_pass(hf, None, epoch)._prepare_ex_iterable_for_iteration()
+    return with_exact_json(row for _, row in keyed)
 
 
 def for_one_pass(hf: datasets.IterableDataset, format: str | None, epoch: int) -> Any:
@@ -147,3 +153,62 @@ class _Overlay:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.module, name)
+
+
+class _ExactJson(contextlib.ContextDecorator):
+    """While this is entered, `datasets` keeps every digit of a float in a `Json` cell.
+
+    Its own parser, that of pandas, reads about 15 digits and writes 10.
+    """
+
+    def __init__(self) -> None:
+        self._entries: list[None] = []  # appending needs no lock, which a fork could inherit
+        self._pandas = pandas = datasets.utils.json.pd
+        loads = partial(pandas.io.json.ujson_loads, precise_float=True)
+        exact = _Overlay(pandas.io.json, ujson_loads=loads, ujson_dumps=self._dumps)
+        self._patched = _Overlay(pandas, io=_Overlay(pandas.io, json=exact))
+
+    def _dumps(self, value: Any, **options: Any) -> str:
+        if not options:
+            with contextlib.suppress(AttributeError, TypeError, ValueError):
+                return json.dumps(value, separators=(",", ":"), default=methodcaller("tolist"))
+        return self._pandas.io.json.ujson_dumps(value, **options)
+
+    def __enter__(self) -> None:
+        self._entries.append(None)
+        datasets.utils.json.pd = self._patched
+
+    def __exit__(self, *error: object) -> None:
+        self._entries.pop()
+        if not self._entries:
+            datasets.utils.json.pd = self._pandas
+
+
+exact_json = _ExactJson()
+
+
+def with_exact_json(items: Iterator[Any]) -> Iterator[Any]:
+    """Each item is made under `exact_json`, and used outside it."""
+    while True:
+        with exact_json:
+            item = next(items, items)
+        if item is items:
+            return
+        yield item
+
+
+def convert_parquet_tables(builder: Any, convert: Callable[[pa.Table], pa.Table]) -> None:
+    """Make a Parquet builder pass each table through `convert` before it looks at the types."""
+    builder._cast_table = partial(_cast_converted, builder, convert)
+    if builder.info.features is None:
+        first = next(iter(builder.config.data_files.values()))[0]
+        config = datasets.DownloadConfig(
+            token=builder.token, storage_options=builder.storage_options
+        )
+        with xopen(first, "rb", download_config=config) as file:
+            schema = convert(pyarrow.parquet.read_schema(file).empty_table()).schema
+        builder.info.features = datasets.Features.from_arrow_schema(schema)
+
+
+def _cast_converted(builder: Any, convert: Any, table: pa.Table) -> pa.Table:
+    return type(builder)._cast_table(builder, convert(table))

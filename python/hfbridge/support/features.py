@@ -1,9 +1,11 @@
 """Looking inside nested features."""
 
+from functools import partial
 from typing import Any
 
 import datasets
 
+ARRAYS = (datasets.Array2D, datasets.Array3D, datasets.Array4D, datasets.Array5D)
 LISTS = (datasets.List, datasets.LargeList)
 
 
@@ -12,7 +14,12 @@ def innermost(feature: Any) -> Any:
     return innermost(feature.feature) if isinstance(feature, LISTS) else feature
 
 
-def holds_images(feature: Any) -> bool:
+def _holds(kind: Any, feature: Any) -> bool:
     if isinstance(feature := innermost(feature), dict):
-        return any(map(holds_images, feature.values()))
-    return isinstance(feature, datasets.Image) and feature.decode
+        return any(_holds(kind, inner) for inner in feature.values())
+    return isinstance(feature, kind) and getattr(feature, "decode", True)
+
+
+holds_arrays = partial(_holds, ARRAYS)
+holds_images = partial(_holds, datasets.Image)
+holds_json = partial(_holds, datasets.Json)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from .arrays import Array
-from .datasets_internals import OptimizedTypedSequence
+from .datasets_internals import OptimizedTypedSequence, exact_json
 
 
 def from_array(values: Array) -> pa.Array:
@@ -57,7 +57,8 @@ def to_dataset(columns: Mapping[str, Any], **kwargs: Any) -> datasets.Dataset:
     if info.features is not None or any(value is not None for value in kwargs.values()):
         info.features = info.features or kwargs.get("features")
         copies = {name: _own(values) for name, values in columns.items()}
-        return datasets.Dataset.from_dict(copies, info=info, split=split, **kwargs)
+        with exact_json:
+            return datasets.Dataset.from_dict(copies, info=info, split=split, **kwargs)
     arrays, features = {}, {}
     for name, values in columns.items():
         try:
@@ -70,9 +71,30 @@ def to_dataset(columns: Mapping[str, Any], **kwargs: Any) -> datasets.Dataset:
     return datasets.Dataset(pa.table(arrays), info, split, fingerprint=fingerprint)
 
 
+def to_column(name: str, values: Any, feature: Any = None) -> tuple[Any, Any]:
+    """One column in Arrow, and its feature."""
+    features = None if feature is None else datasets.Features({name: feature})
+    if isinstance(values, pa.Array | pa.ChunkedArray) and feature is not None:
+        return values, feature
+    alone = to_dataset({name: values}, features=features)
+    return alone.data.column(name), alone.features[name]
+
+
+def storable(value: Any) -> Any:
+    """At any depth, a tensor as an array, and a masked array as lists with None for its nulls."""
+    if hasattr(value, "detach"):
+        return value.detach().cpu().numpy()[()]
+    if np.ma.isMaskedArray(value):
+        return value.tolist()
+    if type(value) is dict:
+        return {name: storable(inner) for name, inner in value.items()}
+    if type(value) is list and value and not isinstance(value[0], int | float | str):
+        return list(map(storable, value))
+    return value
+
+
 def _own(values: Any) -> Any:
-    if np.ma.isMaskedArray(values):
-        return values.tolist()
+    values = storable(values)
     return values.copy() if isinstance(values, np.ndarray) else values
 
 
@@ -82,10 +104,56 @@ def _to_column(name: str, values: Any) -> tuple[Any, Any]:
     if isinstance(values, np.ndarray) and values.dtype.kind in "biufmM":
         values = from_array(values)
     if isinstance(values, pa.Array | pa.ChunkedArray):
+        values = maps_as_lists(pa.table({name: values})).column(0)
         return values, feature_of(values.type)
-    cells = OptimizedTypedSequence(list(values), col=name)
+    cells = OptimizedTypedSequence(storable(list(values)), col=name)
     return pa.array(cells), cells.get_inferred_type()
 
 
 def feature_of(kind: pa.DataType) -> Any:
     return datasets.Features.from_arrow_schema(pa.schema({"cell": kind}))["cell"]
+
+
+def maps_as_lists(table: Any) -> Any:
+    """`datasets` has no feature for Arrow's maps, so each becomes a list of keys and values."""
+    if not isinstance(table, pa.Table):
+        return table
+    schema = pa.schema(map(_without_maps, table.schema), table.schema.metadata)
+    return table if schema.equals(table.schema) else table.cast(schema)
+
+
+def refuses_a_map(error: BaseException | None) -> bool:
+    return error is not None and ("map<" in str(error) or refuses_a_map(error.__cause__))
+
+
+def _without_maps(field: pa.Field) -> pa.Field:
+    kind = field.type
+    if pa.types.is_map(kind):
+        pair = [kind.key_field.with_name("key"), kind.item_field.with_name("value")]
+        kind = pa.list_(pa.struct(_without_maps(f.with_nullable(True)) for f in pair))
+    elif pa.types.is_struct(kind):
+        kind = pa.struct(map(_without_maps, kind))
+    elif pa.types.is_large_list(kind):
+        kind = pa.large_list(_without_maps(kind.value_field))
+    elif pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+        kind = pa.list_(_without_maps(kind.value_field), getattr(kind, "list_size", -1))
+    return field.with_type(kind)
+
+
+def with_nested_cells(frame: Any) -> Any:
+    """A pandas frame whose cells of several axes are lists of vectors, which Arrow takes."""
+    for name, column in frame.items():
+        cells = column if column.dtype == object else ()
+        if any(getattr(cell, "ndim", 0) > 1 or hasattr(cell, "detach") for cell in cells):
+            frame = frame.copy(deep=False)
+            frame[name] = column.map(nested)
+    return frame
+
+
+def nested(value: Any) -> Any:
+    """`storable`, with each array of several axes as lists of vectors."""
+    value = storable(value)
+    if type(value) is dict:
+        return {name: nested(inner) for name, inner in value.items()}
+    is_nested = isinstance(value, list) or getattr(value, "ndim", 0) > 1
+    return list(map(nested, value)) if is_nested else value

@@ -10,6 +10,8 @@ from typing import Any
 
 from datasets.utils import are_progress_bars_disabled, tqdm
 
+from .terminal import one_line
+
 DELAY = 1.0  # seconds of work before a bar appears
 _LARGEST_BATCH = 512  # a bar for each slow batch would flicker through a training run
 _PIECE_SECONDS = 0.05
@@ -36,7 +38,7 @@ def counting(total: int, label: str) -> Iterator[Callable[[int], object]]:
         return
     _counting = True
     try:
-        with tqdm(total=total, desc=label, unit="", delay=DELAY, leave=False) as bar:
+        with tqdm(total=total, desc=one_line(label), unit="", delay=DELAY, leave=False) as bar:
             yield bar.update
     finally:
         _counting = False

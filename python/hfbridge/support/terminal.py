@@ -15,6 +15,11 @@ def one_line(text: str, limit: int | None = None) -> str:
     return shown if limit is None or len(shown) <= limit else shown[: limit - 1] + "…"
 
 
+def printable(text: str) -> str:
+    """`one_line` for each line of a message."""
+    return "\n".join(map(one_line, text.split("\n")))
+
+
 # Joiners and wide spaces are ordinary in Persian, Japanese and emoji, yet not "printable".
 _HARMLESS = "\u00a0\u200c\u200d\u3000"
 

@@ -127,3 +127,20 @@ end
     rm(file)
     @test refuses(() -> deserialize(seekstart(io)), ErrorException, "cannot see", file)
 end
+
+@testset "input that `datasets` misreads" begin
+    @test numbers(3).select([false, true, true])[:]["x"] == [1, 2]
+    @test refuses(() -> concatenate_datasets(numbers(2), Dataset((; y = Int[])); axis = 1), ArgumentError, "differ in rows")
+    csv = joinpath(mktempdir(), "a.csv")
+    write(csv, "zip,gap\n007,NA\n")
+    @test isequal(Dataset.from_csv(csv)[1], Dict("zip" => "007", "gap" => missing))
+    @test load_dataset("csv"; data_files = csv, split = "train", detect = false)[1]["zip"] == 7
+    @test refuses(() -> Dataset(Dict("\e[2J" => [1, "a"])), ArgumentError, "\\e[2J")
+    @test isnan(pyconvert(Float64, jl2numpy([1.5, missing]).data[1]))
+end
+
+@testset "a replaced file is not serialized in place of the open one" begin
+    ds, other = on_disk(numbers(2)), on_disk(numbers(3))
+    mv(only(other.cache_files)["filename"], only(ds.cache_files)["filename"]; force = true)
+    @test ds[:]["x"] == [0, 1] && refuses(() -> serialize(IOBuffer(), ds), PyException, "has changed")
+end

@@ -114,3 +114,19 @@ end
     generated = as_julia(python("datasets.IterableDataset.from_generator(lambda: ({'x': i} for i in range(3)))"))
     @test xs(map(row -> (; x = 2row["x"]), generated)) == [0, 2, 4]
 end
+
+@testset "a Json column stays one when it is edited" begin
+    path = joinpath(mktempdir(), "chat.jsonl")
+    write(path, """
+    {"m":[{"role":"user","content":"hi"},{"role":"bot","calls":[{"to":0.30000000000000004}]}]}
+    {"m":[{"role":"user","content":[{"text":"yo"}]},{"role":"bot","content":null}]}
+    """)
+    chat = Dataset.from_json(path)
+    for source in (chat, chat.to_iterable_dataset())
+        for swapped in (map(row -> (; m = reverse(row["m"])), source), map(b -> (; m = reverse.(b["m"])), source; batched = true))
+            @test isequal(xs(swapped, "m"), reverse.(xs(chat, "m")))
+        end
+    end
+    trimmed = map(row -> (; m = row["m"][2:2]), chat)
+    @test trimmed.features == chat.features && trimmed[1]["m"][1]["calls"][1]["to"] == 0.1 + 0.2
+end

@@ -120,3 +120,26 @@ end
     @test with_images(ds, "x"; mode = "L", size = (2, 2), crop = true, store = false)[2]["x"] == fill(0x07, 2, 2)
     @test refuses(() -> with_images(ds, "x"; mode = "rainbow"), ArgumentError, "rainbow")
 end
+
+@testset "damaged offsets and indices give the right value or an error" begin
+    folder, right, refused = mktempdir(), 0, 0
+    for case in (pyimport("damage").damaged(seed, folder) for seed in 0:119)
+        pytruth(case) || continue
+        ds, expected = as_julia(case[0]), written(case[1])
+        for rows in [[[row] for row in eachindex(expected)]; [eachindex(expected)]]
+            try
+                right += agrees(nested(ds[rows]["x"]), expected[rows]) && agrees(nested(ds[rows[1]]["x"]), expected[rows[1]]) ||
+                         error("rows $rows are wrong")
+            catch e
+                e isa RowError && e.column == "x" && e.row in [0; rows] && startswith(e.file, folder) || rethrow()
+                refused += 1
+            end
+        end
+    end
+    @test right > refused > 50
+end
+
+@testset "a padded batch is not built twice" begin
+    ds = with_padding(Dataset((; ids = fill(ones(Int, 5000), 100))), "ids" => 0)
+    @test sizeof(ds[:]["ids"]) == 4_000_000 && @allocated(ds[:]) < 4_800_000
+end

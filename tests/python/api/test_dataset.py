@@ -186,7 +186,7 @@ def test_an_empty_dataset(ds):
 def test_iter_gives_batches_in_order(ds):
     assert [batch["name"] for batch in ds.iter(2)] == [["a", "b"], ["c", "d"], ["e"]]
     assert [batch["name"] for batch in ds.iter(2, drop_last_batch=True)] == [["a", "b"], ["c", "d"]]
-    with pytest.raises(ValueError, match="batch_size=0"):
+    with pytest.raises(ValueError, match="batch_size must be at least 1, not 0"):
         ds.iter(0)
 
 

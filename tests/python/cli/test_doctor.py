@@ -244,3 +244,16 @@ def test_shared_libraries_that_clash(machine):
     assert "Julia's libstdc++ is older than Python's packages need" in out
     shares_openssl = "/libcrypto.so.3" in Path("/proc/self/maps").read_text()
     assert ("Python's OpenSSL is older than Julia's" in out) == shares_openssl
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not COMPILER, reason="needs Linux and a C compiler")
+def test_an_old_openssl_stops_juliacall_unless_pythoncall_leaves_pkg_alone(machine):
+    if "/libcrypto.so.3" not in Path("/proc/self/maps").read_text():
+        pytest.skip("this Python shares no OpenSSL")
+    machine.environment(PythonCall="0.9.37")
+    machine.library("libjulia.so")
+    crypto = machine.library("julia/libcrypto.so.3", defines="OPENSSL_99")
+    machine.library("julia/libssl.so.3", needs=crypto)
+    assert "so juliacall cannot start" in machine.doctor(1)
+    machine.write("env/LocalPreferences.toml", '[PythonCall]\nexe = "python"')
+    assert "warning: Python's OpenSSL is older" in machine.doctor(0)

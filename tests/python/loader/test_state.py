@@ -146,3 +146,43 @@ def test_a_dataset_is_known_by_its_content(tmp_path):
         assert identity(alone) != identity(alone.select([1, 0, 2])), name
     narrow = Dataset({"x": pa.array(range(5), pa.int8())})
     assert identity(narrow) == identity(numbers(5))
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"position": 101},
+        {"position": 1000},
+        {"position": 30, "mark": [0, 25]},
+        {"position": 30, "mark": [4, 25]},
+        {"seed": 2**63},
+        {"epoch": 2**200},
+        {"epoch": 1.0},
+    ],
+    ids=str,
+)
+def test_a_damaged_state_of_a_stream_is_refused(shuffle, change):
+    loader = Loader(Dataset({"x": range(100)}).to_iterable_dataset(num_shards=4), 10, shuffle)
+    with pytest.raises(ValueError, match="the state"):
+        loader.load_state_dict(loader.state_dict() | change)
+        list(loader)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *({"rows": rows} for rows in (-5, 101, "5", None)),
+        *({"mark": mark} for mark in ([9, 0], [1, 25], [0, 3], [0], "ab", [-1, 0])),
+        {"epoch": -1},
+        {"worker": [2, 2]},
+        {"more": 1},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("derive", [lambda s: s, lambda s: s.map(dict).with_format(None)])
+def test_a_damaged_state_is_refused_by_the_stream_itself(change, derive):
+    stream = derive(Dataset({"x": range(100)}).to_iterable_dataset(num_shards=4))
+    with pytest.raises(ValueError, match="state"):
+        stream.load_state_dict({"epoch": 0, "rows": 5, "mark": [0, 0]} | change)
+        list(stream)

@@ -7,6 +7,8 @@ import pytest
 from datasets import ClassLabel, Features, Value
 from local_files import same
 
+from hfbridge.local.csv import segments
+
 
 def column(cells, sep=","):
     return f"x{sep}other\n" + "".join(f"{cell}{sep}a\n" for cell in cells)
@@ -16,7 +18,7 @@ def column(cells, sep=","):
     ("cells", "expected"),
     [
         (["NA", "None", "007"], ["NA", "None", "007"]),
-        (["NA", "null"], ["NA", "null"]),
+        (["NA", "null"], [None, None]),
         (["NA", "DE", ""], ["NA", "DE", None]),
         (["1", "", "NA", " 3 "], [1, None, None, 3]),
         (["9007199254740993", ""], [9007199254740993, None]),
@@ -181,3 +183,24 @@ def test_what_the_csv_module_writes_reads_back(files, small_blocks, seed):
     columns = files.columns(text.getvalue().encode(rng.choice(["utf-8", "utf-8", "utf-16"])))
     assert columns == dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
     assert files.warnings == []
+
+
+def test_a_column_of_nothing_but_gap_words_is_null(files):
+    content = "a,b,c\n1.5,NA,null\nNA,NA,\n"
+    assert files.columns(content) == {"a": [1.5, None], "b": [None, None], "c": [None, None]}
+    assert files.columns(content, keep_default_na=False)["b"] == ["NA", "NA"]
+
+
+def test_gap_words_are_text_again_if_text_follows(files, small_blocks):
+    assert files.columns("n,s\n" + "1,NA\n" * 40 + "2,US\n")["s"] == ["NA"] * 40 + ["US"]
+
+
+def test_an_unclosed_quote_leaves_the_later_segments_to_arrow(files, monkeypatch):
+    monkeypatch.setattr(segments, "SEGMENT_BYTES", 1 << 14)
+    careful, split = [], segments._Splitter._carefully
+    monkeypatch.setattr(
+        segments._Splitter, "_carefully", lambda *a: careful.append(block := split(*a)) or block
+    )
+    columns = files.columns('a,b\n1,"oops\n' + "2,text\n" * 20_000)
+    assert columns == {"a": [1] + [2] * 20_000, "b": ['"oops'] + ["text"] * 20_000}
+    assert 0 < max(len(segment.cells) for segment in careful) < 3000 and len(careful) <= 2

@@ -141,3 +141,15 @@ def test_metadata_stays_inside_its_folder(files):
     files.write("file_name,n\n../a.png,1\n", "metadata.csv")
     with pytest.raises(ValueError, match=r"'../a.png' is outside"):
         load(files)
+
+
+@pytest.mark.parametrize("folders", [("train", "test"), ("train2017", "val2017")])
+def test_a_splits_folder_is_no_class(files, folders):
+    make(files, *(f"{folder}/{n}.png" for folder in folders for n in range(2)))
+    assert list(load(files).column_names.values()) == [["image"], ["image"]]
+    assert load(files, drop_labels=False)["train"].class_names("label") == sorted(folders)
+
+
+def test_one_class_for_each_split_is_still_a_class(files):
+    make(files, "train/cat/a.png", "test/dog/b.png")
+    assert load(files)["test"].class_counts("label") == {"cat": 0, "dog": 1}

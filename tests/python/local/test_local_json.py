@@ -3,6 +3,7 @@ import json
 import random
 
 import datasets
+import pandas
 import pytest
 from datasets import ClassLabel, Features, List, Value
 from local_files import same
@@ -11,7 +12,6 @@ ROWS = [
     {"n": 2**53 + 1, "f": 0.1 + 0.2, "day": "2024-03-05", "m": {"v": [1e-12], "s": "très"}},
     {"n": None, "f": 1.2345678901234567e-9, "day": "2024-03-05T10:00:00+02:00", "m": None},
 ]
-HAS_JSON = hasattr(datasets, "Json")
 
 
 def lines(rows, end="\n"):
@@ -19,7 +19,7 @@ def lines(rows, end="\n"):
 
 
 def rows_of(files, content, name="data.jsonl", **kwargs):
-    return list(files.load(content, name, **kwargs).hf.with_format(None))
+    return list(files.load(content, name, **kwargs).with_format(None))
 
 
 FORMS = {
@@ -86,7 +86,7 @@ def test_declared_strings_are_not_rewritten(files):
         ({"a": 1}, {"a": 1.5}, {"a": 1.0}),
         ({"a": None}, {"a": [1]}, {"a": None}),
         ({"a": []}, {"a": [{"b": 1}]}, {"a": []}),
-        ({"a": {"b": 0.1}}, {"a": {"b": 0.2, "c": 1}}, {"a": {"b": 0.1, "c": None}}),
+        ({"a": {"b": 0.1}}, {"a": {"b": 0.2, "c": 1}}, {"a": {"b": 0.1}}),
         ({"a": 1}, {"a": 2**64 - 1}, {"a": 1}),
     ],
 )
@@ -108,12 +108,11 @@ def test_an_integer_is_not_rounded_among_floats(files, small_blocks):
 def test_mixed_types_are_kept_and_named(files):
     rows = [{"a": 1, "f": 0.1 + 0.2}, {"a": "2", "f": 1e-12}, {"a": [3], "f": 0.5}]
     columns = files.columns(lines(rows), "data.jsonl")
-    assert columns["a"] == ([1, "2", [3]] if HAS_JSON else ["1", "2", "[3]"])
+    assert columns["a"] == [1, "2", [3]]
     assert columns["f"] == [0.1 + 0.2, 1e-12, 0.5]
     assert files.warned("line 2", "field 'a'")
 
 
-@pytest.mark.skipif(not HAS_JSON, reason="needs the Json feature")
 def test_objects_with_differing_keys_come_back_as_written(files):
     rows = [{"chat": [{"role": "user"}, {"role": "bot", "calls": ["f"]}]}, {"chat": []}]
     assert rows_of(files, lines(rows)) == rows
@@ -150,3 +149,19 @@ def test_values_cut_by_the_end_of_a_block(files, small_blocks, indent):
     rows = [{"f": f, "s": '語"\\é\n' * rng.randrange(20), "b": f > 0} for f in numbers]
     same(rows_of(files, json.dumps(rows, indent=indent, ensure_ascii=bool(indent))), rows)
     assert files.columns(json.dumps(numbers, indent=indent), "data.json") == {"text": numbers}
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_a_chat_with_floats_reads_back_as_written(files, streaming):
+    rng = random.Random(0)
+    floats = [rng.uniform(-1, 1) * 10.0 ** rng.randrange(-30, 15) for _ in range(50)]
+    rows = [{"chat": [{"text": "go"}, {"calls": [{"to": x}]}]} for x in floats]
+    ds = files.load(lines(rows), "data.jsonl", streaming=streaming)
+    cut = ds.map(lambda row: {"chat": row["chat"][1:]}, features=ds.features)
+    wanted = ds.filter(lambda row: row["chat"][1]["calls"][0]["to"] == floats[7])
+    for format in ("numpy", "torch", None):
+        same([dict(row) for row in ds.with_format(format)], rows)
+        same([row["chat"] for row in cut.with_format(format)], [row["chat"][1:] for row in rows])
+    same(list(ds.with_transform(dict)), rows)
+    same(list(wanted), rows[7:8])
+    assert datasets.utils.json.pd is pandas and files.warnings == []

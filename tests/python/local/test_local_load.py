@@ -140,3 +140,14 @@ def test_the_cache_is_read_again_only_when_its_version_changes(files, monkeypatc
     assert cached() == first
     monkeypatch.setattr("hfbridge.local.load.CACHE_VERSION", -1)
     assert cached() != first
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_without_detection_files_load_as_in_datasets(files, streaming):
+    for kind, content in {"csv": "zip;n\n007;NA\n", "json": '[{"x": 0.12345678901234}]'}.items():
+        path = files.write(content, f"data.{kind}")
+        settings = {"data_files": path, "split": "train", "streaming": streaming}
+        theirs = list(datasets.load_dataset(kind, **settings))
+        assert list(hfbridge.load_dataset(kind, detect=False, **settings).hf) == theirs
+        assert list(getattr(hfbridge.Dataset, f"from_{kind}")(path, detect=False).hf) == theirs
+        assert list(hfbridge.load_dataset(kind, **settings).hf) != theirs

@@ -1,5 +1,7 @@
 """One test for each private name of torch, so that a new version fails by that name."""
 
+import sys
+
 import torch
 from torch.utils.data import DataLoader, default_collate
 
@@ -31,3 +33,16 @@ def test_workers_and_shutdown_workers():
     assert worker.is_alive()
     internals.stop_workers(batches)
     assert not worker.is_alive()
+
+
+def test_map_dataset_fetcher():
+    class Probe:
+        def __len__(self):
+            return 1
+
+        def __getitems__(self, keys):
+            return [internals.goes_to_default_collate(sys._getframe(1))]
+
+    for dataset in (Probe(), torch.utils.data.Subset(Probe(), [0])):
+        assert next(iter(DataLoader(dataset))).tolist() == [True]
+        assert next(iter(DataLoader(dataset, collate_fn=list))) == [False]

@@ -1,11 +1,13 @@
 """A stock torch DataLoader over a `Dataset`."""
 
 import copy
+import json
 import operator
 import pickle
 from collections import namedtuple
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 from PIL import Image
@@ -198,3 +200,24 @@ def test_edited_pairs_keep_their_ragged_column(ds):
     collate = lambda rows: default_collate([row for row in rows if row[0] != 4])  # noqa: E731
     ((x, ids),) = DataLoader(pairs, 3, sampler=[3, 4, 5], collate_fn=collate)
     assert (x.tolist(), [cell.tolist() for cell in ids]) == ([3, 5], [[3], [5, 5]])
+
+
+@pytest.mark.parametrize("wrap", [lambda ds: ds, lambda ds: Subset(ds, [0, 1])])
+def test_rows_are_whole_for_code_written_in_c(wrap):
+    def collated(ds, collate):
+        return next(iter(DataLoader(wrap(ds), 2, collate_fn=collate)))
+
+    rows = [{"q": "sun", "a": "hot"}, {"q": "ice", "a": "cold"}]
+    assert json.loads(collated(Dataset.from_list(rows), json.dumps)) == rows
+    assert collated(Dataset.from_list(rows), pa.array).to_pylist() == rows
+    pairs = Dataset({"x": [[1], [2]], "y": [[3], [4]]}).with_format("torch")
+    pairs = pairs.with_batch_transform(operator.itemgetter("x", "y"))
+    assert collated(pairs, lambda rows: [torch.cat(r).tolist() for r in rows]) == [[1, 3], [2, 4]]
+
+
+def test_a_dataset_of_ones_own_gets_every_row(ds):
+    class Reversed(Subset):
+        def __getitems__(self, keys):
+            return super().__getitems__(keys)[::-1]
+
+    check(DataLoader(Reversed(ds, [1, 2, 3]), 3), [3, 2, 1])

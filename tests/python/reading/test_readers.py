@@ -53,7 +53,7 @@ def test_integers_with_a_null_are_masked_integers_in_every_batch():
     ds = Dataset({"x": [1, None, 3]})
     for key, expected in ((slice(None), [1, None, 3]), ([0, 2], [1, 3]), ([1], [None])):
         batch = ds[key]["x"]
-        assert (type(batch), batch.dtype, batch.tolist()) == (np.ma.MaskedArray, np.int64, expected)
+        assert np.ma.isMaskedArray(batch) and (batch.dtype, batch.tolist()) == (np.int64, expected)
 
 
 def test_rows_that_a_verb_left_out_do_not_decide_the_form():

@@ -6,7 +6,7 @@ from comparing import canonical, leaves
 from random_data import random_dataset
 
 import hfbridge
-from hfbridge.reading.source import copy_rows
+from hfbridge.reading.tables import copy_rows
 
 
 @pytest.fixture(scope="module")

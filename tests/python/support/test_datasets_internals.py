@@ -74,6 +74,11 @@ CHECKS = {
         [internals.splits_by_shard(stream().map(dict, **how)) for how in HOW]
         == [True, False, False]
     ),
+    "_cast_table": lambda: callable(internals.Parquet._cast_table),
+    "utils.json.pd": lambda: (
+        internals.exact_json(datasets.Json().encode_example)([0.1 + 0.2]) == "[0.30000000000000004]"
+        and internals.exact_json(datasets.Json().decode_example)("0.30000000000000004") > 0.3
+    ),
     "_prepare_ex_iterable_for_iteration": lambda: (
         list(internals.python_rows(stream(), 0)) == list(table())
     ),

@@ -10,7 +10,6 @@ from ...support.terminal import aligned, one_line
 from .findings import Findings
 from .folders import check_folders
 from .julia import check_julia
-from .libraries import check_libraries
 from .python import check_python
 
 
@@ -18,8 +17,7 @@ def doctor() -> int:
     """Print the findings. The exit status is 1 if there is a problem; warnings leave it 0."""
     found = Findings()
     check_python(found)
-    if (julia := check_julia(found)) is not None:
-        check_libraries(found, julia)
+    check_julia(found)
     check_folders(found)
 
     print(aligned(found.facts, indent=0))

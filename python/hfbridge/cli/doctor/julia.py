@@ -9,6 +9,7 @@ from typing import Any
 
 from ... import __version__
 from .findings import Findings, output_of, read_file, setting
+from .libraries import check_libraries
 from .python import CHECKOUT, PACKAGE, installed
 
 Version = tuple[int, ...]
@@ -17,15 +18,30 @@ _OLDEST = (1, 10, 0)
 _OLDEST_FOR_JULIACALL = (1, 10, 3)  # its own bound; 1.10.1 crashes on import
 
 
-def check_julia(found: Findings) -> Path | None:
-    """Returns Julia's executable, if there is one that works."""
+def check_julia(found: Findings) -> None:
     state = _juliapkg_state()
     julia, version = _check_executable(found, state)
     _check_halves(found)
     if juliacall := installed("juliacall"):
         _check_settings(found)
         _check_project(found, state, juliacall, version)
-    return julia
+    if julia is not None:
+        # Left to itself, juliapkg picks a Julia that fits Python's OpenSSL.
+        named = setting("project") or state.get("override_executable")
+        loads_pkg = _python_preference(_project(state)) == "@CondaPkg"
+        check_libraries(found, julia, needs_pkg=bool(named) and loads_pkg)
+
+
+def _project(state: dict[str, Any]) -> Path:
+    project = Path(setting("project") or state.get("project", "")).absolute()
+    return project.parent if project.suffix == ".toml" else project
+
+
+def _python_preference(project: Path) -> str:
+    """Any other than the default keeps PythonCall from loading CondaPkg, and so Pkg."""
+    shared = read_file(project / "Project.toml").get("preferences", {})
+    preferences = shared | read_file(project / "LocalPreferences.toml")
+    return preferences.get("PythonCall", {}).get("exe", "@CondaPkg")
 
 
 def _juliapkg_state() -> dict[str, Any]:
@@ -116,8 +132,7 @@ def _check_settings(found: Findings) -> None:
 
 
 def _check_project(found: Findings, state: dict[str, Any], juliacall: str, julia: Version) -> None:
-    project = Path(setting("project") or state.get("project", "")).absolute()
-    project = project.parent if project.suffix == ".toml" else project
+    project = _project(state)
     names = [f"Manifest-v{julia[0]}.{julia[1]}.toml"] if julia else []
     manifests = (read_file(project / n) for n in [*names, "JuliaManifest.toml", "Manifest.toml"])
     packages = next(filter(None, manifests), {}).get("deps", {})

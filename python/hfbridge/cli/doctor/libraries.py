@@ -26,7 +26,8 @@ _LIBSTDCXX = re.compile("GLIBCXX_|CXXABI_")
 _MODULES = ("ssl", "pyarrow")  # the first to bring in OpenSSL and libstdc++
 
 
-def check_libraries(found: Findings, julia: Path) -> None:
+def check_libraries(found: Findings, julia: Path, needs_pkg: bool) -> None:
+    """`needs_pkg` is whether juliacall loads Pkg, and so Julia's OpenSSL, as it starts."""
     if sys.platform != "linux":  # elsewhere a library is found by its path, and two can coexist
         return
     lib = julia.resolve().parent.parent / "lib"
@@ -40,7 +41,7 @@ def check_libraries(found: Findings, julia: Path) -> None:
     core = files("libjulia.so", "julia/libjulia-codegen.so")
     _check_python_inside(found, core + files("julia/libcrypto.so.3"))
     if installed("juliacall"):
-        _check_julia_inside(found, core + files("julia/libssl.so.3"))
+        _check_julia_inside(found, core + files("julia/libssl.so.3"), needs_pkg)
 
 
 def _failures(found: Findings, situation: str, *names: str) -> list[str]:
@@ -54,15 +55,20 @@ def _failures(found: Findings, situation: str, *names: str) -> list[str]:
         return [str(error)]
 
 
-def _check_julia_inside(found: Findings, libraries: list[str]) -> None:
+def _check_julia_inside(found: Findings, libraries: list[str], needs_pkg: bool) -> None:
     failures = _failures(found, "Julia inside Python", *_MODULES, *libraries)
     if ssl := next((failure for failure in failures if "OPENSSL_" in failure), None):
-        found.warning(
-            "Python's OpenSSL is older than Julia's, so Pkg, Downloads and other Julia packages "
-            f"that use the network fail inside Python: {ssl}",
-            "Install Julia packages from Julia itself, or use Julia 1.10 or 1.11, or a Python "
-            "with OpenSSL 3.5 or later (conda-forge has one).",
-        )
+        older = "Python's OpenSSL is older than Julia's, so"
+        cure = "use Julia 1.11 or a Python with OpenSSL 3.5 or later (conda-forge has one)."
+        if needs_pkg:
+            found.problem(
+                f"{older} juliacall cannot start: {ssl}",
+                f'Write exe = "{sys.executable}" under [PythonCall] in the LocalPreferences.toml '
+                f"of juliacall's Julia project, or {cure}",
+            )
+        else:
+            what = f"{older} Pkg, Downloads and the packages that load them fail inside Python"
+            found.warning(f"{what}: {ssl}", f"Install packages from Julia itself, or {cure}")
     if other := next((failure for failure in failures if "OPENSSL_" not in failure), None):
         cure = "Unset LD_LIBRARY_PATH, or reinstall Julia."
         if _LIBSTDCXX.search(other):

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-# The words that pandas reads as missing. Here they are so only among numbers or booleans.
+# The words that pandas reads as missing. Here they are so in any column but one of text.
 GAP_WORDS = ["NA", "N/A", "n/a", "<NA>", "#NA", "#N/A", "#N/A N/A", "NULL", "null", "None"]
 GAP_WORDS += ["NaN", "-NaN", "nan", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"]
 EXACT = 2**53  # a float holds every integer up to here

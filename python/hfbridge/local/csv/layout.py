@@ -86,7 +86,7 @@ def _read(sample: str, cut: bool, line: int, sep: str, options: Options) -> Layo
     skipped = skipper(options)
 
     def parse(dialect: Dialect) -> list[Record]:
-        found = records(sample, line, dialect, None if cut else str)
+        found = records(sample, line, dialect, None if cut else ())
         kept = (record for record in found if not skipped(record.line))
         return list(itertools.islice(kept, _SAMPLE_RECORDS + (options.get("header") or 0)))
 

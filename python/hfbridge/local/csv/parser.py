@@ -137,7 +137,7 @@ class CsvParser:
             values = self._as_kind(kind, cells)
         except BAD_VALUE:
             index = first_failure(functools.partial(self._as_kind, kind), cells)
-            held = _type(kind) if kind is not Kind.EMPTY else "empty"
+            held = _type(kind) if kind not in (Kind.EMPTY, Kind.GAP_WORDS) else "empty"
             raise MisfitError(
                 f"{segment.location(index % rows)}: column {names[index // rows]!r} is {held} in "
                 f"the rows before, but holds {brief(cells[index].as_py())}"
@@ -151,8 +151,8 @@ class CsvParser:
             return self._notation.booleans(cells)
         if kind is not Kind.TEXT and not self._notation.forms(cells).keys() <= kind.value:
             raise ValueError("not a gap")
-        if kind is Kind.EMPTY:
-            return pa.nulls(len(cells), _type(kind))
+        if kind is not Kind.TEXT:
+            return pa.nulls(len(cells))
         return self._notation.text(cells).cast(_type(kind))
 
     def _as_declared(self, segment: Segment, columns: dict[str, pa.Array]) -> pa.Table:
@@ -204,7 +204,7 @@ class CsvParser:
 @functools.cache
 def _type(kind: Kind) -> pa.DataType:
     """As `datasets` has it: a column without values is float, and pandas picks the string type."""
-    if kind in (Kind.TEXT, Kind.GAP_WORDS):
+    if kind is Kind.TEXT:
         import pandas
 
         return pa.array(pandas.Series([""])).type

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, NamedTuple, Self
 
@@ -53,32 +53,33 @@ class Record(NamedTuple):
 
 
 def records(
-    text: str, line: int, dialect: Dialect, more: Callable[[], str] | None = str
+    text: str, line: int, dialect: Dialect, beyond: Iterable[str] | None = ()
 ) -> Iterator[Record]:
-    """The records of `text`, which starts at `line`.
+    """The records that start in `text`, which starts at `line`.
 
-    `more` gives lines to finish the last record. With None, an unfinished one is left out.
+    The last may end in the lines `beyond`. With None, an unfinished one is left out.
     """
-    lines = io.StringIO(text, newline="").readlines()
-    start = position = 0
+    lines, more = io.StringIO(text, newline="").readlines(), iter(beyond or ())
+    start = fed = 0
+    count = len(lines)
 
     def feed() -> Iterator[str]:
-        nonlocal position
-        while position < len(lines) or (more and (extra := more())):
-            if position == len(lines):
+        nonlocal fed
+        while fed < len(lines) or (extra := next(more, "")):
+            if fed == len(lines):
                 lines.append(extra)
-            position += 1
-            yield lines[position - 1]
+            fed += 1
+            yield lines[fed - 1]
 
     reader = dialect.reader(feed())
-    while start < len(lines):
+    while start < count:
         try:
             cells, stray = next(reader), False
         except csv.Error:
-            if more is None and position == len(lines) and start > 0:
+            if beyond is None and fed == count and start > 0:
                 return
             cells, stray = dialect.split_leniently(lines[start]), True
-            position = start + 1
+            fed = start + 1
             reader = dialect.reader(feed())
-        yield Record(line + start, cells, line + position - 1, stray)
-        start = position
+        yield Record(line + start, cells, line + fed - 1, stray)
+        start = fed

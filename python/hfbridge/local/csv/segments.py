@@ -147,8 +147,12 @@ class _Splitter:
         return pa.table(columns[:named], names=self.names)
 
     def _carefully(self, chunk: str, line: int) -> Segment:
-        found = records(chunk, line, self.dialect, lambda: self.text.lines(1))
-        rows = list(itertools.islice(self._rows(found, self.report), self.wanted))
+        # Only looked at: a quote that never closes leaves the lines after it to Arrow.
+        beyond = self.text.lines_ahead()
+        found = list(records(chunk, line, self.dialect, beyond))
+        while self.text.line <= found[-1].last_line and self.text.lines(1):
+            pass
+        rows = list(itertools.islice(self._rows(iter(found), self.report), self.wanted))
         columns = zip(*(row.cells for row in rows), strict=True) if rows else [()] * len(self.names)
         arrays = [pa.array([cell or None for cell in cells], pa.string()) for cells in columns]
         locations = [Location(self.text.name, row.line) for row in rows]

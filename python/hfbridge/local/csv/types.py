@@ -25,7 +25,7 @@ class Kind(enum.Enum):
     """The forms that a kind of column admits. A column gets the first kind that admits its own."""
 
     EMPTY = frozenset[Form]()
-    GAP_WORDS = frozenset({Form.GAP_WORD})  # text, unless a number follows
+    GAP_WORDS = frozenset({Form.GAP_WORD})  # gaps, unless text follows
     BOOL = frozenset({Form.GAP_WORD, Form.BOOL})
     INT = _WHOLE | {Form.LONG}
     UNSIGNED = _WHOLE | {Form.LONG, Form.HUGE}

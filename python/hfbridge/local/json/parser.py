@@ -59,7 +59,7 @@ class JsonParser:
                 raise FileError(f"{location}: field {name!r} is not in features=")
         arrays = []
         for name, feature in self._features.items():
-            values, convert = [row.get(name) for row in rows], functools.partial(_array, feature)
+            values, convert = [row.get(name) for row in rows], functools.partial(to_array, feature)
             try:
                 arrays.append(convert(values))
             except BAD_VALUE as error:
@@ -121,7 +121,7 @@ def _may_have_rounded(array: pa.Array) -> bool:
     return pa.types.is_floating(array.type) and (pc.max(pc.abs(array)).as_py() or 0) >= 2**53
 
 
-def _array(feature: Any, values: list[Any]) -> pa.Array:
+def to_array(feature: Any, values: list[Any]) -> pa.Array:
     type = datasets.Features({"": feature}).arrow_schema.field(0).type
     values = list(map(encoder(feature), values))
     storage = _storage(feature)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ...support.cached import cached_property
 from ..messages import FileError, Location, Reporter, brief, listed
 from ..text import SEGMENT_BYTES, Text, count_lines
 
@@ -23,7 +24,7 @@ class Segment:
     file: str
     lines: bytes = b""  # the source, where it is JSON Lines
 
-    @functools.cached_property
+    @cached_property
     def records(self) -> list[Record]:
         return self.parse()
 

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Callable
+from operator import methodcaller
 from typing import Any
 
 import datasets
 
 from ..messages import Location, Reporter, brief
 
-_ROUNDS = "with_format(None) and with_transform decode its floats to about 15 digits only"
 _MOST_KEYS = 1000  # an object with more is a mapping, whose keys are data
 
 
@@ -49,24 +49,15 @@ class Shape:
             self.firsts[kind], new = (location, brief(value)), True
         return new
 
-    def has_floats(self) -> bool:
-        inner = [*self.fields.values(), *filter(None, [self.items])]
-        return "float" in self.firsts or any(shape.has_floats() for shape in inner)
-
     def feature(self, path: str, use_json: bool, report: Reporter) -> Any:
         kinds = self.firsts.keys()
         if kinds == {"list"} and self.items:
             return datasets.List(self.items.feature(f"{path}[]", use_json, report))
         if kinds == {"dict"}:
-            # `Json` keeps absent keys absent, but `datasets` rounds floats when it decodes one.
-            exact = use_json and self.uneven and not self.has_floats()
-            if 0 < len(self.fields) <= _MOST_KEYS and not exact:
-                return {
-                    k: v.feature(f"{path}.{k}", use_json, report) for k, v in self.fields.items()
-                }
-            if use_json and self.has_floats():
-                text = f"field {path!r} has too many keys for columns, so it is a Json feature"
-                report.warn(self.firsts["dict"][0], f"{text} ({_ROUNDS})")
+            # A struct would give each object the keys of all the others.
+            if 0 < len(self.fields) <= _MOST_KEYS and not (use_json and self.uneven):
+                fields = self.fields.items()
+                return {k: v.feature(f"{path}.{k}", use_json, report) for k, v in fields}
             return datasets.Json() if use_json else datasets.Value("string")
         for dtype, admitted in _SCALARS.items():
             if kinds <= admitted:
@@ -87,8 +78,6 @@ class Shape:
             location, value = next(e for kind, e in others if not {kind, first} <= both)
             result = "a Json feature" if use_json else "text"
             text = f"field {path!r} holds {value} after values such as {usual}, so it is {result}"
-            if use_json and self.has_floats():
-                text += f" ({_ROUNDS})"
         return location, f"{text}; pass features= to choose its type"
 
 
@@ -144,4 +133,6 @@ def _integer(value: Any) -> int | None:
 
 
 def _dumps(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return json.dumps(
+        value, ensure_ascii=False, separators=(",", ":"), default=methodcaller("tolist")
+    )

@@ -8,7 +8,7 @@ from ...support.arrays import Ints
 
 
 class Reader:
-    """Gathers values by position. Positions run over all chunks, and are never checked.
+    """Gathers values by position. Positions run over all chunks, and the source has checked them.
 
     | member       | required | meaning                                                     |
     |--------------|----------|-------------------------------------------------------------|

@@ -6,23 +6,29 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...support.arrays import Array, Ints
+from ...errors import CellError
+from ...support.arrays import Ints
 from .fixed import Fixed
 from .memory import Span
+from .offsets import DAMAGED, damaged_positions, offset_dtype
 
 
 class Offsets:
     """Arrow's offsets, each moved by its chunk's entry in `shifts`."""
 
-    def __init__(self, arrays: Sequence[pa.Array], dtype: type[Any], shifts: Ints) -> None:
+    def __init__(self, arrays: Sequence[pa.Array], shifts: Ints) -> None:
+        dtype = offset_dtype(arrays[0].type) if arrays else np.int32
         self.pairs, self.shifts = Fixed.over(arrays, dtype, count=2), shifts
+        self.damaged = damaged_positions(arrays)
 
     def __call__(self, positions: Ints) -> tuple[Ints, Ints]:
+        _refuse(self.damaged, positions)
         pairs, shift = self.pairs.take(positions), self.pairs.chunks.pick(self.shifts, positions)
         return pairs[:, 0] + shift, pairs[:, 1] + shift
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": "offsets", "pairs": self.pairs.describe(), "shifts": self.shifts}
+        pairs, damaged = self.pairs.describe(), self.damaged
+        return {"kind": "offsets", "pairs": pairs, "shifts": self.shifts, "damaged": damaged}
 
 
 class Even:
@@ -48,8 +54,10 @@ class Views:
         self.views = Fixed.over(arrays, np.complex128)  # the one plain dtype of 16 bytes
         self.first_buffers = np.cumsum([1, *map(len, buffers[:-1])])
         self.inline_shift = self.views.span.address - self.span.address + 4
+        self.damaged = damaged_positions(arrays)
 
     def __call__(self, positions: Ints) -> tuple[Ints, Ints]:
+        _refuse(self.damaged, positions)
         lengths, _, buffers, offsets = self.views.take(positions).view(np.int32).reshape(-1, 4).T
         buffers = buffers + self.views.chunks.pick(self.first_buffers, positions)
         elsewhere = self.span.starts.take(buffers, mode="clip") + offsets
@@ -64,19 +72,13 @@ class Views:
             "views": self.views.describe(),
             "buffer_starts": self.span.starts,
             "first_buffers": self.first_buffers,
-            "inline_shift": self.inline_shift,
+            "damaged": self.damaged,
         }
 
 
 Bounds = Offsets | Even | Views
 
 
-def offset_dtype(kind: pa.DataType) -> type[Any]:
-    large = pa.types.is_large_list, pa.types.is_large_string, pa.types.is_large_binary
-    return np.int64 if any(test(kind) for test in large) else np.int32
-
-
-def raw_offsets(array: pa.Array) -> Array:
-    """A view of the `len(array) + 1` offsets of a list, string or binary array."""
-    dtype = np.dtype(offset_dtype(array.type))
-    return np.frombuffer(array.buffers()[1], dtype, len(array) + 1, array.offset * dtype.itemsize)
+def _refuse(damaged: Ints, positions: Ints) -> None:
+    if len(damaged) and np.isin(positions, damaged).any():
+        raise CellError(DAMAGED)

@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from ...images.cache_dir import ImageCacheDir
 from ...images.options import ImageOptions
+from ...support.features import ARRAYS
 from .audio import Audio
 from .base import Reader
 from .bits import VALIDITY, VALUES, Bits
-from .bounds import Bounds, Even, Offsets, offset_dtype, raw_offsets
+from .bounds import Bounds, Even, Offsets
 from .files import Files
 from .fixed import Fixed
 from .formatted import Formatted
@@ -22,12 +23,12 @@ from .images import Images, PlanarImages, StackedImages, common_layout
 from .lists import Lists
 from .memory import chunks_of
 from .nullable import Nullable
+from .offsets import BYTES, STRINGS, check_sizes, damaged_positions, raw_offsets
 from .scan import History, Part, common_length, present_positions
 from .structs import Structs
 from .temporal import Temporal
-from .text import BYTES, STRINGS, Documents, Text
+from .text import Documents, Text
 
-_ARRAYS = (datasets.Array2D, datasets.Array3D, datasets.Array4D, datasets.Array5D)
 _TRANSLATIONS = (datasets.Translation, datasets.TranslationVariableLanguages)
 
 
@@ -59,7 +60,9 @@ def build_reader(
 ) -> Reader:
     """`ragged` keeps the outermost lists apart even where they have one length."""
     parts = [part for part in parts if len(part.array)]
-    if isinstance(feature, _ARRAYS):
+    for part in parts:
+        check_sizes(part.array)
+    if isinstance(feature, ARRAYS):
         parts = [Part(part.array.storage, part.live) for part in parts]
         feature, kind = _as_lists(feature), kind.storage_type
     if pa.types.is_null(kind):
@@ -125,6 +128,8 @@ def _build_lists(
         even = length = kind.list_size
     else:
         even = common_length(parts, present_only=False)
+        if len(damaged_positions([array for array in arrays if len(array) == 1])):
+            even = None  # elsewhere, damage shows as a length unlike the others
         if (length := getattr(feature, "length", -1)) < 0:
             length = common_length(parts, present_only=True) if even is None else even
             length = None if ragged else context.widen("lengths", length, None, parts)
@@ -138,7 +143,7 @@ def _build_lists(
     else:
         starts = np.cumsum([0, *(len(part.array) for part in inside[:-1])])
         firsts = np.array([raw_offsets(array)[0] for array in arrays] or [0], np.int64)
-        bounds = Offsets(arrays, offset_dtype(kind), starts - firsts)
+        bounds = Offsets(arrays, starts - firsts)
     return Lists(bounds, items, length)
 
 

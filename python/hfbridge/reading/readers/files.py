@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import datasets
+import numpy as np
 import pyarrow as pa
 
 from ...errors import CellError
@@ -28,7 +29,9 @@ class Files(Structs):
             return Bits(values, VALIDITY), Text(values, kind.field(name).type)
 
         self.embedded, self.data = field("bytes")
-        self.paths: Reader = Nullable(*field("path"))
+        named, names = field("path")
+        self.paths: Reader = Nullable(named, names)
+        self.damaged = np.union1d(self.data.bounds.damaged, names.bounds.damaged)
         self.read = partial(read_file, token=token)
         super().__init__({"bytes": Nullable(self.embedded, self.data), "path": self.paths})
 

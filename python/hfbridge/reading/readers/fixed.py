@@ -71,7 +71,7 @@ class Fixed(Reader):
     def take_padded(self, starts: Ints, lengths: Ints, width: int, value: Any, left: bool) -> Array:
         """Each run filled up to `width` with `value`, in one copy."""
         first, sizes = self.addresses(starts), lengths * self.stride
-        filler = np.full((width, *self.shape), value, self.dtype).tobytes()
+        filler = memoryview(np.full((width, *self.shape), value, self.dtype).tobytes())
         pieces: list[Any] = [None] * (2 * len(starts))
         pieces[left::2] = self.span.slices(first, first + sizes)
         pieces[not left :: 2] = [filler[size:] for size in sizes.tolist()]

@@ -11,6 +11,7 @@ from ...support.arrays import Ints
 from ...support.datasets_internals import get_formatter
 from .base import Reader
 from .memory import chunks_of
+from .offsets import check_throughout
 
 
 class Formatted(Reader):
@@ -28,6 +29,8 @@ class Formatted(Reader):
             chunks.tolist(), (positions - self.chunks.starts[chunks]).tolist(), strict=True
         )
         column = pa.chunked_array([self.arrays[chunk].slice(at, 1) for chunk, at in places])
+        for cell in column.chunks:
+            check_throughout(cell)
         try:
             return self.formatter.format_column(pa.table({"cell": column}))
         except (ImportError, MemoryError):

@@ -181,6 +181,7 @@ def _scan(files: Files, parts: Sequence[Part], options: ImageOptions) -> Layout 
     total = sum(map(len, present_positions(parts, 1 << 16)))
     with progress.counting(total, "Reading image sizes") as advance:
         for positions in _joined(present_positions(parts, 4096), 4096):
+            positions = np.setdiff1d(positions, files.damaged, assume_unique=True)
             sifted = False
             while left := len(positions):
                 if start is not None and not sifted:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...support.arrays import Array, Ints
+from ...support.masked import masked
 from .base import Reader
 from .bits import Bits
 
@@ -38,7 +39,14 @@ def spread_masked(found: Array, valid: Array) -> Array:
     shape = (len(valid), *found.shape[1:])
     data, mask = np.zeros(shape, found.dtype), np.ones(shape, bool)
     data[valid], mask[valid] = np.ma.getdata(found), np.ma.getmask(found)
-    return np.ma.MaskedArray(data, mask)
+    return masked(data, mask)
+
+
+def mask_rows(batch: Array, valid: Array) -> Array:
+    """The same memory, with the rows that are not `valid` masked whole."""
+    mask = np.ma.getmaskarray(batch)
+    mask[~valid] = True
+    return masked(np.ma.getdata(batch), mask)
 
 
 def without_nulls(reader: Reader) -> Reader:

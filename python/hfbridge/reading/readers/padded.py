@@ -9,12 +9,13 @@ import numpy as np
 
 from ...errors import CellError
 from ...support.arrays import Array, Ints
+from ...support.masked import Masked
 from .audio import Audio
 from .base import Reader
 from .bits import Bits
 from .fixed import Fixed
 from .lists import Lists
-from .nullable import Nullable, spread_masked, without_nulls
+from .nullable import Nullable, mask_rows, without_nulls
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,8 @@ class Padded(Reader):
             return batch
         valid = self.valid.take(positions)
         if isinstance(batch, dict):
-            return {name: spread_masked(part[valid], valid) for name, part in batch.items()}
-        return spread_masked(batch[valid], valid)
+            return {name: mask_rows(part, valid) for name, part in batch.items()}
+        return mask_rows(batch, valid)
 
     def cells(self, positions: Ints) -> list[Any]:
         if self.part != "values":
@@ -121,8 +122,8 @@ class Padded(Reader):
     def _spaced(self, flat: Array, lengths: Ints) -> Array:
         filled = self.padding.filled(lengths)
         batch = np.full((*filled.shape, *flat.shape[1:]), self.value, flat.dtype)
-        if isinstance(flat, np.ma.MaskedArray):
-            batch = np.ma.MaskedArray(batch, np.zeros(batch.shape, bool))
+        if isinstance(flat, Masked):
+            batch = Masked(batch, False)
         batch[filled] = flat
         return batch
 

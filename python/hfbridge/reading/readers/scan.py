@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...support.arrays import Array, Ints
-from .bounds import raw_offsets
+from .offsets import damaged_positions, items_of, raw_offsets
 
 # Scans go piece by piece, so that a column in one huge chunk needs no temporary of its size.
 _PIECE = 1 << 18
@@ -47,22 +47,17 @@ class Part:
         return Part(self.array.field(name), self.present)
 
     def items(self) -> "Part":
-        """The items of a list array, cut to those that its rows cover."""
-        array = self.array
-        if pa.types.is_fixed_size_list(array.type):
-            size = array.type.list_size
-            first, last = array.offset * size, (array.offset + len(array)) * size
-        else:
-            first, last = raw_offsets(array)[[0, -1]].tolist()
+        array, items = self.array, items_of(self.array)
 
         def live() -> Array | None:
-            present = self.present()
-            if present is None:
+            if (present := self.present()) is None:
                 return None
-            fixed = pa.types.is_fixed_size_list(array.type)
-            return present.repeat(array.type.list_size if fixed else np.diff(raw_offsets(array)))
+            if pa.types.is_fixed_size_list(array.type):
+                return present.repeat(array.type.list_size)
+            damaged = len(damaged_positions([array]))
+            return None if damaged else present.repeat(np.diff(raw_offsets(array)))
 
-        return Part(array.values.slice(first, last - first), live)
+        return Part(items, live)
 
 
 def common_length(parts: Sequence[Part], *, present_only: bool) -> int | None:
@@ -78,7 +73,7 @@ def common_length(parts: Sequence[Part], *, present_only: bool) -> int | None:
                 found.update((int(lengths.min()), int(lengths.max())))
             if len(found) > 1:
                 return None
-    return found.pop() if found else None
+    return found.pop() if found and min(found) >= 0 else None
 
 
 def present_positions(parts: Sequence[Part], piece: int) -> Iterator[Ints]:

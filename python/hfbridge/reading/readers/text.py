@@ -9,23 +9,21 @@ import pyarrow as pa
 from ...errors import CellError
 from ...support.arrays import Ints
 from .base import Reader
-from .bounds import Bounds, Offsets, Views, offset_dtype
+from .bounds import Offsets, Views
 from .memory import Span
-
-STRINGS = (pa.string(), pa.large_string(), pa.string_view())
-BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
+from .offsets import STRINGS, VIEWS
 
 
 class Text(Reader):
     def __init__(self, arrays: Sequence[pa.Array], kind: pa.DataType) -> None:
         self.utf8 = kind in STRINGS
-        self.bounds: Bounds
-        if kind in (pa.string_view(), pa.binary_view()):
+        self.bounds: Offsets | Views
+        if kind in VIEWS:
             views = Views(arrays)
             self.span, self.bounds = views.span, views
         else:
             self.span = Span([array.buffers()[2] for array in arrays])
-            self.bounds = Offsets(arrays, offset_dtype(kind), self.span.starts)
+            self.bounds = Offsets(arrays, self.span.starts)
 
     def take(self, positions: Ints) -> list[Any]:
         views = self.span.slices(*self.bounds(positions))
