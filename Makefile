@@ -2,7 +2,7 @@
 PYTHON ?= python3
 PY := .venv/bin/python
 
-.PHONY: demo test lint test-python test-julia bench setup clean
+.PHONY: demo test lint test-python test-julia bench wheels fuzz setup clean
 
 demo: setup
 	$(if $(DATA),,$(PY) examples/digits.py .tools/digits)
@@ -16,6 +16,7 @@ lint: .venv/.ready
 	$(PY) -m ruff format --check .
 	$(PY) -m mypy
 	.venv/bin/lint-imports --no-cache
+	$(PY) scripts/kernels.py lint
 
 test-python: setup
 	$(PY) -m pytest -q
@@ -26,7 +27,19 @@ test-julia: setup
 bench: setup
 	$(PY) perf/run.py "$(or $(DATA),ylecun/mnist)"
 
-setup: .tools/.ready
+wheels: .venv/.ready
+	$(PY) -m pip install --quiet auditwheel patchelf
+	$(PY) -m pip wheel --quiet --no-deps --wheel-dir dist .
+	$(PY) scripts/kernels.py wheel
+
+fuzz: .venv/.ready
+	$(PY) scripts/kernels.py fuzz $(or $(FUZZ_SECONDS),600)
+
+setup: .tools/.kernels .tools/.ready
+
+# Not written where the kernels cannot be built, so that each run tries again.
+.tools/.kernels: .venv/.ready scripts/kernels.py $(wildcard native/*.* native/src/* native/hfbridge_native/*.py)
+	@$(PY) scripts/kernels.py install
 
 .venv/.ready: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: run make PYTHON=<its path>")'
@@ -35,7 +48,7 @@ setup: .tools/.ready
 	@$(PY) -m pip install --quiet --editable ".[dev]"
 	@touch $@
 
-.tools/.ready: .venv/.ready Project.toml scripts/setup_julia.py scripts/setup_env.jl $(wildcard scripts/offline/*.jl)
+.tools/.ready: .venv/.ready Project.toml scripts/setup_julia.py scripts/setup_env.jl $(wildcard scripts/offline/*.jl) | .tools/.kernels
 	@$(PY) scripts/setup_julia.py
 	@touch $@
 

@@ -9,7 +9,10 @@ function workload()
         with_jltransform(py2jl ∘ identity, sample)[1:2]
         foreach(identity, Loader(sample; batchsize = 2, shuffle = true, seed = 0))
     end
-    foreach(identity, Loader(ds; batchsize = 2, shuffle = true, parallel = true))
+    augmented = with_image_transforms(samples[end], "image", [Vision.RandomCrop(1), Vision.Normalize(0.5, 0.5)])
+    for sample in (ds, augmented, pictured((3, 3))), parallel in (false, true)
+        foreach(identity, Loader(sample; batchsize = 2, shuffle = true, parallel))
+    end
     filter(row -> row["label"] == 0, map(row -> Dict("z" => row["y"]), ds))
     sprint(show, MIME("text/plain"), DatasetDict("train" => ds))
     mktempdir() do folder

@@ -16,12 +16,22 @@ end
 
 Pass(open; steps = nothing, as_batch = identity) = Pass(open, steps, as_batch)
 
+"The items of `open()`, with these variables in Python's environment meanwhile."
+function with_environment(open, variables::Pair...)
+    environ = pyimport("os").environ
+    before = environ.copy()
+    environ.update(pydict(variables))
+    restore() = (environ.clear(); environ.update(before); ())
+    return Iterators.flatten(part() for part in (open, restore))
+end
+
 "A pass over `items(load())`, of which only `load` is not timed."
 function afresh(items, load)
     return Pass() do
         GC.gc()  # removes the last pass's store
         loaded = load()
-        Iterators.flatten(items(loaded) for _ in 1:1)
+        # Loads of the same files share a store, and other contestants have filled theirs.
+        with_environment(() -> items(loaded), "HFBRIDGE_SCRATCH_DIR" => mktempdir())
     end
 end
 

@@ -3,20 +3,24 @@
 import contextlib
 import gc
 import math
+import os
 import statistics
 import subprocess
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter, sleep
 from typing import Any, Protocol
+from unittest import mock
 
 import numpy as np
 from inputs import Array, Input, digest
 
 CUT = 0.8  # seconds after which a slow contestant's pass stops; the rest is taken to go alike
 _ROUNDS, _SLOW_EVERY, _SLOW_SECONDS, _BUDGET = 21, 7, 0.2, 5.0
+_SCRATCH = tempfile.TemporaryDirectory(prefix="hfbridge-bench-")
 
 
 class Contestant(Protocol):
@@ -61,14 +65,23 @@ class Pass:
         return np.concatenate(found), True
 
 
+def environment(**values: str) -> Any:
+    return mock.patch.dict(os.environ, values)
+
+
 def afresh(data: Input, items: Callable[[Any], Iterable[Any]]) -> Pass:
     """A pass over a new load. All that follows `datasets`' own loading is timed."""
+    alive = []  # so that its store is removed off the clock
 
     def timed(hf: Any) -> Iterator[Any]:
-        yield from items(hf)
+        # Loads of the same files share a store, and other contestants have filled theirs.
+        with environment(HFBRIDGE_SCRATCH_DIR=tempfile.mkdtemp(dir=_SCRATCH.name)):
+            alive.append(items(hf))
+            yield from alive[0]
 
     def open() -> Iterator[Any]:
-        gc.collect()  # removes the last pass's store
+        alive.clear()
+        gc.collect()
         return timed(data.load())
 
     return Pass(open)
@@ -134,16 +147,19 @@ def check(contestants: Mapping[str, Contestant], expected: Array, ordered: bool 
             raise SystemExit(f"{name} delivers other values than datasets holds")
 
 
-def race(contestants: Mapping[str, Contestant]) -> dict[str, float]:
-    """Median seconds of passes taken in turn: 21 of a quick contestant, up to 3 of a slow one."""
+def race(contestants: Mapping[str, Contestant], rounds: int | None = None) -> dict[str, float]:
+    """Median seconds of passes taken in turn: 21 of a quick contestant, up to 3 of a slow one.
+
+    With `rounds`, each has that many.
+    """
     times: dict[str, list[float]] = {name: [] for name in contestants}
     spent: dict[str, list[float]] = {name: [] for name in contestants}
     turns = np.random.default_rng(0)
-    for round in range(_ROUNDS):
+    for round in range(rounds or _ROUNDS):
         # In a fixed order, one contestant would always find the caches as another left them.
         for name in turns.permutation(list(contestants)).tolist():
             due = round % _SLOW_EVERY == 0 and sum(spent[name]) < _BUDGET
-            if due or min(spent[name]) < _SLOW_SECONDS:
+            if rounds or due or min(spent[name]) < _SLOW_SECONDS:
                 began = perf_counter()
                 times[name].append(contestants[name].seconds())
                 if "workers" in name:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 BUILD = Path(__file__).resolve().parents[1] / "build" / "bench"
-ROWS = {"table": 200_000, "tokens": 200_000, "jpegs": 1_000}
+ROWS = {"table": 200_000, "tokens": 200_000, "jpegs": 1_000, "photos": 1_280}
 BATCH = 128
 Array = NDArray[Any]
 Batch = Mapping[str, Any]
@@ -28,7 +28,7 @@ class Input:
     folder: Path  # for what is derived from it
 
     def load(self) -> datasets.Dataset:
-        """Each call maps the files anew, so its images start with an empty store."""
+        """Each call maps the files anew. Its images share a store with loads that still live."""
         if self.kind == "mnist":
             return datasets.load_dataset(self.source, split="train")
         return datasets.load_from_disk(self.source)
@@ -102,7 +102,33 @@ def _jpegs(random: np.random.Generator, rows: int) -> datasets.Dataset:
     return datasets.Dataset.from_dict(columns, features)
 
 
-_MAKERS: dict[str, Callable[..., Any]] = {"table": _table, "tokens": _tokens, "jpegs": _jpegs}
+def _photos(random: np.random.Generator, rows: int) -> datasets.Dataset:
+    """As in ImageNet: about 500x375, a quarter upright, and 100 KB. The label is the row."""
+    grain = random.normal(0, 10.5, (1100, 1100, 1)).astype(np.float32)
+
+    def photo() -> dict[str, Any]:
+        sides = random.integers((450, 335), (551, 416)).tolist()
+        width, height = sides[::-1] if random.random() < 0.25 else sides
+        top, left = random.integers(500, size=2)
+        pixels = grain[top : top + height, left : left + width]
+        for cells, share in ((5, 0.6), (24, 0.25), (96, 0.15)):  # shapes, and finer textures
+            colours = Image.fromarray(random.integers(0, 256, (cells, cells, 3), np.uint8))
+            pixels = pixels + np.float32(share) * np.asarray(colours.resize((width, height)))
+        file = io.BytesIO()
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(file, "JPEG", quality=92)
+        return {"bytes": file.getvalue(), "path": None}
+
+    columns = {"image": [photo() for _ in range(rows)], "label": range(rows)}
+    features = datasets.Features(image=datasets.Image(), label=datasets.Value("int64"))
+    return datasets.Dataset.from_dict(columns, features)
+
+
+_MAKERS: dict[str, Callable[..., Any]] = {
+    "table": _table,
+    "tokens": _tokens,
+    "jpegs": _jpegs,
+    "photos": _photos,
+}
 
 
 def pad(lists: Any, width: int | None = None) -> Array:

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-PARTS = ["mnist", "table", "tokens", "jpegs", "parallel", "startup", "torch", "flux"]
+PARTS = ["mnist", "table", "tokens", "jpegs", "photos", "parallel", "startup", "torch", "flux"]
 
 
 def arguments() -> argparse.Namespace:
@@ -38,12 +38,13 @@ def run_part(part: str, data: str, julia: str) -> None:
     from flux_mnist.parts import PARTS as TRAINING
     from harness import Results
     from load_dataset.parts import PARTS as LOADING
+    from photos.parts import photos
 
     datasets.disable_progress_bars()
     torch.set_num_threads(1)  # its idle threads spin, and would slow whoever runs next
     results = Results()
     report.forget(part)
-    (LOADING | TRAINING)[part](results, data, shlex.split(julia))
+    (LOADING | TRAINING | {"photos": photos})[part](results, data, shlex.split(julia))
     report.save(part, results)
     print(report.targets(results.targets), end="\n\n", flush=True)
 

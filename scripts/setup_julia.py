@@ -34,6 +34,19 @@ def is_usable(julia: str) -> bool:
     return found is not None and (int(found[1]), int(found[2])) >= (1, 10)
 
 
+def conda_install(prefix: Path, *packages: str) -> bool:
+    conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+    if conda is None:
+        return False
+    say(f"Installing {' and '.join(packages)} from conda-forge (a minute or two)")
+    shutil.rmtree(prefix, ignore_errors=True)
+    create = [conda, "create", "--yes", "--quiet", "--prefix", str(prefix)]
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    if failed := subprocess.run([*create, *channel, *packages]).returncode:
+        say("conda-forge has none for this system")
+    return not failed
+
+
 def find_julia() -> str:
     if on_path := shutil.which("julia"):
         if is_usable(on_path):
@@ -43,14 +56,8 @@ def find_julia() -> str:
     installed = str(prefix / "bin" / "julia")
     if os.path.exists(installed) and is_usable(installed):
         return installed
-    if conda := next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None):
-        say("Installing Julia from conda-forge (a minute or two)")
-        shutil.rmtree(prefix, ignore_errors=True)
-        create = [conda, "create", "--yes", "--quiet", "--prefix", str(prefix)]
-        channel = ["--override-channels", "--channel", "conda-forge"]
-        if subprocess.run([*create, *channel, CONDA_JULIA]).returncode == 0:
-            return installed
-        say("conda-forge gave no Julia for this system")
+    if conda_install(prefix, CONDA_JULIA):
+        return installed
     say("Installing Julia through juliapkg (a minute or two)")
     from juliapkg.compat import Compat
     from juliapkg.find_julia import find_julia as find_or_download

@@ -15,15 +15,15 @@ export with_padding, with_images, py2jl, jl2py, numpy2jl, jl2numpy
 @static if VERSION >= v"1.11"
     eval(Expr(:public, :Column, :Value, :features, :class_names, :int2str, :str2int, :class_counts,
         :from_csv, :from_json, :from_parquet, :state_dict, :load_state_dict!, :set_epoch!, :stats,
-        :to_image, :with_python, :RowError, :PythonError))
+        :to_image, :with_image_transforms, :Vision, :with_python, :RowError, :PythonError))
 end
 
 # In the order in which their types are needed.
 for (folder, files) in (
     "." => "errors",
     "python" => "internals helpers python_thread modules narrow dates arrays",
-    "readers" => "reader fixed nullable bounds text lists structs padded decoded plan observation",
-    "api" => "wrapper features forwarding formats dataset column stream splits loading labels map images",
+    "readers" => "reader fixed nullable bounds text lists structs padded images from_python plan observation batches",
+    "api" => "wrapper features forwarding formats dataset column stream splits loading labels map images vision",
     "python" => "convert to_arrow host",
     "loader" => "job threads loader pass",
     "transport" => "internals serialization shipping mailboxes workers",

@@ -26,4 +26,5 @@ jobs:
       - uses: julia-actions/setup-julia@v2
         with:
           version: ${{ matrix.julia }}
+      - run: sudo apt-get update && sudo apt-get install --yes libjpeg-dev libdeflate-dev
       - run: .ci/run

@@ -98,11 +98,12 @@ end
 with_padding(x::Wrapper, values::Pair...; kwargs...) = with_padding(x, Dict{Any,Any}(values); kwargs...)
 
 """
-    with_images(ds, column; mode, size, crop = false, resample = "bilinear", max_pixels, store = true)
+    with_images(ds, column; mode, size, short_side, crop = false, resample = "bilinear", draft = false, max_pixels, store = true)
 
 Convert a column's images to a Pillow `mode`, and resize them to `size = (height, width)`, so that
 a batch is `([C,] width, height, N)`. With `crop` the aspect ratio is kept and the centre is cut
-out. `store = false` decodes on every read.
+out. `short_side` shrinks larger images instead, and `draft` lets large JPEGs decode at a reduced
+scale on the way. `store = false` decodes on every read.
 """
 with_images(x::Wrapper, column::Union{AbstractString,Symbol}; kwargs...) = reshaped(x, "with_images", column, kwargs)
 

@@ -2,6 +2,7 @@
 
 struct Step
     rows::Vector{Int}
+    draws::Union{Nothing,Draws}  # for each row, if images are transformed at random
     number::Int    # of the batch, counted over all ranks
     place::Int     # in the epoch, once this batch is received
 end
@@ -22,9 +23,9 @@ end
 
 const NO_ERRORS = RowError[]
 
-function run_job(job::Job, plan::Plan, step::Step, key::UInt64)
-    batch, kept, skipped = job.skips ? read_skipping(job, plan, step.rows) :
-                           (read_batch(plan, job.format, step.rows), length(step.rows), NO_ERRORS)
+"`started` is the step's `start_batch`, if it has one. Its images are then decoded on this thread."
+function run_job(job::Job, plan::Plan, step::Step, key::UInt64, started::Union{Nothing,Vector{Any}} = nothing)
+    batch, kept, skipped = read_skipping(job, plan, step, started)
     kept == 0 && !job.keeps_empty && return Outcome(nothing, skipped)
     finish() = transformed(job, batch, key, step.number)
     return Outcome(Some{Any}(batch isa Py ? with_python(finish) : finish()), skipped)
@@ -35,19 +36,22 @@ function transformed(job::Job, @nospecialize(batch), key::UInt64, number::Int)
     return job.random_transform === nothing ? batch : job.random_transform(batch, Xoshiro(UInt128(key) << 64 + number))
 end
 
-"The batch of the good rows, their number, and an error for each bad one."
-function read_skipping(job::Job, plan::Plan, rows::Vector{Int})
-    skipped = RowError[]
+"The batch of the good rows, their number, and an error for each bad one that the job skips."
+function read_skipping(job::Job, plan::Plan, step::Step, started::Union{Nothing,Vector{Any}})
+    (; rows, draws), skipped = step, NO_ERRORS
     while true
         try
             isempty(rows) && !job.keeps_empty && return nothing, 0, skipped
-            return read_batch(plan, job.format, rows), length(rows), skipped
+            batch = started === nothing ? read_batch(plan, job.format, rows, draws) : finish_batch(plan, rows, started, true)
+            return batch, length(rows), skipped
         catch e
-            e isa RowError || rethrow()
-            bad = e.row - 1 - with_python(() -> as_int(plan.view.source.first_row))
-            bad in rows || rethrow()  # from a transform that reads another dataset
-            push!(skipped, e)
-            rows = filter(!=(bad), rows)
+            e isa RowError && job.skips || rethrow()
+            good = rows .!= e.row - 1 - with_python(() -> as_int(plan.view.source.first_row))
+            all(good) && rethrow()  # from a transform that reads another dataset
+            rows, draws, skipped, started = rows[good], part(draws, good), [skipped; e], nothing
         end
     end
 end
+
+part(draws::Draws, some) = Draws(draws.key, draws.places[some])
+part(::Nothing, _) = nothing

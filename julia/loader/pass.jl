@@ -4,6 +4,7 @@
 struct Steps
     plan::Plan
     rows::Vector{Int}
+    draws::Union{Nothing,Draws}
     ends::Vector{Int}
     first_batch::Int
 end
@@ -43,7 +44,8 @@ function next_steps(loader::Loader, pass::Pass)
             # The blocks of a stream must decide their form in order, whichever is read first.
             known.native && steps.view.outputs
         end
-        Steps(known, int_vector(steps.rows), int_vector(steps.ends), as_int(steps.first_batch))
+        draws = isnone(steps.draws) ? nothing : Draws(parse(UInt64, as_string(steps.draws.key)), int_vector(steps.draws.places))
+        Steps(known, int_vector(steps.rows), draws, int_vector(steps.ends), as_int(steps.first_batch))
     end::Union{Nothing,Steps}
 end
 
@@ -59,8 +61,8 @@ function submit_next!(loader::Loader, pass::Pass)
     end
     steps, size, k = pass.steps, loader.batchsize, pass.step
     steps === nothing && return pass.planned = true
-    rows = steps.rows[k*size+1:min((k + 1) * size, end)]
-    step = Step(rows, steps.first_batch + k * loader.world_size, steps.ends[k+1])
+    own = k*size+1:min((k + 1) * size, length(steps.rows))
+    step = Step(steps.rows[own], part(steps.draws, own), steps.first_batch + k * loader.world_size, steps.ends[k+1])
     push!(pass.pending, step.place => submit(loader.runner, pass.job, steps.plan, step, pass.key))
     pass.step += 1
 end

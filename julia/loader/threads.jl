@@ -25,9 +25,22 @@ struct Threaded <: Runner
 end
 
 function submit(runner::Threaded, job::Job, plan::Plan, step::Step, key::UInt64)
-    run() = Base.acquire(() -> run_job(job, plan, step, key), runner.turns)
+    started = try_to_start(job, plan, step)
+    run() = Base.acquire(() -> run_job(job, plan, step, key, started), runner.turns)
     # Interrupts wait until the batch is there: python/helpers.jl says why.
     return disable_sigint(() -> Threads.@spawn disable_sigint(() -> value_or_failure(run, portable)))
+end
+
+"The consumer's thread has Python now, and will be busy training while the job runs."
+function try_to_start(job::Job, plan::Plan, step::Step)
+    reads_natively(plan, job.format) || return nothing
+    try
+        started = start_batch(plan, step.rows, step.draws)
+        return all(isnothing, started) ? nothing : started
+    catch e
+        e isa InterruptException && rethrow()
+        return nothing  # the job meets the error again, in its turn
+    end
 end
 
 redeem(::Threaded, task::Task) = disable_sigint(() -> fetch(task))

@@ -8,6 +8,7 @@ mutable struct Plan
     const length::Int
     const stored::Int  # the length of the table
     const native::Bool  # whether Julia's readers give what `py2jl` of Python's batch would
+    const augmented::Bool  # whether it has image transforms
     const names::Vector{String}
     const mapping::Union{Nothing,Fixed{Int64,0}}
     const readers::Vector{Union{Nothing,Reader}}  # built on first use, so labels never scan images
@@ -19,7 +20,8 @@ function Plan(view::Py, after::Py = pylist())
     format, mapping, names = view.format, view.source.mapping, as_strings(view.names)
     native = pytruth(format.native) && as_string(format.type) == "numpy" &&
              isnone(format.kwargs.get("dtype")) && pylen(after) == 0
-    return Plan(view, after, as_int(view.length), pylen(view.source.table), native, names,
+    augmented = pytruth(view.options.image_transforms)
+    return Plan(view, after, as_int(view.length), pylen(view.source.table), native, augmented, names,
         isnone(mapping) ? nothing : Reader(mapping.describe()),
         Vector{Union{Nothing,Reader}}(nothing, length(names)), Narrower(), Narrower())
 end
@@ -63,26 +65,4 @@ end
 function gather_all(read::F, plan::Plan, rows) where {F}
     at = isempty(plan.names) ? rows : positions(plan, rows)
     return Any[gather(read, plan, column, rows, at) for column in eachindex(plan.names)]
-end
-
-function python_batch(plan::Plan, rows::Vector{Int})
-    batch = plan.view.batch(int_numpy(rows))
-    for f in plan.after
-        batch = f(batch)
-    end
-    return batch
-end
-
-function read_batch(plan::Plan, @nospecialize(transform), rows::Vector{Int})
-    plan.native && transform === py2jl && return plan.batch_dict(plan.names, gather_all(take, plan, rows))
-    # A deserialized transform is newer than the code that calls it.
-    return with_python(() -> Base.invokelatest(transform, python_batch(plan, rows)))
-end
-
-function read_row(plan::Plan, @nospecialize(transform), row::Int)
-    plan.native && transform === py2jl && return plan.row_dict(plan.names, gather_all(cell, plan, row))
-    return with_python() do
-        raw = transform === identity && pylen(plan.after) == 0
-        raw ? plan.view.row(row) : observation(read_batch(plan, transform, [row]), 1, 1)
-    end
 end

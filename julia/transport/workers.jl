@@ -48,7 +48,7 @@ end
 
 function start!(workers::Workers, mailboxes::Int)
     python = with_python(() -> as_string(pyimport("sys").executable))
-    env = ["JULIA_PYTHONCALL_EXE" => python, "JULIA_CONDAPKG_BACKEND" => "Null"]
+    env = ["JULIA_PYTHONCALL_EXE" => python, "JULIA_CONDAPKG_BACKEND" => "Null", "HFBRIDGE_THREADS" => "1"]
     project = something(Base.active_project(), "")
     ids = Distributed.addprocs(workers.count; env, exeflags = `--project=$project --threads=1 --startup-file=no`)
     try
@@ -92,7 +92,7 @@ function submit(workers::Workers, ::Job, plan::Plan, step::Step, key::UInt64)
     worker, excerpt, io = workers.team[mod1(workers.submitted += 1, end)], nothing, IOBuffer()
     if workers.plan === nothing  # a stream, whose rows go with the step
         excerpt = Pickled(with_python(() -> pytuple((plan.view.excerpt(int_numpy(step.rows)), plan.after))))
-        step = Step(collect(0:length(step.rows)-1), step.number, step.place)
+        step = Step(collect(0:length(step.rows)-1), step.draws, step.number, step.place)
     end
     serialize(io, (step, key, excerpt))
     unless_gone(() -> disable_sigint(() -> send(worker.link, io)))  # `redeem` then says why

@@ -30,9 +30,9 @@ def mnist(results: Results, source: str, command: list[str]) -> None:
     with running_julia(results, command, HERE / "contestants.jl", *_arguments(data)) as julia:
         t, reads = _epochs(results, data, julia), _reads(results, data, julia)
     least, most, baseline = results.at_least, results.at_most, _baseline(t)
-    least("MNIST, first epoch: speed-up", baseline / t[TORCH + FIRST], 6)
-    least("MNIST, first epoch: speed-up to try for", baseline / t[TORCH + FIRST], 15)
-    least("MNIST, first epoch: speed-up in Julia", t[JULIA_BASELINE] / t[JULIA + FIRST], 6)
+    least("MNIST, first epoch: speed-up", baseline / t[TORCH + FIRST], 20)
+    least("MNIST, first epoch: speed-up to try for", baseline / t[TORCH + FIRST], 35)
+    least("MNIST, first epoch: speed-up in Julia", t[JULIA_BASELINE] / t[JULIA + FIRST], 20)
     least("MNIST, later epochs: speed-up", baseline / t[TORCH], 150)
     least("MNIST, later epochs: speed-up in Julia", t[JULIA_BASELINE] / t[JULIA], 150)
     stock = t["hfbridge in a stock DataLoader"]
@@ -204,7 +204,7 @@ def _summing(code: str) -> str:
 
 PARTS = {
     "mnist": mnist,
-    **{kind: partial(generated, kind) for kind in inputs.ROWS},
+    **{kind: partial(generated, kind) for kind in ("table", "tokens", "jpegs")},
     "parallel": parallel,
     "startup": startup,
 }

@@ -5,7 +5,7 @@ from typing import Any
 
 import datasets as _datasets
 
-from . import aliases, distributed
+from . import aliases, distributed, vision
 from .api.column import Column
 from .api.dataset import Dataset
 from .api.loading import concatenate_datasets, interleave_datasets, load_dataset, load_from_disk

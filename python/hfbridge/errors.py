@@ -23,11 +23,11 @@ class RowError(ValueError):
 
 
 class CellError(Exception):
-    """Raised by readers, which know why a cell is bad but not where. Becomes a `RowError`."""
+    """Raised by readers, which know why a cell is bad but not its row. Becomes a `RowError`."""
 
-    def __init__(self, reason: str, file: str | None = None) -> None:
+    def __init__(self, reason: str, file: str | None = None, position: int | None = None) -> None:
         super().__init__(reason)
-        self.file = file
+        self.file, self.position = file, position
 
 
 class UnknownNameError(KeyError, ValueError):

@@ -5,12 +5,14 @@ from typing import Any
 
 import datasets
 
+from . import vision
 from .api.dataset import Dataset
 from .api.labels import int2str, str2int
 from .api.stream import IterableDataset
 from .api.views import open_view
 from .api.wrapper import Wrapper, wrap
 from .display.notebook import to_html
+from .images.transforms import Draws
 from .julia import columns, verbs
 from .julia.by_reference import dumps
 from .julia.columns import add_column, describe
@@ -52,3 +54,9 @@ def declared(split: Any) -> Any:
     """
     first = next(StreamTables(split.hf).tables(), None) if split.hf.features is None else None
     return split if first is None else split.cast(datasets.Features.from_arrow_schema(first.schema))
+
+
+def finish_images(view: Any, name: str, rows: Any, task: Any, outs: Any) -> None:
+    """Do what the kernels have left of a task."""
+    with view.source.blaming(name, rows):
+        task.run(outs)

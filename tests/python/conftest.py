@@ -5,9 +5,24 @@ import os
 import shutil
 import tempfile
 
+import pytest
+
 _home = tempfile.mkdtemp(prefix="hfbridge-tests-")
 _owner = os.getpid()
 atexit.register(lambda: os.getpid() == _owner and shutil.rmtree(_home, ignore_errors=True))
 os.environ.update(HF_HOME=_home, HF_HUB_OFFLINE="1", HF_DATASETS_DISABLE_PROGRESS_BARS="1")
-for name in ("HF_DATASETS_CACHE", "HF_HUB_CACHE", "HFBRIDGE_STORE_BYTES", "HFBRIDGE_SCRATCH_DIR"):
+os.environ["HFBRIDGE_SCRATCH_DIR"] = _home  # stores are shared, and other programs must not count
+for name in ("HF_DATASETS_CACHE", "HF_HUB_CACHE", "HFBRIDGE_STORE_BYTES", "HFBRIDGE_THREADS"):
     os.environ.pop(name, None)
+
+
+@pytest.fixture(params=["on", "portable", "off"])
+def kernels(request, monkeypatch):
+    """Each way of reading images: with vector code, with the kernels but without it, and Pillow."""
+    from hfbridge.images import native  # only once the environment is set
+
+    monkeypatch.setenv("HFBRIDGE_KERNELS", request.param)
+    if request.param != "off" and native.library() is None:
+        stop = pytest.fail if os.environ.get("HFBRIDGE_REQUIRE_KERNELS") else pytest.skip
+        stop(native.summary()[1])
+    return request.param

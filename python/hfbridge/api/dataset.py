@@ -10,6 +10,7 @@ import datasets
 import pyarrow as pa
 
 from ..errors import require_name
+from ..images.collection import Numbering
 from ..reading import files
 from ..reading.batches import row_of
 from ..reading.options import Format, Options
@@ -90,16 +91,14 @@ class Dataset(DatasetVerbs):
 
     def __getstate__(self) -> dict[str, Any]:
         # It pickles as its paths, which must lead to the rows that it has.
-        opened = self._source.opened
-        files.check_unchanged(opened, may_be_replaced=False)
-        cache_dirs = {name: d.path for name, d in self._source.cache_dirs.items() if d}
-        versions = [each and tuple(each) for each in opened.values()]
-        return {"hf": self.hf, "options": self._options, "shelves": cache_dirs, "files": versions}
+        files.check_unchanged(self._source.opened, may_be_replaced=False)
+        images = {name: tuple(c.numbering) for name, c in self._source.collections.items() if c}
+        return {"hf": self.hf, "options": self._options, "images": images}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         hf, self._options = state["hf"], state["options"]
-        unchanged = state["files"] == list(files.identify(hf).values())
-        self._attach(hf, Source.of(hf, state["shelves"] if unchanged else {}))
+        numberings = {name: Numbering(*each) for name, each in state.get("images", {}).items()}
+        self._attach(hf, Source.of(hf, numberings))
 
     def _inherit(self, parent: SplitBase, renamed: Mapping[str, str]) -> None:
         super()._inherit(parent, renamed)

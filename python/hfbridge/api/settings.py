@@ -2,7 +2,7 @@
 
 import contextlib
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from ..errors import require_name
@@ -11,6 +11,7 @@ from ..julia import host
 from ..reading.options import Format, Transform
 from ..reading.readers.padded import Padding
 from ..support.features import holds_images
+from .image_transforms import check_transforms, set_transforms
 from .split_base import SplitBase
 
 
@@ -155,16 +156,47 @@ class Settings:
         resample: str = "bilinear",
         max_pixels: int = MAX_PIXELS,
         store: bool = True,
+        short_side: int | None = None,
+        draft: bool = False,
     ) -> Self:
         """Convert a column's images to a Pillow `mode`, and resize them to `size` = (h, w).
 
-        With `crop` the aspect ratio is kept, and the centre is cut out. `store=False` decodes on
-        every read.
+        With `crop` the aspect ratio is kept, and the centre is cut out. `short_side` shrinks only
+        the larger images, each in its own proportions. `draft` lets JPEGs decode at a reduced
+        scale, which is quicker and changes pixels a little. `store=False` decodes on every read.
         """
-        options = ImageOptions(mode, size, crop, resample, max_pixels, store)
+        options = ImageOptions(
+            mode, size, crop, resample, max_pixels, store, None, short_side, draft
+        )
         result = copy.copy(self)
         for split in result._splits().values():
             if split.hf.features is not None and not holds_images(split._feature(column)):
                 raise ValueError(f"column {column!r} is {split._feature(column)}, not an Image")
             split._configure(images={**split._options.images, column: options})
+            check_transforms(split)
+        return result
+
+    def with_image_transforms(
+        self,
+        column: str,
+        operations: Any,
+        *,
+        masks: Sequence[str] = (),
+        boxes: Mapping[str, str] | None = None,
+    ) -> Self:
+        """Run operations of `hfbridge.vision` on a column's images, with a draw for each image.
+
+        The columns in `masks` follow their image. So do `boxes`, each named with its format, as in
+        `{"objects.bbox": "xywh"}`. A second call replaces a column's operations, and None removes
+        them. Splits also take a dict with the operations of each.
+
+        >>> from PIL import Image
+        >>> from hfbridge import Dataset, vision
+        >>> ds = Dataset({"image": [Image.new("RGB", (40, 30)), Image.new("L", (20, 50))]})
+        >>> ds.with_image_transforms("image", [vision.RandomResizedCrop(16)])[:]["image"].shape
+        (2, 16, 16, 3)
+        """
+        result = copy.copy(self)
+        for split, each in result._per_split(operations):
+            set_transforms(split, column, each, masks, boxes)
         return result

@@ -44,7 +44,7 @@ class ForeignView(View):
     def _names_of(self, column: str) -> list[str]:
         return [column]
 
-    def batch(self, rows: Ints) -> Any:
+    def batch(self, rows: Ints, draws: object = None) -> Any:
         return self._read(self.hf, rows.tolist(), self.names)
 
     def row(self, row: int) -> Any:

@@ -1,11 +1,15 @@
 """What a batch of a column is in each language, worked out from its reader."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from ..images.native import RECORD
 from ..reading.readers.audio import Audio
-from ..reading.readers.images import Images
+from ..reading.readers.images.plain import Images
 from ..reading.readers.text import Documents
 
 Description = Mapping[str, Any]  # what `Reader.describe` gives
@@ -85,19 +89,16 @@ def _tuple(shape: tuple[int | str, ...]) -> str:
 def slow_reasons(described: Description) -> Iterator[str]:
     """Why reads need more than a copy from memory. Nothing, for a column on the fast path."""
     reader: Any = described.get("reader")
-    if described["kind"] == "images":
-        if reader.store is None:
+    if isinstance(reader, Images):
+        store, images = reader.column.store, reader.column.length
+        size = math.prod(described.get("shape", [0])) * np.dtype(described.get("dtype")).itemsize
+        if store is None:
             yield "no store could be made, so every read decodes; `hfbridge doctor` says why"
-        elif (room := len(reader.store.pixels) - 1) < len(reader.store.slots):
+        elif size and (room := store.capacity // (size + RECORD.itemsize)) < images:
             yield (
-                f"the store has room for {room:,} of {len(reader.store.slots):,} images, and the "
-                "rest are decoded on every read; raise HFBRIDGE_STORE_BYTES"
+                f"the store has room for {room:,} of {images:,} images, and the rest are decoded "
+                "on every read; raise HFBRIDGE_STORE_BYTES"
             )
-    elif isinstance(reader, Images):
-        yield (
-            "the images share no one size and mode, so every read decodes; "
-            'with_images(column, mode="RGB", size=(h, w)) gives them one'
-        )
     elif isinstance(reader, Audio):
         yield "audio is decoded on every read"
     elif isinstance(reader, Documents):

@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from ..api.dataset import Dataset
 from ..display.describe import counted, type_name
 from ..errors import RowError
+from ..images import native
+from ..support.features import holds_images
 from ..support.terminal import aligned, one_line
 from .forms import batch_forms, slow_reasons
 from .opening import open_splits
@@ -39,6 +41,8 @@ def inspect(
     if sheet is not None:  # first, so that a mistake in these arguments shows at once
         name, ds = next(iter(splits.items()))
         lines.append(f"wrote {sheet}: {write_sheet(ds, name, column, sheet)}")
+    if any(holds_images(f) for ds in splits.values() for f in ds.features.values()):
+        lines.append("image kernels: {}; {}".format(*native.summary()))
     print(*map(one_line, lines), sep="\n", flush=True)
     for name, ds in splits.items():
         print(f"\n{one_line(name)}: {counted(len(ds), 'row')}", flush=True)

@@ -40,7 +40,7 @@ def thumbnail(data: bytes, side: int, mode: str | None = None) -> tuple[Image.Im
     except OSError:
         shown = "RGB"  # `decode` says better what is wrong
     options = ImageOptions(None if shown in _PLAIN_MODES else "RGBA", feature_mode=mode)
-    image = Image.fromarray(_eight_bits(decode(data, options)))
+    image = Image.fromarray(_eight_bits(decode(data, options)[0]))
     words = f"{image.width} wide, {image.height} high, {shown}"
     longest = max(image.size)
     # A whole factor keeps the pixels of a small image square and sharp.

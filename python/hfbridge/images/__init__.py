@@ -1,1 +1,1 @@
-"""Decoding images exactly as `datasets` does, and keeping the result."""
+"""Decoding images exactly as `datasets` does, transforming them, and keeping the decoded ones."""

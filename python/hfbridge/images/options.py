@@ -7,6 +7,9 @@ from functools import cache
 import numpy as np
 from PIL import Image, ImageMode
 
+from ..support.arrays import Ints
+from ..support.checks import check_int
+
 # Pillow's own limit, so that we refuse nothing that `datasets` decodes by default.
 MAX_PIXELS = 178_956_970
 
@@ -20,7 +23,8 @@ class ImageOptions:
     max_pixels: int = MAX_PIXELS
     store: bool = True
     feature_mode: str | None = None  # applied first, as `datasets` does
-    planar: bool = False  # the format wants channels first, so the store may keep them so
+    short_side: int | None = None
+    draft: bool = False
 
     def __post_init__(self) -> None:
         if self.mode is not None and self.mode not in Image.MODES:
@@ -40,6 +44,25 @@ class ImageOptions:
             object.__setattr__(self, "size", (height, width))
         elif self.crop:
             raise ValueError("crop=True needs a size to crop to")
+        if self.short_side is not None:
+            check_int("short_side", self.short_side, 1)
+            if self.size is not None:
+                raise ValueError("pass size or short_side, not both")
+        if self.draft and not (self.size or self.short_side):
+            raise ValueError("draft=True needs a size or a short_side to reduce images towards")
+
+    @property
+    def filter(self) -> Image.Resampling:
+        return Image.Resampling[self.resample.upper()]
+
+    def resized(self, sizes: Ints) -> Ints:
+        """For each `(height, width)` of a file, that of its image."""
+        if self.size is not None:
+            return np.broadcast_to(self.size, sizes.shape)
+        if self.short_side is None:
+            return sizes
+        short = np.maximum(sizes.min(-1, keepdims=True), self.short_side)
+        return sizes * self.short_side // short
 
     @property
     def layout(self) -> tuple[tuple[int, ...], str] | None:
@@ -55,6 +78,7 @@ class ImageOptions:
             self.mode in (None, mode)
             and self.feature_mode in (None, mode)
             and self.size in (None, shape[:2])
+            and (self.short_side is None or min(shape[:2]) <= self.short_side)
             and shape[0] * shape[1] <= self.max_pixels
         )
 

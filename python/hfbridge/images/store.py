@@ -1,91 +1,129 @@
-"""Decoded images in one file that threads and processes share."""
+"""Decoded images in a file that threads, workers and ranks share.
+
+The file holds the bytes that it has handed out, a slot for each image of the collection, and then
+the images as they were first read, each after its `RECORD`. A slot is the offset of that record,
+or 0. Room is handed out under a lock. Images enter by `write` calls, which fail cleanly on a full
+disk where a write to the mapping is a SIGBUS. A slot is set last, so reads need no lock.
+"""
 
 import contextlib
-import fcntl
-import math
 import mmap
 import os
-import shutil
-from collections.abc import Iterator
+import sys
+import time
+import weakref
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-_MAX_DEFAULT_BUDGET = 16 << 30
-_HEADER = 16  # two int64: the capacity, and the number of slots in use
+from ..support import scratch
+from ..support.arrays import Array, Ints
+from .budget import budget
+from .native import RECORD, whole
 
-
-def budget(folder: Path) -> int:
-    """The most bytes of pixels that a new store may hold."""
-    setting = os.environ.get("HFBRIDGE_STORE_BYTES")
-    if not setting:
-        return min(shutil.disk_usage(folder).free // 4, _MAX_DEFAULT_BUDGET)
-    if not setting.isdigit():
-        raise ValueError(f"HFBRIDGE_STORE_BYTES={setting!r} must be a whole number of bytes")
-    return int(setting)
+_SUFFIX = ".pixels"
+_RETRY_SECONDS = 1.0  # after the budget was found spent; others may free some
 
 
 class Store:
-    """Row `r` is `pixels[slots[r]]`, or is not stored if that slot is 0.
+    def __init__(self, folder: Path, name: str, count: int) -> None:
+        self._root = folder.parent
+        self._start = -(-8 * (count + 1) // mmap.PAGESIZE) * mmap.PAGESIZE
+        scratch.sweep()
+        with scratch.locked(self._root):
+            capacity = budget(self._root, _used(self._root))
+            path = folder / f"{name}{_SUFFIX}"
+            if not capacity and not path.exists():
+                raise OSError("there is no room for a store")
+            self.file = open_shared(path, self._start, self._start + capacity)
+        weakref.finalize(self, os.close, self.file)
+        memory = mmap.mmap(self.file, 0)
+        self.bytes = np.frombuffer(memory, np.uint8)
+        self._used = np.frombuffer(memory, np.int64, 1)
+        self.slots = np.frombuffer(memory, np.int64, count, 8)
+        self._records = np.ndarray(len(memory) // 8 - 3, RECORD, memory, strides=(8,))
+        self.capacity = len(memory) - self._start
+        self._fresh = np.zeros(count, bool)  # whether this load has compared the image's stamp
+        self._full_until = 0.0
 
-    Images are appended as they are first read, so the budget goes to rows in use. They enter by
-    `write` calls, which fail cleanly on a full disk where a write to the mapping is a SIGBUS. A
-    slot is published after its pixels and never changes, so reads need no lock.
+    def room(self) -> int:
+        return self.capacity - int(self._used[0])
+
+    def find(self, numbers: Ints, stamps: Callable[[Array], Ints]) -> tuple[Ints, Array]:
+        """The offset of each image's pixels, or 0, and its record.
+
+        `stamps(mask)` identifies the present files of some of these images.
+        """
+        slots = self.slots.take(numbers)
+        records = whole(self._records)[slots >> 3].view(RECORD)
+        if (unsure := (slots > 0) & ~self._fresh.take(numbers)).any():
+            fresh = records["stamp"][unsure] == stamps(unsure)
+            self._fresh[numbers[unsure]] = fresh
+            slots[unsure] *= fresh
+        return np.where(slots > 0, slots + RECORD.itemsize, 0), records
+
+    def reserve(self, sizes: Ints) -> Ints:
+        """Where to write images of these sizes, or 0 for those past the budget."""
+        ends = np.cumsum((sizes + RECORD.itemsize + 7) & ~7)
+        count = used = 0
+        if len(ends) and time.monotonic() >= self._full_until:
+            with contextlib.suppress(OSError):
+                self._root.mkdir(0o700, exist_ok=True)  # the file outlives a deleted folder
+                with scratch.locked(self._root):
+                    room = min(self.room(), budget(self._root, all := _used(self._root)) - all)
+                    count, used = int(ends.searchsorted(room, "right")), int(self._used[0])
+                    self._used[0] += ends[count - 1] if count else 0
+            self._full_until = 0 if count else time.monotonic() + _RETRY_SECONDS
+        offsets = np.concatenate([[0], ends[:-1]])[: len(ends)] + self._start + used
+        offsets[count:] = 0
+        return offsets
+
+    def put(self, offsets: Ints, numbers: Ints, records: Array, images: Array) -> None:
+        """Write images of one size into the run of room that `reserve` gave."""
+        count = np.count_nonzero(offsets)
+        pixels = np.ascontiguousarray(images).reshape(len(images), -1).view(np.uint8)[:count]
+        rows = np.zeros((count, (RECORD.itemsize + pixels.shape[1] + 7) & ~7), np.uint8)
+        rows[:, : RECORD.itemsize].view(RECORD)[:, 0] = records[:count]
+        rows[:, RECORD.itemsize :][:, : pixels.shape[1]] = pixels
+        with contextlib.suppress(OSError):
+            _write(self.file, rows.reshape(-1).data, int(offsets[0]))
+            self.slots[numbers[:count]] = offsets[:count]
+
+    def pixels(self, offset: int, record: Array) -> Array:
+        """A view of a stored image."""
+        height, width, channels = record["shape"].tolist()
+        shape = (height, width, channels)[: 2 + (channels > 1)]
+        return np.ndarray(shape, record["dtype"].item().decode(), self.bytes, offset)
+
+
+def open_shared(path: Path, zeros: int, size: int) -> int:
+    """A file to map, made if need be. Its first `zeros` bytes are on disk, and safe to write to.
+
+    Call it under the lock of the scratch folders' root.
     """
+    file = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        if not os.fstat(file).st_size:
+            for at in range(0, zeros, 1 << 20):
+                _write(file, bytes(min(1 << 20, zeros - at)), at)
+            os.ftruncate(file, size)
+    except OSError:
+        os.close(file)
+        path.unlink()
+        raise
+    return file
 
-    def __init__(
-        self, path: Path, rows: int, shape: tuple[int, ...], dtype: np.dtype[Any], limit: int
-    ) -> None:
-        self._size = math.prod(shape) * dtype.itemsize
-        self._start = -(-(_HEADER + 8 * rows) // mmap.PAGESIZE) * mmap.PAGESIZE
-        self._path = path
-        with self._exclusive(os.O_CREAT) as file:
-            if not any(os.pread(file, 8, 0)):
-                self._create(file, min(rows, limit // self._size))
-            memory = mmap.mmap(file, 0)
-        self._header = np.frombuffer(memory, np.int64, 2)
-        self.slots = np.frombuffer(memory, np.int64, rows, _HEADER)
-        self.pixels = np.ndarray((self._header[0] + 1, *shape), dtype, memory, self._start)
 
-    def _create(self, file: int, capacity: int) -> None:
-        try:
-            for at in range(0, self._start, 1 << 20):  # reserves what the mapping will write to
-                _write(file, bytes(min(1 << 20, self._start - at)), at)
-            os.ftruncate(file, self._start + (capacity + 1) * self._size)
-            _write(file, np.int64(capacity).tobytes(), 0)
-        except OSError:
-            os.ftruncate(file, 0)
-            raise
-
-    def put(self, rows: NDArray[np.int64], images: NDArray[Any]) -> None:
-        """Keep as many of these as fit."""
-        if self._header[0] == self._header[1]:
-            return
-        with contextlib.suppress(OSError), self._exclusive() as file:
-            capacity, used = self._header.tolist()
-            _, new = np.unique(rows, return_index=True)
-            new = np.sort(new[self.slots[rows[new]] == 0])[: capacity - used]
-            if not len(new):
-                return
-            kept = (images if len(new) == len(rows) else images[new]).reshape(-1).view(np.uint8)
-            _write(file, kept.data, self._start + (used + 1) * self._size)
-            self._header[1] = used + len(new)
-            self.slots[rows[new]] = np.arange(used + 1, used + 1 + len(new))
-
-    @contextlib.contextmanager
-    def _exclusive(self, flags: int = 0) -> Iterator[int]:
-        """A lock belongs to one opening of the file, so this excludes threads and forks alike."""
-        file = os.open(self._path, os.O_RDWR | flags, 0o600)
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            try:
-                yield file
-            finally:
-                fcntl.flock(file, fcntl.LOCK_UN)  # a mapping or a fork may keep the file open
-        finally:
-            os.close(file)
+def _used(root: Path) -> int:
+    """By all stores."""
+    total = 0
+    for folder in os.scandir(root):
+        with contextlib.suppress(OSError):
+            for name in filter(lambda name: name.endswith(_SUFFIX), os.listdir(folder)):
+                with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                    total += int.from_bytes(file.read(8), sys.byteorder)
+    return total
 
 
 def _write(file: int, data: bytes | memoryview, at: int) -> None:

@@ -11,12 +11,13 @@ from ..api.indexing import to_rows
 from ..api.stream import IterableDataset
 from ..api.views import open_view
 from ..errors import RowError
+from ..images.transforms import Draws
 from ..reading.view import View
 from ..support.arrays import Ints
 
 # Where to read (a view, an excerpt of one, or None for the dataset), the rows, the batch's
-# number, and the place in the epoch after it.
-Step = tuple[Any, Ints, int, int]
+# number, the place in the epoch after it, and the draws for its images.
+Step = tuple[Any, Ints, int, int, Draws | None]
 
 EMPTY = ...  # in place of a batch with no good row; it is still itself after pickling
 
@@ -34,17 +35,17 @@ class Job:
     pins: bool
 
     def __call__(self, step: Step) -> tuple[Any, int, list[RowError] | None]:
-        view, rows, number, end = step
+        view, rows, number, end, draws = step
         if not isinstance(view, View):
             view = open_view(*view) if view else self.dataset._view()
             rows = to_rows(rows, view.length)  # a worker has opened the files for itself
         skipped = None
         if self.skips:
-            batch, kept, skipped = read_skipping(view, rows)
+            batch, kept, skipped = read_skipping(view, rows, draws)
             if not kept and not self.keeps_empty:
                 return EMPTY, end, skipped
         else:
-            batch = view.batch(rows)
+            batch = view.batch(rows, draws)
         batch = self.dataset._finish(batch)
         if self.transform is not None:
             batch = self.transform(batch)
@@ -57,15 +58,15 @@ class Job:
         return batch, end, skipped
 
 
-def read_skipping(view: View, rows: Ints) -> tuple[Any, int, list[RowError]]:
+def read_skipping(view: View, rows: Ints, draws: Draws | None) -> tuple[Any, int, list[RowError]]:
     """The batch of the good rows, their number, and an error for each bad one."""
     errors: list[RowError] = []
     while True:
         try:
-            return view.batch(rows), len(rows), errors
+            return view.batch(rows, draws), len(rows), errors
         except RowError as error:
             bad = rows + view.source.first_row == error.row
             if not bad.any():  # from a transform that reads another dataset
                 raise
             errors.append(RowError(str(error), error.column, error.row, error.file))
-            rows = rows[~bad]
+            rows, draws = rows[~bad], draws and draws.of(~bad)

@@ -14,9 +14,9 @@ from ..api.wrapper import wrap
 from ..errors import RowError
 from ..pytorch.runtime import running_ranks
 from ..support.checks import check_int
+from ..support.splitmix import derive_key
 from . import parallel
 from .job import EMPTY, Job, Step
-from .order import derive_key
 from .schedule import Schedule, Steps
 
 
@@ -141,18 +141,19 @@ class Loader:
 
     def _steps(self, planned: Iterator[Steps]) -> Iterator[Step]:
         size, ranks = self._schedule.batch_size, self._schedule.world_size
-        for view, rows, ends, number in planned:
+        for view, rows, ends, number, draws in planned:
             if (self._threads or self._workers) and view.format.native:
                 # Once, not in every worker. And a stream's blocks must decide their form in order.
                 _ = view.outputs
             for start, end in zip(range(0, len(rows), size), ends, strict=True):
-                some = rows[start : start + size]
+                some = rows[part := slice(start, start + size)]
+                rest = number, end, draws and draws.of(part)
                 if not self._workers:
-                    yield view, some, number, end
+                    yield view, some, *rest
                 elif isinstance(self.dataset, Dataset):
-                    yield None, some, number, end
+                    yield None, some, *rest
                 else:
-                    yield view.excerpt(some), np.arange(len(some)), number, end
+                    yield view.excerpt(some), np.arange(len(some)), *rest
                 number += ranks
 
     def _run(self, steps: Iterator[Step]) -> Any:

@@ -11,41 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..support.arrays import Array, Ints
+from ..support.splitmix import MASK, MIX_1, MIX_2, bits_at, derive_key, uniform
 
 Order = Callable[[int, int], Ints]  # the rows at the places `start` to `stop`
 
-_MASK = (1 << 64) - 1
-_GOLDEN, _MIX_1, _MIX_2 = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 _SORTED_BITS = 16
 _ROUNDS = 6
 _POOL_BATCHES = 64
 
 # What a key is for, so that no two uses share one.
-SHUFFLE, DRAW, POOL, TRANSFORM, SHARDS, WINDOW = range(6)
-
-
-def derive_key(*numbers: int) -> int:
-    """Fold numbers into 64 bits, with the SplitMix64 finalizer after each."""
-    key = 0
-    for number in numbers:
-        key = ((key ^ number) + _GOLDEN) & _MASK
-        key = (key ^ key >> 30) * _MIX_1 & _MASK
-        key = (key ^ key >> 27) * _MIX_2 & _MASK
-        key ^= key >> 31
-    return key
-
-
-def _random_bits(key: int, start: int, stop: int) -> NDArray[np.uint64]:
-    """Outputs `start` to `stop` of SplitMix64."""
-    bits = np.arange(start + 1, stop + 1, dtype=np.uint64)
-    bits *= _GOLDEN
-    bits += key
-    bits ^= bits >> 30
-    bits *= _MIX_1
-    bits ^= bits >> 27
-    bits *= _MIX_2
-    bits ^= bits >> 31
-    return bits
+SHUFFLE, DRAW, POOL, TRANSFORM, SHARDS, WINDOW, IMAGES = range(7)
 
 
 def in_order(start: int, stop: int) -> Ints:
@@ -63,8 +38,8 @@ def shuffled(count: int, key: int) -> Order:
     # A Feistel network is visibly uneven on few rows; sorting by random keys is not. The row in
     # the low bits breaks ties, so every sorting algorithm agrees.
     low = (1 << _SORTED_BITS) - 1
-    keys = _random_bits(key, 0, count)
-    keys &= _MASK - low
+    keys = bits_at(key, np.arange(count))
+    keys &= MASK - low
     keys |= np.arange(count, dtype=np.uint64)
     keys.sort()
     keys &= low
@@ -79,9 +54,9 @@ def _feistel(places: NDArray[np.uint64], count: int, key: int) -> Ints:
     right = places - left * side
     for number in range(_ROUNDS):
         bits = right + derive_key(key, number)
-        bits *= _MIX_1
+        bits *= MIX_1
         bits ^= bits >> 32
-        bits *= _MIX_2
+        bits *= MIX_2
         bits >>= 32
         bits *= side
         bits >>= 32
@@ -99,7 +74,7 @@ def drawn(cumulative: Array, key: int) -> Order:
     last = cumulative.searchsorted(total)  # rounding must not reach a weight of zero after it
 
     def order(start: int, stop: int) -> Ints:
-        points = (_random_bits(key, start, stop) >> 11) * 2.0**-53 * total
+        points = uniform(bits_at(key, np.arange(start, stop))) * total
         return np.minimum(cumulative.searchsorted(points, "right"), last)
 
     return order

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from ..api.dataset import Dataset
 from ..api.stream import IterableDataset
+from ..images.transforms import Draws
 from ..reading.files import check_unchanged
 from ..reading.view import View
 from ..streams.blocks import BLOCK_ROWS, regroup, take
@@ -22,6 +23,7 @@ from ..support.arrays import Ints
 from ..support.cached import cached_property
 from ..support.checks import check_int
 from ..support.datasets_internals import has_shuffle_buffer, node, splits_by_shard
+from ..support.splitmix import derive_key
 from . import order, sampling, state
 
 _PLANNED_ROWS = 1 << 14  # enough to hide numpy's cost per call, and still in the CPU's cache
@@ -34,6 +36,7 @@ class Steps(NamedTuple):
     rows: Ints
     ends: list[int]  # the place after each step
     first_batch: int  # counted over all ranks, so the next is `world_size` higher
+    draws: Draws | None  # for each of the rows, if images are transformed at random
 
 
 class Schedule:
@@ -115,7 +118,7 @@ class Schedule:
         return self._key(order.TRANSFORM)
 
     def _key(self, use: int) -> int:
-        return order.derive_key(self.seed, self.epoch, use)
+        return derive_key(self.seed, self.epoch, use)
 
     def _arranged(self, count: int, use: int) -> order.Order:
         return order.shuffled(count, self._key(use)) if self.shuffle else order.in_order
@@ -159,21 +162,27 @@ class Schedule:
     def _shuffled_windows(self, tables: Any, start: int, key: int) -> Iterator[pa.Table]:
         first, skip = divmod(start, self.buffer_size)
         for number, window in enumerate(regroup(tables, self.buffer_size), first):
-            rows = order.shuffled(len(window), order.derive_key(key, number))
+            rows = order.shuffled(len(window), derive_key(key, number))
             for at in range(skip if number == first else 0, len(window), BLOCK_ROWS):
                 yield take(window, rows(at, min(at + BLOCK_ROWS, len(window))))
 
     def _steps_of(self, view: View, planned: Ints, first: int) -> Steps:
-        size, ranks, stop = self.batch_size, self.world_size, first + len(planned)
-        rows = planned
-        if ranks > 1:
-            full = len(planned) - len(planned) % self._step
-            # A last step that does not divide among the ranks repeats its own first rows.
-            last = np.resize(planned[full:], len(planned) - full + -len(planned) % ranks)
-            own = planned[:full].reshape(-1, ranks, size)[:, self.rank].ravel()
-            rows = np.concatenate([own, np.split(last, ranks)[self.rank]])
+        stop, rows, draws = first + len(planned), self._own(planned), None
+        if any(each.is_random for each in view.options.image_transforms):
+            draws = Draws(self._key(order.IMAGES), self._own(np.arange(first, stop)))
+        view.prepare(rows)
         ends = [*range(first + self._step, stop, self._step), stop]
-        return Steps(view, rows, ends, first // size + self.rank)
+        return Steps(view, rows, ends, first // self.batch_size + self.rank, draws)
+
+    def _own(self, planned: Ints) -> Ints:
+        """This rank's share of consecutive steps."""
+        if (ranks := self.world_size) == 1:
+            return planned
+        full = len(planned) - len(planned) % self._step
+        # A last step that does not divide among the ranks repeats its own first rows.
+        last = np.resize(planned[full:], len(planned) - full + -len(planned) % ranks)
+        own = planned[:full].reshape(-1, ranks, self.batch_size)[:, self.rank].ravel()
+        return np.concatenate([own, np.split(last, ranks)[self.rank]])
 
     @cached_property
     def _settings(self) -> dict[str, Any]:

@@ -100,10 +100,11 @@ def lone_row(cells: Any, view: View, transformed: bool) -> Any:
     if type(cells) is not dict or not view.format.native or transformed:
         return cells
     row = Row(cells)
+    stacked = {name for a in view.augmenters.values() for name in a.stacked_masks}
     row.stackers = {
         name: _padder(output.reader) if output.reader.dense else list
         for name, output in view.outputs.items()
-        if isinstance(output.reader, Padded) or not output.reader.dense
+        if isinstance(output.reader, Padded) or not (output.reader.dense or name in stacked)
     }
     return row
 

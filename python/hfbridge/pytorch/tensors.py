@@ -7,7 +7,7 @@ import numpy as np
 from ..errors import CellError
 from ..reading.convert import ArrayConverter, Convert
 from ..reading.readers.base import Reader
-from ..reading.readers.images import Images
+from ..reading.readers.images.plain import Images
 from ..reading.readers.lists import Lists
 from ..reading.readers.nullable import without_nulls
 from ..reading.readers.temporal import Temporal

@@ -6,7 +6,8 @@ from typing import Any
 from .readers.audio import Audio
 from .readers.base import Reader
 from .readers.files import Files
-from .readers.images import Images, PlanarImages, StackedImages
+from .readers.images.plain import Images, StackedImages
+from .readers.images.transformed import TransformedImages
 from .readers.lists import Lists
 from .readers.nullable import Nullable
 from .readers.padded import Padded
@@ -32,7 +33,7 @@ class ArrayConverter:
         return self.array(pixels)
 
     def planes(self, pixels: Any) -> Any:
-        """Images whose channels come first already."""
+        """Images that their reader has laid out for the format."""
         return self.array(pixels)
 
     def counts(self, values: Any) -> Any:
@@ -58,7 +59,7 @@ def cell_converter(reader: Reader, converter: ArrayConverter) -> Convert:
     if isinstance(reader, Structs) and not isinstance(reader, Files):
         fields = {name: cell_converter(inner, converter) for name, inner in reader.fields.items()}
         return lambda cell: {name: convert(cell[name]) for name, convert in fields.items()}
-    if isinstance(reader, PlanarImages):
+    if isinstance(reader, TransformedImages) or getattr(reader, "planar", False):
         return converter.planes
     if isinstance(reader, StackedImages):
         return lambda pixels: converter.images(pixels, grey=len(reader.shape) == 2)

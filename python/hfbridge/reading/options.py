@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..images.options import ImageOptions
+from ..images.transforms import ImageTransforms
 from .readers.padded import Padding
 
 Transform = Callable[[Any], Any]
@@ -40,6 +41,7 @@ class Options:
     jltransform: Transform | None = None
     padding: Mapping[str, Padding] = field(default_factory=dict)
     images: Mapping[str, ImageOptions] = field(default_factory=dict)
+    image_transforms: tuple[ImageTransforms, ...] = ()
     # Streams only: `datasets` keeps just the name of their format, and not who sharded them.
     stream_format: Format | None = None
     sharded_in_worker: bool = False
@@ -51,4 +53,5 @@ class Options:
     def renamed(self, names: Mapping[str, str]) -> "Options":
         padding = {names.get(column, column): v for column, v in self.padding.items()}
         images = {names.get(column, column): v for column, v in self.images.items()}
-        return replace(self, padding=padding, images=images)
+        transforms = tuple(each.renamed(names) for each in self.image_transforms)
+        return replace(self, padding=padding, images=images, image_transforms=transforms)

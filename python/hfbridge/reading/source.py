@@ -4,9 +4,9 @@ Copies of a dataset that differ only in their format share one, so a column is s
 Readers know why a cell is bad but not where it is, so the source finds its row and file.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+import contextlib
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, Self
 
 import datasets
@@ -14,8 +14,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import CellError, RowError
-from ..images.cache_dir import ImageCacheDir, cache_dir_for
+from ..images.collection import Collection, Numbering, collection_of
 from ..images.options import ImageOptions
+from ..images.transforms import ImageTransforms
 from ..support import datasets_internals as internals
 from ..support.arrays import Array, Ints
 from ..support.cached import cached_property
@@ -38,31 +39,34 @@ class Source:
         features: datasets.Features,
         indices: Any = None,
         *,
-        cache_dirs: Mapping[str, ImageCacheDir | None] | None = None,
         joined: list[list[Any]] | None = None,
         token: str | bool | None = None,
         history: History | None = None,
         first_row: int = 0,
     ) -> None:
         self.stored, self.features, self.indices = table, features, indices
-        self.cache_dirs, self.token, self.history = cache_dirs or {}, token, history
+        self.token, self.history = token, history
+        self.collections: dict[str, Collection | None] = {}
         self.first_row = first_row  # of a block in its stream
         self.length: int = len(table if indices is None else indices)
         self._joined = joined or []
         self.opened: dict[str, files.Identity | None] = {}
-        self._readers: dict[tuple[str, ImageOptions | None, bool], Reader] = {}
+        self._readers: dict[Hashable, Reader] = {}
 
     @classmethod
-    def of(cls, hf: datasets.Dataset, inherited: Mapping[str, Path] | None = None) -> Self:
-        table, features = hf.data.table, hf.info.features
-        cache_dirs = {
-            name: cache_dir_for(table.column(name), (inherited or {}).get(name))
-            for name, feature in features.items()
-            if holds_images(feature)
-        }
-        joined = internals.tables_under(hf)
-        source = cls(table, features, internals.indices(hf), cache_dirs=cache_dirs, joined=joined)
+    def of(cls, hf: datasets.Dataset, inherited: Mapping[str, Numbering] | None = None) -> Self:
+        features, joined = hf.info.features, internals.tables_under(hf)
+        source = cls(hf.data.table, features, internals.indices(hf), joined=joined)
         source.opened = files.identify(hf)
+        for name in (name for name, feature in features.items() if holds_images(feature)):
+            chunks = [
+                (chunk, (file := source.opened.get(path or "")) and (file.size, file))
+                for _, path, table in source._files(name)
+                for chunk in table.column(name).chunks
+            ]
+            source.collections[name] = collection_of(
+                features[name], chunks, (inherited or {}).get(name)
+            )
         return source
 
     def serves(self, hf: datasets.Dataset) -> bool:
@@ -83,7 +87,7 @@ class Source:
         if self.indices is None:
             return self.stored, None
         chunks = self.stored.column(0).num_chunks if self.stored.num_columns else 0
-        if 0 < self.length < chunks and not self.cache_dirs:
+        if 0 < self.length < chunks:
             positions = self._stored_mapping.take(np.arange(self.length))
             if _all_below(positions, len(self.stored)):
                 table, positions = chunks_with(self.stored, positions)
@@ -118,12 +122,19 @@ class Source:
         path = getattr(self.indices, "path", None)
         return CellError(f"{reason}, so the dataset's indices are stale or damaged", path)
 
-    def reader(self, name: str, images: ImageOptions | None = None, ragged: bool = False) -> Reader:
-        key = (name, images, ragged)
+    def reader(
+        self,
+        name: str,
+        images: ImageOptions | None = None,
+        ragged: bool = False,
+        transforms: ImageTransforms | None = None,
+        planar: bool = False,
+    ) -> Reader:
+        key = (name, images, ragged, transforms, planar)
         if key not in self._readers:
-            column = self.table.column(name)
-            options, cache_dir = images or ImageOptions(), self.cache_dirs.get(name)
-            context = Context((name,), options, cache_dir, self.token, self.history)
+            column, collection = self.table.column(name), self.collections.get(name)
+            of_images = images or ImageOptions(), transforms, planar, collection
+            context = Context((name,), *of_images, self.token, self.history)
             parts = self._parts(column)
             try:
                 built = build_reader(self.features[name], column.type, parts, context, ragged)
@@ -164,6 +175,15 @@ class Source:
         except CellError as error:
             raise self.blame(column, int(row), error) from error.__cause__
         raise failure
+
+    @contextlib.contextmanager
+    def blaming(self, column: str, rows: Ints) -> Iterator[None]:
+        """For work on these rows that says which position failed, and is not to be repeated."""
+        try:
+            yield
+        except CellError as error:
+            failed = rows[self.positions(rows) == error.position]
+            raise self.blame(column, int(failed[0]), error) from error.__cause__
 
     def stored_row(self, row: int) -> pa.Table:
         """One row as a table that Arrow's own code can read safely."""

@@ -3,18 +3,25 @@
 It picks a reader for each entry of a batch when that entry is first read.
 """
 
+import contextlib
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-from ..errors import CellError, require_name
-from ..images.options import ImageOptions
+import numpy as np
+
+from ..errors import CellError, RowError, require_name
+from ..images.transforms import Draws
 from ..support.arrays import Ints
 from ..support.cached import cached_property
 from ..support.features import holds_images
+from ..support.splitmix import derive_key
+from .augment import Augmenter
+from .batches import row_of
 from .convert import ArrayConverter, cell_converter
 from .gather import LONG, Gather, Output
 from .options import Format, Options
 from .readers.formatted import Formatted
+from .readers.images.transformed import TransformedImages
 from .readers.padded import padded_readers
 from .readers.scan import History
 from .source import Source
@@ -32,6 +39,11 @@ class View:
         self.source, self.format, self.options, self.converter = source, format, options, converter
         self.length = source.length
         self._wanted = None if format.columns is None else set(format.columns)
+        formatted = [
+            t for t in options.image_transforms if format.native and self._formats(t.column)
+        ]
+        self._transforms = {t.column: t for t in formatted if t.column in source.features}
+        self._masks = {name for each in self._transforms.values() for name in each.masks}
         self._by_column: dict[str, dict[str, Output]] = {}
 
     @cached_property
@@ -65,9 +77,10 @@ class View:
             return {column: Output(column, Formatted(chunks, source.features[column]), None)}
         padding, converter = self.options.padding.get(column), self.converter
         images = self.options.images.get(column)
-        if self.format.type == "torch" and holds_images(source.features[column]):
-            images = replace(images or ImageOptions(), planar=True)
-        reader = source.reader(column, images, ragged=bool(padding))
+        transforms = self._transforms.get(column)
+        planar = self.format.type == "torch" or bool(transforms and self.options.julia)
+        planar = planar and holds_images(source.features[column]) and column not in self._masks
+        reader = source.reader(column, images, bool(padding), transforms, planar)
         readers = padded_readers(column, reader, padding) if padding else {column: reader}
         return {
             name: Output(column, reader, cell_converter(reader, converter) if converter else None)
@@ -79,24 +92,78 @@ class View:
         return {name: self.output(name) for name in self.names}
 
     @cached_property
-    def _gather(self) -> Gather:
-        return Gather(self.outputs, self.converter)
+    def augmenters(self) -> dict[str, Augmenter]:
+        """By the column of their images. One whose columns are all hidden has nothing to do."""
+        found = {}
+        for column, transforms in self._transforms.items():
+            if any(name in self.names for name in transforms.columns):
+                followers = {n: self.output(n) for n in transforms.columns[1:] if n in self.names}
+                images = cast(TransformedImages, self.output(column).reader)
+                found[column] = Augmenter(self.source, images, followers, self.converter)
+        return found
 
-    def batch(self, rows: Ints) -> Any:
+    @cached_property
+    def _plain(self) -> dict[str, Output]:
+        """The entries that no augmenter gives."""
+        given = {
+            name for each in self.augmenters.values() for name in each.images.transforms.columns
+        }
+        return {name: output for name, output in self.outputs.items() if name not in given}
+
+    @cached_property
+    def _gather(self) -> Gather:
+        return Gather(self._plain, self.converter)
+
+    def batch(self, rows: Ints, draws: Draws | None = None) -> Any:
+        """`draws` are for random image transforms, which otherwise draw their own."""
+        batch = None
         if len(rows) < LONG:
-            try:
-                return self._gather(self.source.positions(rows))
+            try:  # noqa: SIM105
+                batch = self._gather(self.source.positions(rows))
             except CellError:
                 pass
-        # Column by column, a long read shows its progress and a failed one names its culprit.
-        return {name: self.column(name, rows) for name in self.names}
+        if batch is None:
+            # Column by column, a long read shows its progress and a failed one names its culprit.
+            batch = {name: self.column(name, rows) for name in self._plain}
+        return self._in_order(batch | self._augmented(rows, draws)) if self._transforms else batch
 
     def row(self, row: int) -> Any:
         try:
             position = self.source.position(row)
-            return {name: output.cell(position) for name, output in self.outputs.items()}
+            cells = {name: output.cell(position) for name, output in self._plain.items()}
         except CellError:
-            return {name: self.cell(name, row) for name in self.names}
+            cells = {name: self.cell(name, row) for name in self._plain}
+        if not self._transforms:
+            return cells
+        return self._in_order(cells | row_of(self._augmented(np.array([row]), None)))
+
+    def _in_order(self, entries: dict[str, Any]) -> dict[str, Any]:
+        return {name: entries[name] for name in self.names}
+
+    def start(self, rows: Ints, draws: Draws | None, planar: bool = False) -> dict[str, Any]:
+        """The augmented entries: a `Task` for each column of images, and the others finished."""
+        started: dict[str, Any] = {}
+        for column, augmenter in self.augmenters.items():
+            number = self.options.image_transforms.index(augmenter.images.transforms)
+            own = draws and Draws(derive_key(draws.key, number), draws.places)
+            task, followers = augmenter.start(rows, own, planar or augmenter.images.planar)
+            started |= followers | ({column: task} if column in self.names else {})
+        return started
+
+    def _augmented(self, rows: Ints, draws: Draws | None) -> dict[str, Any]:
+        entries = self.start(rows, draws)
+        for column in entries.keys() & self.augmenters.keys():
+            with self.source.blaming(column, rows):
+                images = self.augmenters[column].images.finish(entries[column])
+            entries[column] = self.output(column).converted(images)
+        return entries
+
+    def prepare(self, rows: Ints) -> None:
+        """A hint that these rows are read next."""
+        with contextlib.suppress(CellError, RowError):  # they are raised in their batch's turn
+            for name, column in self.names.items():
+                if self.source.collections.get(column) and self.format.native:
+                    self.output(name).reader.prepare(self.source.positions(rows))
 
     def column(self, name: str, rows: Ints) -> Any:
         output = self.output(name)
@@ -127,4 +194,8 @@ class View:
             history=History(final=True, facts=dict(known.facts) if known else {}),
             first_row=source.first_row + int(rows[0]),
         )
-        return part, self.format, Options(padding=self.options.padding, images=self.options.images)
+        return (
+            part,
+            self.format,
+            replace(self.options, batch_transform=None, jltransform=None, stream_format=None),
+        )

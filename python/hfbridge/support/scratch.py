@@ -1,52 +1,119 @@
-"""This process's temporary folder: removed at exit, or by the next process after a kill."""
+"""Temporary folders that go with their last user, or after a kill with the next process.
+
+They lie in one private folder for each user and running kernel. Whoever uses a folder holds a
+shared lock on it, which the kernel drops with the process. So a folder that can be locked for
+oneself has no user. Another machine's locks may not show on a shared disk, so its folders are left.
+"""
 
 import contextlib
 import fcntl
 import multiprocessing.util
 import os
+import secrets
 import shutil
 import tempfile
-import threading
 import time
 import zlib
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
-_PREFIX = "hfbridge-"
-_lock = threading.Lock()
-_folder: Path | None = None
+
+class Claim:
+    """A use of the folder of this name. Forked children share it."""
+
+    def __init__(self, name: str) -> None:
+        self.path = root() / name
+        while True:
+            # Until it is locked, its last user or a sweep may remove it.
+            with contextlib.suppress(FileNotFoundError):
+                _make_private(self.path.parent)
+                self.path.mkdir(exist_ok=True)
+                self._descriptor = os.open(self.path, os.O_RDONLY)
+                fcntl.flock(self._descriptor, fcntl.LOCK_SH)
+                if self.is_there():
+                    break
+                os.close(self._descriptor)
+        # Unlike `atexit`, this runs in a forked worker too, and only in its own process.
+        multiprocessing.util.Finalize(
+            self, _release, (self._descriptor, self.path), exitpriority=-1
+        )
+
+    def is_there(self) -> bool:
+        """False once something, such as a cleaner of /tmp, has deleted the folder."""
+        with contextlib.suppress(FileNotFoundError):
+            return os.path.samestat(os.fstat(self._descriptor), self.path.stat())
+        return False
+
+
+_own: list[Claim] = []
 
 
 def folder() -> Path:
-    """The folder, made on first use. Forked children share their parent's."""
-    global _folder
-    with _lock:
-        if _folder is None:
-            parent().mkdir(parents=True, exist_ok=True)
-            sweep()
-            _folder = _claim()
-            # Unlike `atexit`, this runs in a forked worker too, and only in its own process.
-            multiprocessing.util.Finalize(None, shutil.rmtree, (_folder, True), exitpriority=-1)
-        return _folder
+    """This process's own folder, made on first use."""
+    if not _own or not _own[-1].is_there():
+        _own.append(Claim(secrets.token_hex(8)))
+    return _own[-1].path
+
+
+def parent() -> Path:
+    return Path(os.environ.get("HFBRIDGE_SCRATCH_DIR") or tempfile.gettempdir()).absolute()
+
+
+def root() -> Path:
+    return parent() / f"hfbridge-{os.getuid()}-{'-'.join(_machine())}"
+
+
+def _make_private(path: Path) -> None:
+    path.mkdir(0o700, parents=True, exist_ok=True)
+    if not _is_private(path):  # its name can be guessed
+        raise PermissionError(f"{path} is not a folder of this user's alone")
+
+
+def _is_private(path: Path) -> bool:
+    status = path.lstat()
+    return status.st_uid == os.getuid() and not status.st_mode & 0o022 and not path.is_symlink()
+
+
+@contextlib.contextmanager
+def locked(path: Path, wait: bool = True) -> Iterator[None]:
+    """A lock belongs to one opening of the folder, so this excludes threads and forks alike."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        try:
+            yield
+        finally:
+            fcntl.flock(descriptor, fcntl.LOCK_UN)  # a fork may keep it open
+    finally:
+        os.close(descriptor)
+
+
+def _release(descriptor: int, path: Path) -> None:
+    os.close(descriptor)
+    _remove_unused([path])
+
+
+def _remove_unused(folders: list[Path]) -> None:
+    for path in folders:
+        with contextlib.suppress(OSError), locked(path, wait=False):
+            shutil.rmtree(path)
+            path.parent.rmdir()  # fails unless that was its last
 
 
 def sweep() -> None:
-    """Remove the folders whose owners are dead. The kernel drops a lock with its last holder."""
-    host, boot = _machine()
-    for path in parent().glob(f"{_PREFIX}{os.getuid()}-*-*-*.scratch"):
-        with contextlib.suppress(OSError):
-            # On a shared disk, a lock that another kernel holds may not show here.
-            _, _, its_host, its_boot, _ = path.name.split("-", 4)
-            before_boot = its_host == host and path.stat().st_mtime < time.time() - _uptime()
-            if its_boot != boot and not before_boot:
-                continue
-            descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                shutil.rmtree(path)
-            finally:
-                os.close(descriptor)
+    """Remove the folders whose users are dead."""
+    host, _ = _machine()
+    booted = time.time() - time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+    with contextlib.suppress(OSError):
+        for path in parent().glob(f"hfbridge-{os.getuid()}-*-*"):
+            _, _, its_host, its_boot = path.name.split("-", 3)
+            before_boot = its_host == host and path.lstat().st_mtime < booted
+            if (its_boot == _machine()[1] or before_boot) and _is_private(path):
+                _remove_unused(list(path.iterdir()))
 
 
+@cache
 def _machine() -> tuple[str, str]:
     """Short names for this host and its running kernel, which the host's containers share."""
     host = boot = os.uname().nodename
@@ -55,33 +122,4 @@ def _machine() -> tuple[str, str]:
     return f"{zlib.crc32(host.encode()):08x}", f"{zlib.crc32(boot.encode()):08x}"
 
 
-def _uptime() -> float:
-    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
-
-
-def parent() -> Path:
-    return Path(os.environ.get("HFBRIDGE_SCRATCH_DIR") or tempfile.gettempdir()).absolute()
-
-
-def _claim() -> Path:
-    while True:
-        path = tempfile.mkdtemp(
-            ".scratch", f"{_PREFIX}{os.getuid()}-{'-'.join(_machine())}-", parent()
-        )
-        # Another process's sweep can take the folder before we lock it.
-        with contextlib.suppress(FileNotFoundError):
-            descriptor = os.open(path, os.O_RDONLY)  # stays open, and locked, for life
-            fcntl.flock(descriptor, fcntl.LOCK_SH)
-            if os.path.exists(path):
-                return Path(path)
-            os.close(descriptor)
-
-
-def _renew_lock() -> None:
-    global _lock
-    _lock = threading.Lock()
-
-
-os.register_at_fork(after_in_child=_renew_lock)
-with contextlib.suppress(OSError):
-    sweep()
+sweep()

@@ -56,7 +56,7 @@ def test_julia_forms(case, julia):
     [
         ("struct_with_image", None),
         ("list_ragged_strings_null", None),
-        ("image_sizes_null", "with_images"),
+        ("image_sizes_null", None),
         ("audio_mono", "audio"),
         ("list_of_decimals", "formatter"),
     ],
@@ -66,7 +66,7 @@ def test_slow_reasons(case, reason):
     assert [reason in each for each in found] == [True] * (reason is not None)
 
 
-@pytest.mark.parametrize(("budget", "reason"), [("0", "no store"), ("50", "room for 2 of 3")])
+@pytest.mark.parametrize(("budget", "reason"), [("0", "no store"), ("120", "room for 2 of 3")])
 def test_a_store_without_room_is_slow(budget, reason, monkeypatch):
     monkeypatch.setenv("HFBRIDGE_STORE_BYTES", budget)
     (found,) = slow_reasons(described(media.files([media.encode(media.pixels(4, 6))] * 3)))

@@ -93,12 +93,12 @@ def test_a_config_of_a_folder(report):
     assert "train: 2 rows" in report("data", "--config", "two")
 
 
-def test_a_folder_of_unequal_images(report):
+def test_a_folder_of_unequal_images(report, kernels):
     write("photos/cat/a.png", media.encode(media.pixels(4, 6)))
     write("photos/dog/b.png", media.encode(media.pixels(5, 6)))
     lines = report("photos")
-    assert "image|Image|list of array (?, ?[, C])|Vector of Array ([C,] ?, ?)|0|no" in lines
-    assert any(line.startswith("image: the images share no one size") for line in lines)
+    assert "image|Image|list of array (?, ?[, C])|Vector of Array ([C,] ?, ?)|0|yes" in lines
+    assert lines[1].startswith("image kernels: " + ("not in use" if kernels == "off" else "in use"))
 
 
 def test_nothing_readable_still_gives_a_report(report):

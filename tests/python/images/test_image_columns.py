@@ -44,7 +44,7 @@ def test_palette_masks_keep_their_indices():
 
 @pytest.mark.parametrize("resample", ["bilinear", "nearest", "lanczos"])
 @pytest.mark.parametrize("crop", [False, True])
-def test_resizing_is_pillows(crop, resample):
+def test_resizing_is_pillows(crop, resample, kernels):
     method, values = Image.Resampling[resample.upper()], PHOTOS + MODES
     images = [opened(data).convert("RGB") for data in values]
     expected = [
@@ -124,3 +124,22 @@ def test_a_null_float_image_is_nan_in_torch_with_the_shape_of_the_others():
 def test_bad_options_fail_at_once(options, message):
     with pytest.raises(ValueError, match=message):
         Dataset(media.files(MODES)).with_images("x", **options)
+
+
+def test_short_side_shrinks_larger_images_only(kernels):
+    ds = Dataset(media.files([PHOTOS[0], PHOTOS[5], MODES[0]])).with_images("x", short_side=35)
+    sizes = [(45, 35), (35, 73), (20, 12)]
+    for _ in range(2):
+        for found, data, size in zip(
+            ds[:]["x"], [PHOTOS[0], PHOTOS[5], MODES[0]], sizes, strict=True
+        ):
+            expected = opened(data).resize(size, Image.Resampling.BILINEAR)
+            np.testing.assert_array_equal(found, expected)
+
+
+def test_draft_is_pillows(kernels):
+    image = opened(PHOTOS[0])
+    image.draft(None, (20, 16))
+    assert image.size == (23, 18)
+    found = Dataset(media.files(PHOTOS)).with_images("x", size=(16, 20), draft=True)[0]["x"]
+    np.testing.assert_array_equal(found, image.resize((20, 16), Image.Resampling.BILINEAR))

@@ -146,7 +146,7 @@ def test_a_sound_png_with_a_junk_exif_block_decodes_with_a_warning():
 
 
 @pytest.mark.parametrize("name", ["png-2-8", "jpeg-4:2:0-False", "jpeg-4:2:0-True"])
-def test_damaged_files_fail_or_decode_as_in_datasets(name):
+def test_damaged_files_fail_or_decode_as_in_datasets(name, kernels):
     rng, good = np.random.default_rng(0), FILES[name]
     damaged = [good[:at] for at in range(0, len(good), 29)]
     for at in rng.integers(len(good) // 2, len(good), 40).tolist():
@@ -159,8 +159,12 @@ def test_damaged_files_fail_or_decode_as_in_datasets(name):
         except (OSError, SyntaxError):
             with pytest.raises(RowError, match=f"column 'x', row {row}: the image"):
                 ds[row]
-        else:
+            continue
+        try:
             np.testing.assert_array_equal(ds[row]["x"], expected)
+        except RowError as error:  # where the data ran out, Pillow went on with grey
+            assert "ends before its last pixels" in str(error)
+            assert expected[-1, -1].tolist() == [128] * 3
 
 
 @pytest.mark.parametrize("colour", [2, 3])

@@ -1,10 +1,11 @@
-"""The decode-once store. Images here are files, so that a second decode would see a change."""
+"""The decode-once store."""
 
 import errno
 import gc
 import multiprocessing
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -19,26 +20,51 @@ import pytest
 from torch.utils.data import DataLoader
 
 from hfbridge import Dataset
+from hfbridge.images import budget
+from hfbridge.support import limits
+from hfbridge.vision import Resize
 
 COUNT, SIDE = 24, 64
 
 
+EACH = SIDE * SIDE + 32  # bytes in the store
+pytestmark = pytest.mark.usefixtures("kernels")
+
+
+def column_of(ds):
+    return ds._view().output("x").reader.column
+
+
 class Album:
+    """Image `n` is filled with `n`."""
+
     def __init__(self, folder):
         self.paths = [folder / f"{n}.png" for n in range(COUNT)]
         self.paint(0)
-        self.ds = Dataset(media.files([{"bytes": None, "path": str(p)} for p in self.paths]))
+        self.ds = self.load()
+
+    def load(self):
+        return Dataset(media.files([{"bytes": None, "path": str(p)} for p in self.paths]))
 
     def paint(self, first):
         for n, path in enumerate(self.paths):
             path.write_bytes(media.encode(np.full((SIDE, SIDE), first + n, "uint8")))
 
     def stored_rows(self, ds=None):
-        """The rows that still read as they did before their files changed."""
-        self.paint(100)
-        batch = np.asarray((self.ds if ds is None else ds)[:]["x"]).reshape(-1, SIDE * SIDE)
+        """The rows whose reads come from the store, and so show a change to it."""
+        ds = self.ds if ds is None else ds
+        if store := column_of(ds).store:
+            for slot in store.slots[store.slots > 0]:
+                store.bytes[slot + 32 : slot + EACH] += 100
+        batch = np.asarray(ds[:]["x"]).reshape(-1, SIDE * SIDE)
         assert (batch % 100 == np.arange(COUNT)[:, None]).all()
-        return np.flatnonzero(batch[:, 0] < 100).tolist()
+        return np.flatnonzero(batch[:, 0] >= 100).tolist()
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """The budget is for all stores in one."""
+    monkeypatch.setenv("HFBRIDGE_SCRATCH_DIR", str(tmp_path / "scratch"))
 
 
 @pytest.fixture
@@ -74,13 +100,16 @@ def test_slices_of_the_same_buffers_do_not_share_a_store():
     assert [ds[:]["x"][:, 0, 0].tolist() for ds in both] == [[0, 1], [2, 3]]
 
 
-@pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.parametrize(
+    ("start", "kernels"), [("fork", "off"), ("fork", "on"), ("spawn", "on")], indirect=["kernels"]
+)
 def test_workers_and_their_parent_share_the_store(album, start):
     album.ds[:4]
-    album.paths[0].write_bytes(album.paths[9].read_bytes())  # the workers must not decode it
     workers = {"num_workers": 2 if start == "fork" else 1, "multiprocessing_context": start}
     batches = DataLoader(album.ds, batch_size=2, sampler=range(20), **workers)
     assert [n for batch in batches for n in batch["x"][:, 0, 0].tolist()] == list(range(20))
+    store = column_of(album.ds).store
+    assert store.capacity - store.room() == 20 * EACH
     assert album.stored_rows() == list(range(20))
 
 
@@ -100,12 +129,12 @@ def test_threads_and_processes_filling_the_store_at_once(album):
     for child in children:
         child.join()
     assert [child.exitcode for child in children] == [0, 0]
-    assert album.stored_rows() == list(range(COUNT))
+    assert album.stored_rows(album.load()) == list(range(COUNT))
 
 
 @pytest.mark.parametrize("images", [0, 0.5, 5.5])
 def test_past_the_budget_reads_decode_on_the_fly(album, monkeypatch, images):
-    monkeypatch.setenv("HFBRIDGE_STORE_BYTES", str(int(images * SIDE * SIDE)))
+    monkeypatch.setenv("HFBRIDGE_STORE_BYTES", str(int(images * EACH)))
     album.ds[10:13], album.ds[13:]
     assert album.stored_rows() == list(range(10, 10 + int(images)))
 
@@ -122,7 +151,7 @@ def test_the_store_can_be_turned_off_for_a_column(album):
     assert album.stored_rows(ds) == []
 
 
-def test_a_write_that_is_cut_short_stores_nothing_of_its_batch(album):
+def test_a_write_that_is_cut_short_stores_no_part_of_an_image(album):
     album.ds[:2]
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (resource.getpagesize() + 6 * SIDE * SIDE, before[1]))
@@ -130,7 +159,7 @@ def test_a_write_that_is_cut_short_stores_nothing_of_its_batch(album):
         assert album.ds[:]["x"][:, 0, 0].tolist() == list(range(COUNT))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
-    assert album.stored_rows() == [0, 1]
+    assert {0, 1} <= set(album.stored_rows()) <= set(range(5))
 
 
 def test_a_disk_that_is_full_from_the_start(album, monkeypatch):
@@ -144,7 +173,7 @@ def test_a_disk_that_is_full_from_the_start(album, monkeypatch):
 
 def test_the_store_goes_with_the_last_dataset_over_the_column(album):
     album.ds[:]
-    folder, relative = album.ds._source.cache_dirs["x"].path, album.ds.shuffle(seed=0)
+    folder, relative = column_of(album.ds).collection.folder(), album.ds.shuffle(seed=0)
     del album.ds
     gc.collect()
     assert list(folder.glob("*.pixels"))
@@ -176,7 +205,10 @@ else:
 """
 
 
+@pytest.mark.parametrize("kernels", ["off"], indirect=True)
 def test_nothing_is_left_after_exit_and_the_next_process_clears_up_after_a_kill(tmp_path):
+    (tmp_path := tmp_path / "scratch").mkdir()
+
     def start(role):
         return subprocess.Popen(
             [sys.executable, "-c", READER, role],
@@ -202,8 +234,97 @@ def test_nothing_is_left_after_exit_and_the_next_process_clears_up_after_a_kill(
 def test_without_a_usable_folder_images_still_read(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("HFBRIDGE_SCRATCH_DIR", str(tmp_path / "file"))
-    monkeypatch.setattr("hfbridge.support.scratch._folder", None)
     with pytest.warns(UserWarning, match="HFBRIDGE_SCRATCH_DIR"):
         album = Album(tmp_path)
+        album.ds[:]
+        assert album.stored_rows() == []
+
+
+def test_one_copy_of_unequal_images_serves_every_subset_layout_and_transform():
+    images = [media.pixels(8 + n, 16, 3) for n in range(6)]
+    ds = Dataset(media.files(list(map(media.encode, images))))
+    resized = ds.with_image_transforms("x", [Resize((4, 4))])
+    for each in (ds.select(range(2, 4)), resized, ds.with_format("torch"), ds.shuffle(seed=0), ds):
+        each[:]
+    store = column_of(ds).store
+    assert store.capacity - store.room() == sum(image.size + 32 for image in images)
+    for found, image in zip(ds[:]["x"], images, strict=True):
+        np.testing.assert_array_equal(found, image)
+
+
+def test_a_new_load_sees_changed_files(album):
     album.ds[:]
-    assert album.stored_rows() == []
+    album.paint(50)
+    album.paths[3].write_bytes(media.encode(np.full((2, 2), 53, "uint8")))
+    assert [image.max() for image in album.load()[:]["x"]] == list(range(50, 50 + COUNT))
+
+
+def test_a_new_load_sees_a_changed_arrow_file(tmp_path):
+    loads = []
+    for value in (1, 2):
+        shutil.rmtree(tmp_path / "saved", ignore_errors=True)
+        image = media.encode(np.full((2, 2), value, "uint8"), "BMP")
+        media.files([image]).save_to_disk(tmp_path / "saved")
+        loads.append(Dataset(datasets.load_from_disk(tmp_path / "saved")))
+        assert loads[-1][0]["x"].tolist() == [[value] * 2] * 2
+
+
+def test_a_deleted_folder(album, tmp_path):
+    album.ds[:3]
+    shutil.rmtree(tmp_path / "scratch")
+    assert album.ds[:]["x"][:, 0, 0].tolist() == list(range(COUNT))
+    album.ds = album.load()
+    album.ds[:5]
+    assert list((tmp_path / "scratch").rglob("*.pixels"))
+    assert album.stored_rows() == list(range(5))
+
+
+def test_all_stores_share_one_budget(album, tmp_path, monkeypatch):
+    monkeypatch.setenv("HFBRIDGE_STORE_BYTES", str(30 * EACH))
+    (tmp_path / "other").mkdir()
+    other = Album(tmp_path / "other")
+    other.ds[:1], album.ds[:], other.ds[:]
+    assert other.stored_rows() == list(range(30 - COUNT))
+
+
+def test_the_budget_leaves_room_on_the_disk_and_in_memory(tmp_path, monkeypatch):
+    def of(free, folder=tmp_path):
+        usage = shutil._ntuple_diskusage(100 << 30, 0, free << 30)
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+        return budget.budget(folder) / 2**30
+
+    monkeypatch.setattr(limits, "is_in_memory", lambda folder: folder.name == "tmpfs")
+    monkeypatch.setattr(limits, "memory", lambda: 8 << 30)
+    assert [of(80), of(40), of(2), of(80, tmp_path / "tmpfs")] == [16, 10, 0, 2]
+    monkeypatch.setenv("HFBRIDGE_STORE_BYTES", str(1 << 40))
+    assert [of(80), of(1), of(80, tmp_path / "tmpfs")] == [78, 0, 4]
+
+
+RANK = """
+import sys, hfbridge
+ds = hfbridge.load_from_disk(sys.argv[1])
+loader = hfbridge.Loader(ds, batch_size=4, shuffle=True, rank=int(sys.argv[2]), world_size=4)
+for epoch in range(4):
+    for batch in loader:
+        assert (batch["x"] == batch["id"][:, None, None]).all()
+    print(flush=True)
+    sys.stdin.readline()
+"""
+
+
+@pytest.mark.parametrize("kernels", ["on"], indirect=True)
+def test_four_ranks_decode_each_image_once_in_all(tmp_path):
+    files = [media.encode(np.full((SIDE, SIDE), n, "uint8")) for n in range(64)]
+    media.files(files).add_column("id", range(64)).save_to_disk(saved := tmp_path / "saved")
+    ds = Dataset(datasets.load_from_disk(saved))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    ranks = [
+        subprocess.Popen([sys.executable, "-c", RANK, saved, str(n)], **pipes) for n in range(4)
+    ]
+    for _ in range(4):  # in step, as their gradients would keep them
+        assert [rank.stdout.readline() for rank in ranks] == [b"\n"] * 4
+        for rank in ranks:
+            rank.stdin.write(b"\n")
+    assert [rank.communicate()[0] + bytes([rank.returncode]) for rank in ranks] == [b"\0"] * 4
+    store = column_of(ds).store
+    assert store.capacity - store.room() == 64 * EACH  # every decoding takes room

@@ -10,6 +10,7 @@ from ...support.terminal import aligned, one_line
 from .findings import Findings
 from .folders import check_folders
 from .julia import check_julia
+from .kernels import check_kernels
 from .python import check_python
 
 
@@ -18,6 +19,7 @@ def doctor() -> int:
     found = Findings()
     check_python(found)
     check_julia(found)
+    check_kernels(found)
     check_folders(found)
 
     print(aligned(found.facts, indent=0))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import datasets
 
-from ...images.store import budget
+from ...images.budget import budget
 from ...support import scratch
 from .findings import Findings
 
@@ -21,7 +21,9 @@ def check_folders(found: Findings) -> None:
     folder = _check(found, "scratch folder", scratch.parent(), "HFBRIDGE_SCRATCH_DIR", slow)
     if folder is not None:
         try:
-            found.fact("image store", _size(budget(folder)), "the most that one column may take")
+            found.fact(
+                "image store", _size(budget(folder)), "for all datasets and processes together"
+            )
         except ValueError as error:
             found.problem(f"{error}.", "Unset it, or write the bytes out, as in 8000000000.")
 

@@ -17,6 +17,7 @@ class Reader:
     | `cells`      | no       | the batch as a list, with `None` for a null                 |
     | `cell`       | no       | one value                                                   |
     | `take_runs`  | no       | `take` for runs of neighbours, none of which spans chunks   |
+    | `prepare`    | no       | a hint that these positions are read next                   |
     | `describe`   | no       | the buffers, for Julia; without it Julia calls `take`       |
     """
 
@@ -33,6 +34,9 @@ class Reader:
 
     def take_runs(self, starts: Ints, stops: Ints) -> Any:
         return self.take(expand_runs(starts, stops))
+
+    def prepare(self, positions: Ints) -> None:
+        pass
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "python", "reader": self}

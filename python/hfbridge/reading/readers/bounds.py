@@ -80,5 +80,5 @@ Bounds = Offsets | Even | Views
 
 
 def _refuse(damaged: Ints, positions: Ints) -> None:
-    if len(damaged) and np.isin(positions, damaged).any():
-        raise CellError(DAMAGED)
+    if len(damaged) and len(refused := positions[np.isin(positions, damaged)]):
+        raise CellError(DAMAGED, None, int(refused[0]))

@@ -9,8 +9,9 @@ import datasets
 import numpy as np
 import pyarrow as pa
 
-from ...images.cache_dir import ImageCacheDir
+from ...images.collection import Collection
 from ...images.options import ImageOptions
+from ...images.transforms import ImageTransforms
 from ...support.features import ARRAYS
 from .audio import Audio
 from .base import Reader
@@ -19,7 +20,10 @@ from .bounds import Bounds, Even, Offsets
 from .files import Files
 from .fixed import Fixed
 from .formatted import Formatted
-from .images import Images, PlanarImages, StackedImages, common_layout
+from .images.column import ImageColumn
+from .images.plain import Images, StackedImages
+from .images.sizes import common_layout
+from .images.transformed import TransformedImages, channels_of, size_of
 from .lists import Lists
 from .memory import chunks_of
 from .nullable import Nullable
@@ -38,7 +42,9 @@ class Context:
 
     path: tuple[str, ...]  # the column's name, then the way down to this level
     images: ImageOptions = field(default_factory=ImageOptions)
-    cache_dir: ImageCacheDir | None = None
+    transforms: ImageTransforms | None = None
+    planar: bool = False  # whether the format wants an image's channels first
+    collection: Collection | None = None
     token: str | bool | None = None
     history: History | None = None
     nullable: bool = False  # this level is, or a list around it
@@ -68,6 +74,7 @@ def build_reader(
     if pa.types.is_null(kind):
         return Formatted([part.array for part in parts], feature)
     nullable = context.widen("nulls", any(part.has_live_null() for part in parts), True, None)
+    nullable = nullable and context.transforms is None  # they refuse a null by themselves
     context = dataclasses.replace(context, nullable=nullable or context.nullable)
     reader = _build_values(feature, kind, parts, context, ragged)
     return Nullable(Bits([p.array for p in parts], VALIDITY), reader) if nullable else reader
@@ -148,16 +155,12 @@ def _build_lists(
 
 
 def _build_images(feature: Any, files: Files, parts: Sequence[Part], context: Context) -> Reader:
-    options = dataclasses.replace(context.images, feature_mode=feature.mode, planar=False)
-    # A column can hold several images, each with a store of its own on the one cache_dir.
-    cache_dir, key = context.cache_dir, repr((context.path[1:], options))
-    layout = common_layout(files, parts, options, cache_dir, key)
-    layout = context.widen("image sizes", layout, None, parts)
-    if layout is None:
-        return Images(files, options)
-    store, planar = None, context.images.planar and len(layout[0]) == 3
-    if cache_dir is not None and options.store:
-        count, shape = sum(len(part.array) for part in parts), layout[0]
-        shape = (shape[-1], *shape[:-1]) if planar else shape
-        store = cache_dir.store(f"{key}{layout}{planar}", count, shape, np.dtype(layout[1]))
-    return (PlanarImages if planar else StackedImages)(files, options, layout, store)
+    options = dataclasses.replace(context.images, feature_mode=feature.mode)
+    column, transforms = ImageColumn(files, options, context.collection), context.transforms
+    if transforms is not None:
+        channels = context.widen("colours", channels_of(column, parts, transforms), 3, parts)
+        size = context.widen("transformed sizes", size_of(column, parts, transforms), None, parts)
+        valid = Bits(files.arrays, VALIDITY)
+        return TransformedImages(column, valid, transforms, size, channels, context.planar)
+    layout = context.widen("image sizes", common_layout(column, parts), None, parts)
+    return Images(column) if layout is None else StackedImages(column, layout, context.planar)

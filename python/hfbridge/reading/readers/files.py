@@ -1,8 +1,9 @@
 """Cells that hold a file, as `struct<bytes, path>`: the storage of images and audio."""
 
+import io
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 import datasets
 import numpy as np
@@ -32,7 +33,8 @@ class Files(Structs):
         named, names = field("path")
         self.paths: Reader = Nullable(named, names)
         self.damaged = np.union1d(self.data.bounds.damaged, names.bounds.damaged)
-        self.read = partial(read_file, token=token)
+        self.arrays, self.has_paths = arrays, any(a.field("bytes").null_count for a in arrays)
+        self.read, self.open = partial(read_file, token=token), partial(open_file, token=token)
         super().__init__({"bytes": Nullable(self.embedded, self.data), "path": self.paths})
 
     def sources(self, positions: Ints) -> list[bytes | str | None]:
@@ -44,15 +46,21 @@ class Files(Structs):
         return [cell["path"] if cell["bytes"] is None else cell["bytes"] for cell in cells]
 
     def failure(self, position: int, what: str, error: Exception) -> CellError:
-        return CellError(f"the {what} cannot be decoded: {error}", self.paths.cell(position))
+        return CellError(
+            f"the {what} cannot be decoded: {error}", self.paths.cell(position), position
+        )
 
 
-def read_file(source: bytes | str | None, token: str | bool | None = None) -> bytes:
+def open_file(source: bytes | str | None, token: str | bool | None = None) -> Any:
     if source is None:
         raise ValueError("it has neither bytes nor a path")
     if isinstance(source, bytes):
-        return source
+        return io.BytesIO(source)
     if is_local_path(source):
-        return Path(source).read_bytes()
-    with xopen(source, "rb", download_config=datasets.DownloadConfig(token=token)) as file:
+        return open(source, "rb", buffering=2048)  # a header is mostly within that
+    return xopen(source, "rb", download_config=datasets.DownloadConfig(token=token))
+
+
+def read_file(source: bytes | str | None, token: str | bool | None = None) -> bytes:
+    with open_file(source, token) as file:
         return file.read()

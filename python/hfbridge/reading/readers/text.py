@@ -30,7 +30,8 @@ class Text(Reader):
         try:
             return [str(view, "utf-8") for view in views] if self.utf8 else list(map(bytes, views))
         except UnicodeDecodeError as error:
-            raise CellError(f"the string is not UTF-8 ({error.reason})") from None
+            position = int(positions[views.index(memoryview(error.object))])
+            raise CellError(f"the string is not UTF-8 ({error.reason})", None, position) from None
 
     def describe(self) -> dict[str, Any]:
         bounds = self.bounds.describe()

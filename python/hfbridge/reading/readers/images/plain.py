@@ -1,0 +1,155 @@
+"""Images as `datasets` decodes them: decoded on first use, and then gathered from the store."""
+
+import contextlib
+import ctypes
+import math
+from typing import Any
+
+import numpy as np
+
+from ....errors import CellError
+from ....images import decode, headers, native
+from ....support.arrays import Array, Ints
+from ..base import Reader
+from .column import ImageColumn
+from .sizes import Layout
+from .task import Task, keep
+
+_SMALL = 1 << 14  # bytes; a batch of such images is too quick to share among threads
+_AHEAD = 1 << 24  # bytes of them that are decoded before they are asked for
+
+
+def addresses_in(batch: Array) -> Ints:
+    return native.address(batch) + np.arange(len(batch)) * batch.strides[0]
+
+
+class Images(Reader):
+    """Images of any size: a list of arrays."""
+
+    def __init__(self, column: ImageColumn) -> None:
+        self.column = column
+
+    def take(self, positions: Ints) -> Any:
+        task = Task(self.column, positions, decode.PLAIN_USE)
+        known = task.jobs["status"] == native.TO_DO
+        task.aim(shapes := task.jobs["base"] * known[:, None], np.uint8, planar=False)
+        images = [np.empty(shape[: 2 + (shape[2] > 1)], np.uint8) for shape in shapes.tolist()]
+        outs = np.array(list(map(native.address, images)), np.int64) * known
+        for index, pixels in task.run(outs).items():
+            images[index] = pixels
+        return images
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": "python", "reader": self, "cell": "array"}
+
+
+class StackedImages(Images):
+    """Images of one layout, as one array. `planar` puts the channels of colour images first."""
+
+    dense = True
+
+    def __init__(self, column: ImageColumn, layout: Layout, planar: bool) -> None:
+        super().__init__(column)
+        shape, self.dtype = layout[0], np.dtype(layout[1])
+        self._base, self.planar = (*shape, 1)[:3], planar and len(shape) == 3
+        self.shape = (shape[-1], *shape[:-1]) if self.planar else shape
+        self._size = math.prod(shape) * self.dtype.itemsize
+        # Where each image lies in the store, in units of 8 bytes, once it is known to fit.
+        self._units = np.zeros(0 if column.store is None else column.length, np.int64)
+        if column.store is not None:
+            memory = column.store.bytes
+            count = max((len(memory) - self._size) // 8 + 1, 0)
+            self._window = np.ndarray(count, (np.void, self._size), memory, strides=(8,))
+
+    def take(self, positions: Ints) -> Array:
+        if len(self._units) and not self.planar:
+            units = self._units.take(positions)
+            if np.count_nonzero(units) == len(units) or (units := self._look_up(positions)).all():
+                return self._window[units].view(self.dtype).reshape(-1, *self.shape)
+        batch = np.empty((len(positions), *self.shape), self.dtype)
+        if native.library() or not self._decode_plain_pngs(positions, batch):
+            self.task(positions).run(addresses_in(batch))
+        self._look_up(positions)
+        return batch
+
+    def take_into(self, positions: Ints, address: int) -> None:
+        """For Julia, which owns the memory."""
+        if native.library():
+            self.task(positions).run(address + np.arange(len(positions)) * self._size)
+            self._look_up(positions)
+        else:
+            batch = self.take(positions)
+            ctypes.memmove(address, native.address(batch), batch.nbytes)
+
+    def cell(self, position: int) -> Array:
+        if len(self._units) and not self.planar and (unit := self._units.item(position)):
+            return np.ndarray(self.shape, self.dtype, self._window.base, 8 * unit).copy()
+        return self.take(np.array([position]))[0]
+
+    def _look_up(self, positions: Ints) -> Ints:
+        column = self.column
+        if column.store is None or self.planar:
+            return positions[:0]
+        numbers = column.numbers(positions)
+        offsets, records = column.store.find(numbers, lambda some: column.stamps(positions[some]))
+        fits = (records["shape"] == self._base).all(1) & (records["use"] != decode.TRANSFORM_USE)
+        fits &= records["dtype"] == self.dtype.char.encode()
+        self._units[positions] = units = (offsets >> 3) * fits
+        return units
+
+    def task(self, positions: Ints) -> Task:
+        task = Task(self.column, positions, decode.PLAIN_USE)
+        task.aim(self._base, self.dtype, self.planar)
+        return task
+
+    def task_if_unstored(self, positions: Ints) -> Task | None:
+        """For Julia, which gathers from the store by itself."""
+        stored = len(self._units) and self._look_up(positions).all()
+        return None if stored else self.task(positions)
+
+    def prepare(self, positions: Ints) -> None:
+        if not len(self._units) or self._size > _SMALL or not native.library():
+            return
+        positions = positions[: _AHEAD // self._size]
+        if np.count_nonzero(self._units.take(positions)) < len(positions):
+            with contextlib.suppress(CellError):  # it is raised when its own batch is read
+                column, store = self.column, self.column.store
+                assert store is not None
+                positions = np.sort(positions)
+                absent = positions[store.slots.take(column.numbers(positions)) == 0]
+                if store.room() >= len(absent) * self._size:
+                    self.task(absent).run_kernels(None)
+                self._look_up(positions)
+
+    def _decode_plain_pngs(self, positions: Ints, batch: Array) -> bool:
+        """Without the kernels, straight from the Arrow buffers: Python for each would double it."""
+        column, data = self.column, self.column.files.data
+        small = self._size <= _SMALL and not self.planar and not column.files.has_paths
+        if not (
+            small
+            and len(batch)
+            and self.dtype == np.uint8
+            and column.options.keeps((self.shape, "uint8"))
+        ):
+            return False
+        bounds = data.bounds(positions)
+        if (headers.plain_png_shapes(data.span, *bounds) != self._base).any():
+            return False
+        if not decode.try_fast("png", data.span.slices(*bounds), batch):
+            return False
+        if column.store is not None:
+            _, new = np.unique(positions, return_index=True)
+            if len(new := new[self._units[positions[new]] == 0]):
+                keep(column.store, column.numbers(positions[new]), 0, decode.ANY_USE, batch[new])
+        return True
+
+    def describe(self) -> dict[str, Any]:
+        store = self.column.store
+        return {
+            "kind": "images",
+            "reader": self,
+            "shape": self.shape,
+            "dtype": self.dtype.name,
+            "units": native.address(self._units) if store else 0,
+            "store": native.address(store.bytes) if store else 0,
+        }
