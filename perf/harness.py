@@ -69,13 +69,17 @@ def environment(**values: str) -> Any:
     return mock.patch.dict(os.environ, values)
 
 
+def own_store() -> str:
+    """For `HFBRIDGE_SCRATCH_DIR`. Otherwise, loads of the same files share one."""
+    return tempfile.mkdtemp(dir=_SCRATCH.name)
+
+
 def afresh(data: Input, items: Callable[[Any], Iterable[Any]]) -> Pass:
     """A pass over a new load. All that follows `datasets`' own loading is timed."""
     alive = []  # so that its store is removed off the clock
 
     def timed(hf: Any) -> Iterator[Any]:
-        # Loads of the same files share a store, and other contestants have filled theirs.
-        with environment(HFBRIDGE_SCRATCH_DIR=tempfile.mkdtemp(dir=_SCRATCH.name)):
+        with environment(HFBRIDGE_SCRATCH_DIR=own_store()):
             alive.append(items(hf))
             yield from alive[0]
 

@@ -38,8 +38,8 @@ const FEEDS = [
 
 "Epochs of `make(hf)`, which is called within the first, whose time includes it."
 function lazily(make, hf)
-    feed = nothing
-    return () -> Iterators.flatten((feed = @something(feed, make(hf)))() for _ in 1:1)
+    feed, own_store = nothing, "HFBRIDGE_SCRATCH_DIR" => mktempdir()
+    return () -> with_environment(() -> (feed = @something(feed, make(hf)))(), own_store)
 end
 
 function step!(model, state, (x, y))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from harness import environment, own_store
 from inputs import BATCH, Batch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
@@ -64,7 +65,7 @@ class Run:
     """One feed and one model. The feed is made within the first epoch, whose time includes it."""
 
     def __init__(self, make: Callable[[Any], Feed], hf: Any) -> None:
-        self._make, self._hf = make, hf
+        self._make, self._hf, self._folder = make, hf, own_store()
         torch.manual_seed(0)
         layers = nn.Linear(784, 100), nn.ReLU(), nn.Linear(100, 100), nn.ReLU(), nn.Linear(100, 10)
         self._model = nn.Sequential(*layers)
@@ -75,10 +76,11 @@ class Run:
         return self._make(self._hf)
 
     def loading(self) -> Iterator[Pair]:
-        yield from self._feed()
+        with environment(HFBRIDGE_SCRATCH_DIR=self._folder):
+            yield from self._feed()
 
     def training(self) -> Iterator[None]:
-        for x, y in self._feed():
+        for x, y in self.loading():
             self._optimizer.zero_grad()
             nn.functional.cross_entropy(self._model(x), y).backward()
             yield self._optimizer.step()

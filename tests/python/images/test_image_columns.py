@@ -10,7 +10,7 @@ import pytest
 import torch
 from PIL import Image, ImageOps
 
-from hfbridge import Dataset, IterableDataset
+from hfbridge import Dataset, IterableDataset, RowError
 
 PICTURE = Image.fromarray(media.pixels(12, 20, 3))
 MODES = [
@@ -143,3 +143,24 @@ def test_draft_is_pillows(kernels):
     assert image.size == (23, 18)
     found = Dataset(media.files(PHOTOS)).with_images("x", size=(16, 20), draft=True)[0]["x"]
     np.testing.assert_array_equal(found, image.resize((20, 16), Image.Resampling.BILINEAR))
+
+
+@pytest.mark.parametrize("count", [3, 40])
+def test_torch_gets_channels_first_in_small_and_large_batches(kernels, count):
+    images = media.pixels(count, 90, 110, 3)
+    ds = Dataset(media.files(list(map(media.encode, images)))).with_format("torch")
+    for _ in range(2):
+        batch = ds[:]["x"]
+        assert batch.is_contiguous()
+        np.testing.assert_array_equal(batch, images.transpose(0, 3, 1, 2), strict=True)
+
+
+def test_a_loop_over_small_images_blames_only_the_bad_row(kernels):
+    images = media.pixels(600, 3, 2)
+    files = list(map(media.encode, images))
+    files[40] = files[40][:45]
+    ds = Dataset(media.files(files))
+    for row in set(range(600)) - {40}:
+        np.testing.assert_array_equal(ds[row]["x"], images[row])
+    with pytest.raises(RowError, match="row 40"):
+        ds[40]

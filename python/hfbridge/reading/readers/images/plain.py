@@ -9,6 +9,7 @@ import numpy as np
 
 from ....errors import CellError
 from ....images import decode, headers, native
+from ....support import recycled
 from ....support.arrays import Array, Ints
 from ..base import Reader
 from .column import ImageColumn
@@ -16,6 +17,8 @@ from .sizes import Layout
 from .task import Task, keep
 
 _SMALL = 1 << 14  # bytes; a batch of such images is too quick to share among threads
+_WORTH_A_TASK = 1 << 20  # bytes; numpy puts the channels of a smaller batch first sooner
+_NEIGHBOURS = 512
 _AHEAD = 1 << 24  # bytes of them that are decoded before they are asked for
 
 
@@ -53,6 +56,7 @@ class StackedImages(Images):
         shape, self.dtype = layout[0], np.dtype(layout[1])
         self._base, self.planar = (*shape, 1)[:3], planar and len(shape) == 3
         self.shape = (shape[-1], *shape[:-1]) if self.planar else shape
+        self._stored, self._lone_misses = shape, 0
         self._size = math.prod(shape) * self.dtype.itemsize
         # Where each image lies in the store, in units of 8 bytes, once it is known to fit.
         self._units = np.zeros(0 if column.store is None else column.length, np.int64)
@@ -62,11 +66,23 @@ class StackedImages(Images):
             self._window = np.ndarray(count, (np.void, self._size), memory, strides=(8,))
 
     def take(self, positions: Ints) -> Array:
-        if len(self._units) and not self.planar:
+        if not self.planar:
+            return self._channels_last(positions)
+        batch = recycled.empty((len(positions), *self.shape), self.dtype)
+        if batch.nbytes >= _WORTH_A_TASK and native.library():
+            self.task(positions, planar=True).run(addresses_in(batch))
+        else:
+            # A plane at a time: numpy is slow on an inner axis of three.
+            for channel, plane in enumerate(self._channels_last(positions).transpose(3, 0, 1, 2)):
+                batch[:, channel] = plane
+        return batch
+
+    def _channels_last(self, positions: Ints) -> Array:
+        if len(self._units):
             units = self._units.take(positions)
-            if np.count_nonzero(units) == len(units) or (units := self._look_up(positions)).all():
-                return self._window[units].view(self.dtype).reshape(-1, *self.shape)
-        batch = np.empty((len(positions), *self.shape), self.dtype)
+            if np.count_nonzero(units) == len(units) or (units := self._find(positions)).all():
+                return self._window[units].view(self.dtype).reshape(-1, *self._stored)
+        batch = np.empty((len(positions), *self._stored), self.dtype)
         if native.library() or not self._decode_plain_pngs(positions, batch):
             self.task(positions).run(addresses_in(batch))
         self._look_up(positions)
@@ -74,7 +90,7 @@ class StackedImages(Images):
 
     def take_into(self, positions: Ints, address: int) -> None:
         """For Julia, which owns the memory."""
-        if native.library():
+        if native.library() and len(positions) > 1:
             self.task(positions).run(address + np.arange(len(positions)) * self._size)
             self._look_up(positions)
         else:
@@ -86,9 +102,17 @@ class StackedImages(Images):
             return np.ndarray(self.shape, self.dtype, self._window.base, 8 * unit).copy()
         return self.take(np.array([position]))[0]
 
+    def _find(self, positions: Ints) -> Ints:
+        """A task costs as much as decoding a hundred small images, so a loop over rows reads on."""
+        self._lone_misses += len(positions) == 1
+        if len(positions) == 1 and self._lone_misses > 16 and not self.column.files.has_paths:
+            start = positions[0] - positions[0] % _NEIGHBOURS
+            self.prepare(np.arange(start, min(start + _NEIGHBOURS, len(self._units))))
+        return self._look_up(positions)
+
     def _look_up(self, positions: Ints) -> Ints:
         column = self.column
-        if column.store is None or self.planar:
+        if column.store is None:
             return positions[:0]
         numbers = column.numbers(positions)
         offsets, records = column.store.find(numbers, lambda some: column.stamps(positions[some]))
@@ -97,9 +121,9 @@ class StackedImages(Images):
         self._units[positions] = units = (offsets >> 3) * fits
         return units
 
-    def task(self, positions: Ints) -> Task:
+    def task(self, positions: Ints, planar: bool = False) -> Task:
         task = Task(self.column, positions, decode.PLAIN_USE)
-        task.aim(self._base, self.dtype, self.planar)
+        task.aim(self._base, self.dtype, planar)
         return task
 
     def task_if_unstored(self, positions: Ints) -> Task | None:
@@ -124,12 +148,12 @@ class StackedImages(Images):
     def _decode_plain_pngs(self, positions: Ints, batch: Array) -> bool:
         """Without the kernels, straight from the Arrow buffers: Python for each would double it."""
         column, data = self.column, self.column.files.data
-        small = self._size <= _SMALL and not self.planar and not column.files.has_paths
+        small = self._size <= _SMALL and not column.files.has_paths
         if not (
             small
             and len(batch)
             and self.dtype == np.uint8
-            and column.options.keeps((self.shape, "uint8"))
+            and column.options.keeps((self._stored, "uint8"))
         ):
             return False
         bounds = data.bounds(positions)

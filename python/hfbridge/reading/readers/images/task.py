@@ -151,7 +151,7 @@ class Task:
         """How many images to give to one call."""
         jobs = self.jobs
         total = int((jobs["base"].prod(1) + jobs["size"] * jobs["is_file"]).sum())
-        return max(_PIECE_BYTES * len(jobs) // max(total, 1), 2)
+        return max(_PIECE_BYTES * len(jobs) // max(total, 1), 1)
 
     def run(self, outs: Ints) -> dict[int, Array]:
         """Write each image to its address. Those whose address is 0 are returned instead."""
