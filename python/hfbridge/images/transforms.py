@@ -1,7 +1,7 @@
 """What `with_image_transforms` was given, and the random draws that turn it into a program."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -102,9 +102,16 @@ class ImageTransforms:
             used += each.draws
         return program
 
+    def among(self, columns: Iterable[str]) -> "ImageTransforms":
+        """With boxes found in these columns, as `flatten` makes a column of each field."""
+        boxes = ((box_path(".".join(p), [*columns, p[0]]), format) for p, format in self.boxes)
+        return replace(self, boxes=tuple(boxes))
+
     def renamed(self, names: Mapping[str, str]) -> "ImageTransforms":
         masks = tuple(names.get(name, name) for name in self.masks)
-        boxes = tuple(((names.get(p[0], p[0]), *p[1:]), format) for p, format in self.boxes)
+        boxes = tuple(
+            ((names.get(p[0], p[0]), *p[1:]), format) for p, format in self.among(names).boxes
+        )
         return replace(self, column=names.get(self.column, self.column), masks=masks, boxes=boxes)
 
 

@@ -42,7 +42,9 @@ class View:
         formatted = [
             t for t in options.image_transforms if format.native and self._formats(t.column)
         ]
-        self._transforms = {t.column: t for t in formatted if t.column in source.features}
+        self._transforms = {
+            t.column: t.among(source.features) for t in formatted if t.column in source.features
+        }
         self._masks = {name for each in self._transforms.values() for name in each.masks}
         self._by_column: dict[str, dict[str, Output]] = {}
 
@@ -144,7 +146,7 @@ class View:
         """The augmented entries: a `Task` for each column of images, and the others finished."""
         started: dict[str, Any] = {}
         for column, augmenter in self.augmenters.items():
-            number = self.options.image_transforms.index(augmenter.images.transforms)
+            number = [each.column for each in self.options.image_transforms].index(column)
             own = draws and Draws(derive_key(draws.key, number), draws.places)
             task, followers = augmenter.start(rows, own, planar or augmenter.images.planar)
             started |= followers | ({column: task} if column in self.names else {})

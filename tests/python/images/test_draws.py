@@ -168,6 +168,14 @@ def test_a_mask_of_another_size_names_its_row():
         Dataset(hf).with_image_transforms("image", RECIPE, masks=["mask"])[:]
 
 
+def test_boxes_still_follow_once_flattened_and_renamed():
+    ds = Dataset(HF).with_image_transforms("image", [v.RandomHorizontalFlip(1)], **FOLLOWERS)
+    flat = ds.flatten()
+    renamed = flat.rename_column("objects.bbox", "boxes")
+    for boxes in (ds[1]["objects"]["bbox"], flat[1]["objects.bbox"], renamed[1]["boxes"]):
+        assert boxes.tolist() == [[45 - 2 - 10, 3, 10, 20]]
+
+
 def test_transforms_stay_through_verbs_and_can_differ_by_split():
     ds = (
         augmented().rename_column("mask", "m").shuffle(seed=0).select(range(3)).remove_columns("id")
