@@ -1,5 +1,6 @@
 """One table of columns and their values, for every read path in Python and in Julia."""
 
+import io
 import json
 import os
 import tempfile
@@ -182,7 +183,7 @@ images("image_tiff", [(4, 6)] * 3, "int32", "TIFF")
 images("image_sizes", [(4, 6, 3), (4, 6, 3), (5, 2, 3)])
 images("image_modes", [(4, 6), (4, 6, 3), (4, 6, 4)])
 JPEGS = [media.encode(media.pixels(2, 4, 3, seed=n), "JPEG") for n in range(3)]
-PHOTOS = [Pillow.open(pa.BufferReader(data)) for data in JPEGS]
+PHOTOS = [Pillow.open(io.BytesIO(data)) for data in JPEGS]
 RGB = [np.asarray(photo).tolist() for photo in PHOTOS]
 GREY = [np.asarray(photo.convert("L")).tolist() for photo in PHOTOS]
 add("image_jpeg", Image(), RGB, "uint8", True, media.stored(JPEGS))
