@@ -18,11 +18,13 @@ from .task import Task, keep
 
 _SMALL = 1 << 14  # bytes; a batch of such images is too quick to share among threads
 _WORTH_A_TASK = 1 << 20  # bytes; numpy puts the channels of a smaller batch first sooner
-_NEIGHBOURS = 512
-_AHEAD = 1 << 24  # bytes of them that are decoded before they are asked for
+_NEIGHBOURS = 512  # small images that a loop over rows decodes together
+_AHEAD = 1 << 24  # bytes of small images that are decoded before they are asked for
 
 
-def addresses_in(batch: Array) -> Ints:
+def addresses_in(batch: Array | list[Array]) -> Ints:
+    if isinstance(batch, list):
+        return np.array(list(map(native.address, batch)), np.int64)
     return native.address(batch) + np.arange(len(batch)) * batch.strides[0]
 
 
@@ -37,8 +39,7 @@ class Images(Reader):
         known = task.jobs["status"] == native.TO_DO
         task.aim(shapes := task.jobs["base"] * known[:, None], np.uint8, planar=False)
         images = [np.empty(shape[: 2 + (shape[2] > 1)], np.uint8) for shape in shapes.tolist()]
-        outs = np.array(list(map(native.address, images)), np.int64) * known
-        for index, pixels in task.run(outs).items():
+        for index, pixels in task.run(addresses_in(images) * known).items():
             images[index] = pixels
         return images
 

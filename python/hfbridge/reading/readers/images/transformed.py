@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ....errors import CellError
-from ....images import decode, native
+from ....images import decode
 from ....images.transforms import Draws, ImageTransforms
 from ....support import recycled
 from ....support.arrays import Ints
@@ -72,13 +72,14 @@ class TransformedImages(Images):
         return (self.channels, height, width) if self.planar else (height, width, self.channels)
 
     def finish(self, task: Task) -> Any:
+        batch: Any
         if self.size is not None:
             batch = recycled.empty((len(task.jobs), *self._shape(*self.size)), self.dtype)
-            task.run(addresses_in(batch))
-            return batch
-        images = [np.empty(self._shape(h, w), self.dtype) for h, w, _ in task.jobs["out"].tolist()]
-        task.run(np.array(list(map(native.address, images)), np.int64))
-        return images
+        else:
+            sizes = task.jobs["out"].tolist()
+            batch = [np.empty(self._shape(h, w), self.dtype) for h, w, _ in sizes]
+        task.run(addresses_in(batch))
+        return batch
 
     def take(self, positions: Ints) -> Any:
         return self.finish(self.task(positions, None, self.planar))
