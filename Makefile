@@ -18,13 +18,13 @@ lint: .venv/.ready
 	.venv/bin/lint-imports --no-cache
 	$(PY) scripts/kernels.py lint
 
-test-python: setup
+test-python: setup .venv/.frameworks
 	$(PY) -m pytest -q
 
 test-julia: setup
 	scripts/julia --threads=4 --optimize=1 test/runtests.jl
 
-bench: setup
+bench: setup .venv/.frameworks
 	$(PY) perf/run.py "$(or $(DATA),ylecun/mnist)"
 
 wheels: .venv/.ready
@@ -46,6 +46,11 @@ setup: .tools/.kernels .tools/.ready
 	@echo "==> Installing the Python packages into .venv (a few minutes the first time)"
 	@test -x $(PY) || $(PYTHON) -m venv .venv
 	@$(PY) -m pip install --quiet --editable ".[dev]"
+	@touch $@
+
+.venv/.frameworks: .venv/.ready
+	@echo "==> Installing the training frameworks that the tests run"
+	@$(PY) -m pip install --quiet --editable ".[test]"
 	@touch $@
 
 .tools/.ready: .venv/.ready Project.toml scripts/setup_julia.py scripts/setup_env.jl $(wildcard scripts/offline/*.jl) | .tools/.kernels

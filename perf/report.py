@@ -17,7 +17,7 @@ from harness import Results
 from inputs import BUILD
 
 _PACKAGES = ["datasets", "pyarrow", "numpy", "pillow", "imagecodecs", "torch", "litdata", "grain"]
-_PACKAGES += ["torchvision", "nvidia-dali-cuda120"]
+_PACKAGES += ["torchvision", "nvidia-dali-cuda120", "transformers"]
 _FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
 
 

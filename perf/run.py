@@ -13,6 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PARTS = ["mnist", "table", "tokens", "jpegs", "photos", "parallel", "startup", "torch", "flux"]
+PARTS += ["compat", "trainer"]
 
 
 def arguments() -> argparse.Namespace:
@@ -36,6 +37,7 @@ def run_part(part: str, data: str, julia: str) -> None:
     import report
     import torch
     from flux_mnist.parts import PARTS as TRAINING
+    from frameworks.parts import PARTS as FRAMEWORKS
     from harness import Results
     from load_dataset.parts import PARTS as LOADING
     from photos.parts import photos
@@ -44,7 +46,7 @@ def run_part(part: str, data: str, julia: str) -> None:
     torch.set_num_threads(1)  # its idle threads spin, and would slow whoever runs next
     results = Results()
     report.forget(part)
-    (LOADING | TRAINING | {"photos": photos})[part](results, data, shlex.split(julia))
+    (LOADING | TRAINING | FRAMEWORKS | {"photos": photos})[part](results, data, shlex.split(julia))
     report.save(part, results)
     print(report.targets(results.targets), end="\n\n", flush=True)
 

@@ -26,3 +26,12 @@ def kernels(request, monkeypatch):
         stop = pytest.fail if os.environ.get("HFBRIDGE_REQUIRE_KERNELS") else pytest.skip
         stop(native.summary()[1])
     return request.param
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """`compat` builds its readers at the first read, as it does in any long run."""
+    from hfbridge.compat import faster_reads
+
+    monkeypatch.setattr(faster_reads, "PATIENCE", 0)
+    monkeypatch.setattr(faster_reads.FasterReads, "_wait", 0)

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ..errors import require_name
 from ..images.collection import Numbering
+from ..pytorch import torch_rows
 from ..reading import files
 from ..reading.batches import row_of
 from ..reading.options import Format, Options
@@ -25,7 +26,7 @@ from . import labels
 from .column import Column
 from .dataset_verbs import DatasetVerbs
 from .indexing import is_row, sampled_rows, to_row, to_rows
-from .split_base import SplitBase, torch_rows
+from .split_base import SplitBase
 from .views import open_view
 from .wrapper import unwrap
 
@@ -155,14 +156,23 @@ class Dataset(DatasetVerbs):
         """The rows of a batch, for torch's DataLoader."""
         view = self._view()
         rows = sampled_rows(keys, view.length)
+        torch = torch_rows() if "torch" in sys.modules else None
+        collate_fn = torch and torch.collate_fn_of(sys._getframe(1))
+        direct = torch and torch.is_ours(collate_fn) and view.gives_stored_numbers
+        if (
+            torch
+            and direct
+            and (whole := torch.collated(collate_fn, view.source, view.names, rows))
+        ):
+            return whole
         batch = self._finish(view.batch(rows))
         if not view.format.native and not self._options.transforms and hasattr(batch, "keys"):
             cells = zip(*(batch[name] for name in batch), strict=True)  # as in `datasets`
             return [dict(zip(batch, row, strict=True)) for row in cells]
-        if "torch" in sys.modules and view.format.native and not self._options.julia:
+        if torch and view.format.native and not self._options.julia:
             if self._options.transforms and len(rows):
                 row_of(batch, 0, len(rows))  # refuses a result that has no rows
-            return torch_rows().rows_of(batch, len(rows), sys._getframe(1))
+            return torch.rows_of(batch, len(rows), collate_fn)
         return [row_of(batch, index, len(rows)) for index in range(len(rows))]
 
     def __iter__(self) -> Iterator[Any]:

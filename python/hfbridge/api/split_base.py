@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from ..errors import require_name
 from ..julia import host
+from ..pytorch import torch_rows
 from ..pytorch.runtime import in_worker
 from ..reading.batches import row_of
 from ..reading.options import Format, Options
@@ -139,11 +139,3 @@ class SplitBase:
         if view.format.type != "torch":
             return cells
         return torch_rows().lone_row(cells, view, transformed=bool(options.transforms))
-
-
-@cache
-def torch_rows() -> Any:
-    """The module, which imports torch. An import statement would cost a microsecond a read."""
-    from ..pytorch import rows
-
-    return rows

@@ -1,1 +1,12 @@
-"""All that knows torch. Only `runtime` may be imported without it."""
+"""All that knows torch. Only this module and `runtime` may be imported without it."""
+
+from functools import cache
+from typing import Any
+
+
+@cache
+def torch_rows() -> Any:
+    """The module, which imports torch. An import statement would cost a microsecond a read."""
+    from . import rows
+
+    return rows

@@ -6,17 +6,17 @@ from ..support.checks import require
 
 torch = require("torch", "torch")
 collate = torch.utils.data._utils.collate.collate
+default_collate = torch.utils.data.default_collate
 collate_fn_map = torch.utils.data._utils.collate.default_collate_fn_map
 _FETCH = torch.utils.data._utils.fetch._MapDatasetFetcher.fetch.__code__
 _SUBSET = torch.utils.data.Subset.__getitems__.__code__
 
 
-def goes_to_default_collate(frame: Any) -> bool:
-    """Whether this caller of `__getitems__` is a DataLoader that has no `collate_fn` of its own."""
+def collate_fn_of(frame: Any) -> Any:
+    """If this caller of `__getitems__` is a DataLoader, the function that alone sees the result."""
     while frame.f_code is _SUBSET:
         frame = frame.f_back
-    fetcher = frame.f_locals["self"] if frame.f_code is _FETCH else None
-    return fetcher is not None and fetcher.collate_fn is torch.utils.data.default_collate
+    return frame.f_locals["self"].collate_fn if frame.f_code is _FETCH else None
 
 
 def pinned(batch: Any) -> Any:

@@ -5,9 +5,8 @@ the batch whole, as it was gathered. Any other caller gets ordinary dicts or tup
 how their columns form a batch.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from types import FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +14,15 @@ import numpy as np
 from ..reading.batches import map_columns, row_of
 from ..reading.readers.nullable import spread_masked
 from ..reading.readers.padded import Padded
+from ..reading.source import Source
 from ..reading.view import View
+from ..support.arrays import Ints
 from . import internals
-from .internals import collate, torch
+from .internals import collate, collate_fn_of, default_collate, torch
 from .runtime import in_worker
 from .transfer import for_sending, with_shared_cells
+
+__all__ = ["collate_fn_of", "default_collate", "with_shared_cells"]  # for callers of `torch_rows`
 
 Stackers = Mapping[Any, Callable[[list[Any]], Any]]
 
@@ -50,7 +53,9 @@ class _TupleRow(tuple[Any, ...]):
         return tuple, (tuple(self),)
 
 
-class _Whole(NamedTuple):
+class Whole(NamedTuple):
+    """In place of all the rows of a batch."""
+
     batch: Any
 
 
@@ -64,12 +69,41 @@ def _masked(empty: Any, cells: list[Any]) -> Any:
     return spread_masked(found, valid)
 
 
-def rows_of(batch: Any, count: int, caller: FrameType) -> list[Any]:
-    """What `__getitems__` gives to `caller`."""
+def is_ours(collate_fn: Any) -> bool:
+    """Whether it is of `hfbridge.collators`. A subclass is not, as it may want to see the rows."""
+    return "_batch_from_source" in vars(type(_unwrapped(collate_fn)))
+
+
+def _unwrapped(collate_fn: Any) -> Any:
+    """Trainer puts a collator around the user's, to leave out columns that the model lacks."""
+    wrapped = type(collate_fn).__name__ == "RemoveColumnsCollator"
+    return collate_fn.data_collator if wrapped else collate_fn
+
+
+def collated(collate_fn: Any, source: Source, names: Iterable[str], rows: Ints) -> list[Any] | None:
+    """For a collator of ours, the batch that it would make of these rows, if it can read them."""
+    if (collator := _unwrapped(collate_fn)) is not collate_fn:
+        names = [name for name in names if name in collate_fn.signature_columns]
+    batch = collator._batch_from_source(source, list(names), rows)
+    return [Whole(batch)] if batch else None
+
+
+def stacks_as_it_is(batch: dict[str, Any]) -> bool:
+    """Whether default collation of this batch's rows gives its columns again, as tensors."""
+    return all(
+        type(column) is torch.Tensor
+        or (type(column) is np.ndarray and column.dtype.kind in "biuf")
+        or (type(column) is list and set(map(type, column)) == {str})
+        for column in batch.values()
+    )
+
+
+def rows_of(batch: Any, count: int, collate_fn: Any) -> list[Any]:
+    """What `__getitems__` gives, on its way to `collate_fn` if that is known."""
     if type(batch) not in (dict, tuple):
         return [row_of(batch, index, count) for index in range(count)]
-    if internals.goes_to_default_collate(caller):
-        return [_Whole(batch)]
+    if collate_fn is default_collate:
+        return [Whole(batch)]
     batch = with_shared_cells(batch) if in_worker() else batch
     columns = batch if type(batch) is dict else dict(enumerate(batch))
     # Collated rows take the form that their batch had.
@@ -162,5 +196,5 @@ def _as_tensor(column: Any) -> Any:
 
 
 internals.collate_fn_map.update(
-    {Row: _collate_rows, _TupleRow: _collate_rows, _Whole: _collate_whole}
+    {Row: _collate_rows, _TupleRow: _collate_rows, Whole: _collate_whole}
 )

@@ -60,6 +60,14 @@ class View:
         padding = self.options.padding.get(column) if self._formats(column) else None
         return list(padding.outputs(column)) if padding else [column]
 
+    @cached_property
+    def gives_stored_numbers(self) -> bool:
+        """Whether no setting changes them, so that a collator may read the source by itself."""
+        options, format = self.options, self.format
+        changed = options.padding or options.transforms or options.image_transforms or options.julia
+        plain = format.type in (None, "numpy", "torch") and format.kwargs in ({}, {"dtype": None})
+        return plain and not changed
+
     def _formats(self, column: str) -> bool:
         wanted = self._wanted
         return wanted is None or column in wanted or not self.format.output_all_columns

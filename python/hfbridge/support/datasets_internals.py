@@ -58,6 +58,44 @@ def stored_row(hf: datasets.Dataset, row: int) -> pa.Table:
     return datasets.formatting.query_table(hf.data, row, indices=hf._indices)
 
 
+def read_settings(hf: datasets.Dataset) -> tuple[Any, ...]:
+    """Beside its features, all that decides a read. A new format brings new `_format_kwargs`."""
+    return hf._data, hf._indices, hf._format_kwargs
+
+
+def has_read_settings(hf: datasets.Dataset, settings: tuple[Any, ...], features: Any) -> bool:
+    data, indices, kwargs = settings
+    same = hf._format_kwargs is kwargs and hf._data is data and hf._indices is indices
+    return same and hf._info.features == features
+
+
+def read_columns(hf: datasets.Dataset, key: Any, columns: list[str]) -> dict[str, Any]:
+    return hf._getitem(key, format_columns=columns, output_all_columns=False)
+
+
+def part(hf: datasets.Dataset, start: int, stop: int) -> datasets.Dataset:
+    """Some rows as a plain dataset, only for reading. `select` would work out a fingerprint."""
+    result = object.__new__(datasets.Dataset)
+    vars(result).update(vars(hf))
+    name = "_data" if hf._indices is None else "_indices"
+    setattr(result, name, InMemoryTable(getattr(hf, name).fast_slice(start, stop - start)))
+    return result
+
+
+class KeepsColumns(datasets.Dataset):
+    """For each read, a `Column` asks its dataset for a copy with one column. These are kept."""
+
+    _columns: tuple[tuple[Any, ...], Any, dict[str, Any]] | None = None
+
+    def _fast_select_column(self, column_name: str) -> Any:
+        if self._columns is None or not has_read_settings(self, *self._columns[:2]):
+            self._columns = read_settings(self), dict(self._info.features), {}
+        known = self._columns[2]
+        if column_name not in known:
+            known[column_name] = super()._fast_select_column(column_name)
+        return known[column_name]
+
+
 def is_feature(value: Any) -> bool:
     return type(value).__module__.startswith("datasets.features.") and hasattr(value, "_type")
 

@@ -41,7 +41,7 @@ def test_map_dataset_fetcher():
             return 1
 
         def __getitems__(self, keys):
-            return [internals.goes_to_default_collate(sys._getframe(1))]
+            return [internals.collate_fn_of(sys._getframe(1)) is default_collate]
 
     for dataset in (Probe(), torch.utils.data.Subset(Probe(), [0])):
         assert next(iter(DataLoader(dataset))).tolist() == [True]

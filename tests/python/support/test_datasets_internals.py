@@ -74,6 +74,17 @@ CHECKS = {
         [internals.splits_by_shard(stream().map(dict, **how)) for how in HOW]
         == [True, False, False]
     ),
+    "_data _info": lambda: (
+        internals.has_read_settings(hf := table(), internals.read_settings(hf), hf.features)
+        and list(internals.part(hf, 1, 3)) == [{"x": 1}, {"x": 2}]
+        and list(internals.part(hf.sort("x"), 1, 2)) == [{"x": 1}]
+    ),
+    "_getitem": lambda: (
+        internals.read_columns(table().add_column("y", [4] * 4), 0, ["y"]) == {"y": 4}
+    ),
+    "_fast_select_column": lambda: (
+        (hf := internals.KeepsColumns.from_dict({"x": [3]}))["x"][0] == 3 and "x" in hf._columns[2]
+    ),
     "_cast_table": lambda: callable(internals.Parquet._cast_table),
     "utils.json.pd": lambda: (
         internals.exact_json(datasets.Json().encode_example)([0.1 + 0.2]) == "[0.30000000000000004]"

@@ -1,0 +1,129 @@
+"""The reads of `compat.Dataset`, and when our readers take them over.
+
+Building readers scans a dataset, which a few reads would never repay. So `datasets` reads first,
+until it has taken ten times as long as building is likely to. Then no program loses over a tenth.
+"""
+
+import functools
+import os
+import sys
+import weakref
+from collections.abc import Iterator
+from multiprocessing.context import get_spawning_popen
+from time import perf_counter
+from typing import Any
+
+import datasets
+
+from ..pytorch import torch_rows
+from ..pytorch.runtime import in_worker
+from ..support.datasets_internals import KeepsColumns
+from .forms import is_number
+from .reads import Reads, read_by_datasets
+
+PATIENCE = 10
+_formatted: weakref.WeakSet["FasterReads"] = weakref.WeakSet()
+
+
+def _seconds_to_build(hf: datasets.Dataset, names: list[str]) -> float:
+    """Roughly, from the chunks of each column. Offsets and image headers are read for each row."""
+    seconds, table = 0.0, hf.data.table
+    for name in names:
+        feature, chunks = hf.info.features[name], table.column(name).num_chunks
+        if is_number(feature) and not hasattr(feature, "shape"):
+            seconds += 50e-6 + 4e-6 * chunks
+        elif isinstance(feature, datasets.Image):
+            seconds += 10e-3 + 100e-6 * chunks + 200e-9 * len(table)
+        else:
+            seconds += 200e-6 + 40e-6 * chunks + 3e-9 * len(table)
+    return seconds
+
+
+class FasterReads(KeepsColumns):
+    _wait = 1e-3  # seconds that `datasets` has yet to read for; at first, those of a look around
+    _reads: Reads | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        if get_spawning_popen() is not None:
+            self._current_reads().hold_image_store(self)
+        state = vars(self).copy()
+        for name in ("_wait", "_reads", "_columns"):
+            state.pop(name, None)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        _formatted.add(self)
+
+    @functools.wraps(datasets.Dataset.set_format)
+    def set_format(self, *args: Any, **kwargs: Any) -> None:
+        super().set_format(*args, **kwargs)
+        _formatted.add(self)
+
+    def _current_reads(self) -> Reads:
+        reads = self._reads
+        if reads is None or not reads.serves(self):
+            reads = self._reads = Reads(self)
+            self._wait = PATIENCE * _seconds_to_build(self, reads.ours)
+        return reads
+
+    def _ready_reads(self) -> Reads | None:
+        reads = self._current_reads() if self._wait <= 0 else None
+        return reads if self._wait <= 0 else None
+
+    def __getitem__(self, key: Any) -> Any:
+        if self._wait <= 0 and not isinstance(key, str) and (reads := self._ready_reads()):
+            return reads.read(self, key)
+        began = perf_counter()
+        result = read_by_datasets(self, key)
+        self._wait -= perf_counter() - began
+        return result
+
+    def __getitems__(self, keys: Any) -> list[Any]:
+        whole = None
+        if "torch" in sys.modules and type(self).__getitem__ is FasterReads.__getitem__:
+            torch = torch_rows()
+            collate_fn = torch.collate_fn_of(sys._getframe(1))
+            if self._wait > 0 and in_worker():  # it has an epoch before it, and starts each afresh
+                self._current_reads()
+                self._wait = 0
+            if collate_fn is torch.default_collate:
+                reads = self._ready_reads()
+                whole = reads and reads.for_default_collate(self, keys)
+            elif torch.is_ours(collate_fn):
+                whole = self._current_reads().collated(self, keys, collate_fn)
+        return whole or super().__getitems__(keys)
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._iterate(super().__iter__(), None, False)
+
+    def iter(self, batch_size: int, drop_last_batch: bool = False) -> Iterator[Any]:
+        theirs = super().iter(batch_size, drop_last_batch)
+        usual = type(batch_size) is int and batch_size > 0
+        return self._iterate(theirs, batch_size, drop_last_batch) if usual else theirs
+
+    def _iterate(self, theirs: Iterator[Any], size: int | None, drop_last: bool) -> Iterator[Any]:
+        """`theirs` is the same iteration by `datasets`."""
+        start = 0
+        while (reads := self._ready_reads()) is None:
+            began = perf_counter()
+            if (item := next(theirs, theirs)) is theirs:
+                return
+            self._wait -= perf_counter() - began
+            start += size or 1
+            yield item
+        if reads.can_iterate(self, size):
+            count = len(self)
+            stop = count - count % size if size and drop_last else count
+            theirs = reads.iterate(self, size, start, stop)
+        yield from theirs
+
+
+def _before_fork() -> None:
+    for dataset in list(_formatted):
+        if dataset.format["type"] in ("numpy", "torch"):
+            dataset._current_reads().hold_image_store(dataset)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork)

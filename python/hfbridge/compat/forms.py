@@ -1,0 +1,247 @@
+"""From what a reader gives to what a format of `datasets` gives, for the columns where we can tell.
+
+The formatters of `datasets` decide a column's form batch by batch, and have many special cases. A
+`Form` covers the regular ones, and raises `Declined` for values that it is not sure of.
+"""
+
+import importlib
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import datasets
+import numpy as np
+
+from ..images.options import ImageOptions
+from ..reading.readers.base import Reader
+from ..reading.readers.files import Files
+from ..reading.readers.fixed import Fixed
+from ..reading.readers.images.column import ImageColumn
+from ..reading.readers.images.plain import Images
+from ..reading.source import Source
+from ..support.arrays import Array
+from ..support.datasets_internals import get_formatter
+from ..support.features import ARRAYS, LISTS, innermost
+
+_FEW = 16  # rows; a reader's cost for each call is that of `datasets` for several rows
+
+
+class Declined(Exception):
+    """These values are left to `datasets`."""
+
+
+class Form(NamedTuple):
+    reader: Reader
+    batch: Callable[[Any], Any]
+    cell: Callable[[Any], Any]
+    least_rows: int = 1  # in a read for which it is quicker than `datasets`
+
+
+def is_number(feature: Any) -> bool:
+    kind = feature.dtype if isinstance(feature, (datasets.Value, *ARRAYS)) else ""
+    return isinstance(feature, datasets.ClassLabel) or kind.startswith(
+        ("int", "uint", "float", "bool")
+    )
+
+
+def _is_text(feature: Any) -> bool:
+    kind = feature.dtype if isinstance(feature, datasets.Value) else ""
+    return kind.removeprefix("large_").removesuffix("_view") in ("string", "binary")
+
+
+class PlainForms:
+    """No format: Python's numbers, strings, lists and dicts."""
+
+    def may_read(self, feature: Any) -> bool:
+        return self._holds_only_text(feature) or (
+            is_number(leaf := innermost(feature))
+            and (leaf is feature or not isinstance(leaf, ARRAYS))
+        )
+
+    def _holds_only_text(self, feature: Any) -> bool:
+        leaf = innermost(feature)
+        if isinstance(leaf, dict):
+            return all(map(self._holds_only_text, leaf.values()))
+        return _is_text(leaf)
+
+    def form(self, source: Source, name: str) -> Form | None:
+        feature, reader = source.features[name], source.reader(name)
+        if isinstance(reader, Fixed):
+            return Form(reader, _listed, _listed)
+        if isinstance(feature, ARRAYS):  # a null turns its neighbours into floats
+            return None
+        convert = _same if self._holds_only_text(feature) else _listed
+        return Form(reader, convert, convert, _FEW)
+
+
+def _listed(values: Any) -> Any:
+    if isinstance(values, list):
+        return list(map(_listed, values))
+    if isinstance(values, np.ma.MaskedArray) and values.ndim > 1:
+        values = _complete(values)  # a mask does not tell a null list from a list of nulls
+    return None if values is None else values.tolist()
+
+
+class TensorForms:
+    """A format of arrays: numbers are widened, and cells of one shape are stacked."""
+
+    channels_first = False
+
+    def __init__(self, kwargs: Mapping[str, Any]) -> None:
+        self.kwargs = kwargs
+
+    def numbers(self, values: Any) -> Any:
+        raise NotImplementedError
+
+    def pixels(self, values: Array) -> Any:
+        raise NotImplementedError
+
+    def uneven(self, cells: list[Any]) -> Any:
+        return cells
+
+    def texts(self, cells: list[Any]) -> Any:
+        """They pass through numpy's strings, which end at their last character that is not NUL."""
+        nul = "\0" if isinstance(cells[0], str) else b"\0"
+        return [cell.rstrip(nul) for cell in cells]
+
+    def may_read(self, feature: Any) -> bool:
+        if isinstance(feature, datasets.Image):
+            return feature.decode
+        leaf = innermost(feature)
+        if leaf is not feature and isinstance(leaf, ARRAYS):
+            return False
+        return _is_text(feature) or (is_number(leaf) and leaf.dtype != "uint64")
+
+    def form(self, source: Source, name: str) -> Form | None:
+        feature = source.features[name]
+        if isinstance(feature, datasets.Image):
+            return self._image_form(source, name)
+        reader = source.reader(name)
+        if _is_text(feature):
+            return Form(reader, self._texts, lambda cell: self._texts([cell])[0], _FEW)
+        if isinstance(reader, Fixed):
+            return Form(reader, self.numbers, self.numbers)
+        if isinstance(feature, ARRAYS) or isinstance(getattr(feature, "feature", None), LISTS):
+            return None
+        batch = self._numbers if reader.dense else partial(self._stacked, self._numbers)
+        return Form(reader, batch, self._numbers)
+
+    def _numbers(self, values: Any) -> Any:
+        return self.numbers(_complete(values))
+
+    def _texts(self, cells: list[Any]) -> Any:
+        if None in cells:
+            raise Declined
+        return self.texts(cells)
+
+    def _stacked(self, convert: Callable[[Any], Any], cells: list[Any]) -> Any:
+        cells = list(map(_complete, cells))
+        if all(cell.shape == cells[0].shape and cell.dtype == cells[0].dtype for cell in cells):
+            return convert(np.array(cells))
+        return self.uneven(list(map(convert, cells)))
+
+    def _image_form(self, source: Source, name: str) -> Form | None:
+        column, first = source.table.column(name), self.channels_first
+        chunks = [chunk for chunk in column.chunks if len(chunk)]
+        files = Files(chunks, column.type, None)
+        reader: Reader
+        if files.has_paths:  # this reader looks at each file again, which may have changed
+            if column.null_count:
+                return None
+            options = ImageOptions(feature_mode=source.features[name].mode)
+            reader = Images(ImageColumn(files, options, source.collections[name]))
+        else:
+            reader = source.reader(name, planar=first)
+        to_planes = partial(_to_planes, reader.dense) if first else _same
+
+        def cell(pixels: Any) -> Any:
+            return self._pixels(to_planes(_complete(pixels)))
+
+        def batch(images: Any) -> Any:
+            if not reader.dense:
+                return self._stacked(self._pixels, [to_planes(_complete(i)) for i in images])
+            images = _complete(images)
+            return self._pixels(images[:, None] if first and images.ndim == 3 else images)
+
+        return Form(reader, batch, cell, _FEW // 2)
+
+    def _pixels(self, pixels: Array) -> Any:
+        if pixels.dtype != np.uint8:
+            raise Declined
+        return self.pixels(pixels)
+
+
+def _to_planes(is_planar: bool, image: Array) -> Array:
+    if image.ndim == 2:
+        return image[None]
+    return image if is_planar else image.transpose(2, 0, 1)
+
+
+class _NumpyForms(TensorForms):
+    def numbers(self, values: Any) -> Any:
+        if isinstance(values, np.number):
+            return values
+        widened = {"i": np.int64, "u": np.int64, "f": np.float32}.get(values.dtype.kind)
+        return np.asarray(values, self.kwargs.get("dtype", widened))
+
+    def pixels(self, values: Array) -> Any:
+        return np.asarray(values, **self.kwargs)
+
+    def uneven(self, cells: list[Any]) -> Any:
+        if len({len(cell) for cell in cells}) == 1:  # `datasets` then fails, or nests objects
+            raise Declined
+        return np.fromiter(cells, object, len(cells))
+
+    def texts(self, cells: list[Any]) -> Any:
+        return np.asarray(cells)
+
+
+class _TorchForms(TensorForms):
+    channels_first = True
+
+    def __init__(self, kwargs: Mapping[str, Any]) -> None:
+        torch = importlib.import_module("torch")
+        widened = {"i": torch.int64, "u": torch.int64, "f": torch.float32, "b": None}
+        # Unlike `from_numpy`, it follows torch's default device.
+        self._by_kind = {
+            kind: partial(torch.as_tensor, **{"dtype": dtype, **kwargs})
+            for kind, dtype in widened.items()
+        }
+
+    def numbers(self, values: Any) -> Any:
+        if (kind := values.dtype.kind) == "u" and values.itemsize > 1:
+            values = values.astype(np.int64)
+        return self._by_kind[kind](np.asarray(values))
+
+    def pixels(self, values: Array) -> Any:
+        return self._by_kind["b"](values)
+
+
+class _JaxForms(TensorForms):
+    def __init__(self, kwargs: Mapping[str, Any]) -> None:
+        self._widening = get_formatter("jax", **kwargs)
+        self._keeping = get_formatter("jax", **{"dtype": None, **kwargs})
+
+    def numbers(self, values: Any) -> Any:
+        return self._widening.recursive_tensorize(values)
+
+    def pixels(self, values: Array) -> Any:
+        return self._keeping.recursive_tensorize(values)
+
+
+def forms_of(format: str | None, kwargs: Mapping[str, Any]) -> PlainForms | TensorForms | None:
+    if format is None:
+        return None if kwargs else PlainForms()
+    kind = {"numpy": _NumpyForms, "torch": _TorchForms, "jax": _JaxForms}.get(format)
+    return kind(kwargs) if kind and kwargs.keys() <= {"dtype", "device"} else None
+
+
+def _complete(values: Any) -> Any:
+    """What a null does to its batch differs by type, and between versions of `datasets`."""
+    if values is None or np.ma.is_masked(values):
+        raise Declined
+    return values.data if isinstance(values, np.ma.MaskedArray) else values
+
+
+def _same(values: Any) -> Any:
+    return values
