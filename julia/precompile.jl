@@ -20,7 +20,7 @@ function workload()
         load_from_disk(folder)["train"][1:2]
     end
     s = Shipper(IOBuffer(); replying = true)
-    serialize(s, Outcome(Some{Any}(samples[end][1:2]), NO_ERRORS))
+    serialize(s, Outcome(Some{Any}(samples[end][1:2]), NO_ERRORS, 0))
     deserialize(Shipper(seekstart(s.io); replying = true))
     unpack(ship(Job(py2jl, identity, nothing, false, false)))
 end

@@ -5,6 +5,7 @@ struct Step
     draws::Union{Nothing,Draws}  # for each row, if images are transformed at random
     number::Int    # of the batch, counted over all ranks
     place::Int     # in the epoch, once this batch is received
+    repeats::Int   # the last of the rows that only fill up the epoch's last step
 end
 
 "All that turns a step into a batch, apart from the data. It is the same on any thread or worker."
@@ -19,6 +20,7 @@ end
 struct Outcome
     batch::Union{Nothing,Some{Any}}  # nothing, if no row was good
     skipped::Vector{RowError}
+    repeats::Int  # those of the step that were not skipped
 end
 
 const NO_ERRORS = RowError[]
@@ -26,9 +28,10 @@ const NO_ERRORS = RowError[]
 "`started` is the step's `start_batch`, if it has one. Its images are then decoded on this thread."
 function run_job(job::Job, plan::Plan, step::Step, key::UInt64, started::Union{Nothing,Vector{Any}} = nothing)
     batch, kept, skipped = read_skipping(job, plan, step, started)
-    kept == 0 && !job.keeps_empty && return Outcome(nothing, skipped)
+    isempty(kept) && !job.keeps_empty && return Outcome(nothing, skipped, 0)
+    repeats = count(in(kept), @view step.rows[end-step.repeats+1:end])
     finish() = transformed(job, batch, key, step.number)
-    return Outcome(Some{Any}(batch isa Py ? with_python(finish) : finish()), skipped)
+    return Outcome(Some{Any}(batch isa Py ? with_python(finish) : finish()), skipped, repeats)
 end
 
 function transformed(job::Job, @nospecialize(batch), key::UInt64, number::Int)
@@ -36,14 +39,14 @@ function transformed(job::Job, @nospecialize(batch), key::UInt64, number::Int)
     return job.random_transform === nothing ? batch : job.random_transform(batch, Xoshiro(UInt128(key) << 64 + number))
 end
 
-"The batch of the good rows, their number, and an error for each bad one that the job skips."
+"The batch of the good rows, those rows, and an error for each bad one that the job skips."
 function read_skipping(job::Job, plan::Plan, step::Step, started::Union{Nothing,Vector{Any}})
     (; rows, draws), skipped = step, NO_ERRORS
     while true
         try
-            isempty(rows) && !job.keeps_empty && return nothing, 0, skipped
+            isempty(rows) && !job.keeps_empty && return nothing, rows, skipped
             batch = started === nothing ? read_batch(plan, job.format, rows, draws) : finish_batch(plan, rows, started, true)
-            return batch, length(rows), skipped
+            return batch, rows, skipped
         catch e
             e isa RowError && job.skips || rethrow()
             good = rows .!= e.row - 1 - with_python(() -> as_int(plan.view.source.first_row))

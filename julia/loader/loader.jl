@@ -28,6 +28,7 @@ mutable struct Loader
     const runner::Runner
     const ahead::Int
     skipped::Vector{RowError}  # in the latest pass, by this rank
+    repeats::Int               # rows at the end of the latest batch that only fill up the last step
     passes::Int
     batches::Int
     began::UInt64
@@ -59,7 +60,7 @@ function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = noth
     ahead = runner isa Serial ? 0 : something(prefetch, 2 * max(threads, num_workers))
     budget = string(on_error) == "skip" ? max_skipped : nothing
     return Loader(ds, schedule, batchsize, something(world_size, 1), steps, transform, random_transform,
-        budget, runner, ahead, RowError[], 0, 0, 0, 0, 0)
+        budget, runner, ahead, RowError[], 0, 0, 0, 0, 0, 0)
 end
 
 function Loader(x; _...)
@@ -67,7 +68,7 @@ function Loader(x; _...)
     throw(ArgumentError("Loader takes a dataset or a stream, not a $(typeof(x))$hint"))
 end
 
-Base.propertynames(::Loader, ::Bool = false) = (:dataset, :batchsize, :epoch, :seed, :skipped)
+Base.propertynames(::Loader, ::Bool = false) = (:dataset, :batchsize, :epoch, :seed, :skipped, :repeats)
 
 @inline function Base.getproperty(loader::Loader, name::Symbol)
     name === :epoch || name === :seed || return getfield(loader, name)

@@ -7,6 +7,7 @@ struct Steps
     draws::Union{Nothing,Draws}
     ends::Vector{Int}
     first_batch::Int
+    repeats::Int
 end
 
 mutable struct Pass
@@ -45,7 +46,7 @@ function next_steps(loader::Loader, pass::Pass)
             known.native && steps.view.outputs
         end
         draws = isnone(steps.draws) ? nothing : Draws(parse(UInt64, as_string(steps.draws.key)), int_vector(steps.draws.places))
-        Steps(known, int_vector(steps.rows), draws, int_vector(steps.ends), as_int(steps.first_batch))
+        Steps(known, int_vector(steps.rows), draws, int_vector(steps.ends), as_int(steps.first_batch), as_int(steps.repeats))
     end::Union{Nothing,Steps}
 end
 
@@ -62,7 +63,8 @@ function submit_next!(loader::Loader, pass::Pass)
     steps, size, k = pass.steps, loader.batchsize, pass.step
     steps === nothing && return pass.planned = true
     own = k*size+1:min((k + 1) * size, length(steps.rows))
-    step = Step(steps.rows[own], part(steps.draws, own), steps.first_batch + k * loader.world_size, steps.ends[k+1])
+    number, repeats = steps.first_batch + k * loader.world_size, k + 1 == length(steps.ends) ? steps.repeats : 0
+    step = Step(steps.rows[own], part(steps.draws, own), number, steps.ends[k+1], repeats)
     push!(pass.pending, step.place => submit(loader.runner, pass.job, steps.plan, step, pass.key))
     pass.step += 1
 end
@@ -90,7 +92,7 @@ function next_batch(loader::Loader, pass::Pass, asked::UInt64)
         place, ticket = popfirst!(pass.pending)
         outcome = value_or_throw(ticket isa Failure ? ticket : redeem(loader.runner, ticket))::Outcome
         isempty(outcome.skipped) || note_skipped!(loader, outcome.skipped)
-        pass.place[1], batch = place, outcome.batch
+        pass.place[1], batch, loader.repeats = place, outcome.batch, outcome.repeats
     end
     loader.ended = time_ns()
     loader.waited += loader.ended - asked

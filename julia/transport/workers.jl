@@ -92,7 +92,7 @@ function submit(workers::Workers, ::Job, plan::Plan, step::Step, key::UInt64)
     worker, excerpt, io = workers.team[mod1(workers.submitted += 1, end)], nothing, IOBuffer()
     if workers.plan === nothing  # a stream, whose rows go with the step
         excerpt = Pickled(with_python(() -> pytuple((plan.view.excerpt(int_numpy(step.rows)), plan.after))))
-        step = Step(collect(0:length(step.rows)-1), step.draws, step.number, step.place)
+        step = Step(collect(0:length(step.rows)-1), step.draws, step.number, step.place, step.repeats)
     end
     serialize(io, (step, key, excerpt))
     unless_gone(() -> disable_sigint(() -> send(worker.link, io)))  # `redeem` then says why

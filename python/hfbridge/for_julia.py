@@ -3,12 +3,11 @@
 from operator import attrgetter
 from typing import Any
 
-import datasets
-
 from . import vision
 from .api.dataset import Dataset
 from .api.labels import int2str, str2int
 from .api.stream import IterableDataset
+from .api.stream_verbs import declared
 from .api.views import open_view
 from .api.wrapper import Wrapper, wrap
 from .display.notebook import to_html
@@ -18,7 +17,6 @@ from .julia.by_reference import dumps
 from .julia.columns import add_column, describe
 from .loader.schedule import Schedule
 from .reading.batches import row_of
-from .streams.tables import StreamTables
 from .support.datasets_internals import is_feature
 from .support.features import holds_json
 from .support.from_arrays import from_array, lists, text
@@ -45,15 +43,6 @@ def run_verb(verb: str, split: Any, /, *callback: Any, **kwargs: Any) -> Any:
     call = verbs.Call(split.hf.features, source, *callback)
     run = verbs.map_with if verb == "map" else verbs.filter_with
     return split._derive(run(split.hf, call, **kwargs))
-
-
-def declared(split: Any) -> Any:
-    """A mapped stream with the features of its first rows.
-
-    To join streams, `datasets` would infer theirs from Python values, which have no widths.
-    """
-    first = next(StreamTables(split.hf).tables(), None) if split.hf.features is None else None
-    return split if first is None else split.cast(datasets.Features.from_arrow_schema(first.schema))
 
 
 def finish_images(view: Any, name: str, rows: Any, task: Any, outs: Any) -> None:

@@ -10,7 +10,7 @@ from ..errors import require_name
 from ..reading.options import Format, Options
 from ..reading.view import View
 from ..support.arrays import Array
-from ..support.datasets_internals import exact_json
+from ..support.corrections import corrected
 from .indexing import is_row, to_row, to_rows
 
 _STEP = 256  # rows read at a time while iterating
@@ -84,7 +84,7 @@ class Column(Sequence[Any]):
 
     def tolist(self) -> list[Any]:
         """Plain Python values."""
-        with exact_json:
+        with corrected:
             return list(self._plain()[:])
 
     def _plain(self, rows: slice = slice(None)) -> Any:

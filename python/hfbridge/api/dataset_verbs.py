@@ -1,14 +1,16 @@
 """The verbs and constructors of a dataset that `datasets` would let refuse or misread an input."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import datasets
 
-from ..support.datasets_internals import exact_json
-from ..support.features import holds_arrays
+from ..support.audio import with_stored_clips
+from ..support.corrections import corrected
+from ..support.datasets_internals import is_unread
+from ..support.features import holds_arrays, holds_audio, innermost
 from ..support.from_arrays import nested, storable, to_column, with_nested_cells
 from .indexing import is_mask, to_rows
 from .split_base import SplitBase
@@ -19,13 +21,13 @@ class DatasetVerbs(SplitBase, Wrapper):
     @classmethod
     def from_list(cls, mapping: list[Any], *args: Any, **kwargs: Any) -> Any:
         """As in `datasets`. Masked entries become nulls."""
-        with exact_json:
+        with corrected:
             return wrap(datasets.Dataset.from_list(storable(mapping), *args, **kwargs))
 
     @classmethod
     def from_pandas(cls, df: Any, *args: Any, **kwargs: Any) -> Any:
         """As in `datasets`. A cell may be an array or a tensor of any shape."""
-        with exact_json:
+        with corrected:
             return wrap(datasets.Dataset.from_pandas(with_nested_cells(df), *args, **kwargs))
 
     def select(self, indices: Any, *args: Any, **kwargs: Any) -> Self:
@@ -45,13 +47,27 @@ class DatasetVerbs(SplitBase, Wrapper):
 
     def add_item(self, item: dict[str, Any], *args: Any, **kwargs: Any) -> Self:
         """As in `datasets`. A cell may be an array or a tensor of any shape."""
-        return self.__getattr__("add_item")(nested(dict(item)), *args, **kwargs)
+        item, features = nested(dict(item)), self.hf.features
+        if holds_audio(features) and item.keys() <= features.keys():  # `datasets` cannot add these
+            with corrected:
+                row = datasets.Dataset.from_dict({n: [item.get(n)] for n in features}, features)
+            return self._derive(datasets.concatenate_datasets([self._unformatted(), row]))
+        return self.__getattr__("add_item")(item, *args, **kwargs)
 
     def map(self, function: Any = None, *args: Any, **kwargs: Any) -> Self:
         """As in `datasets`. A tensor may be returned for an `Array2D` and its like."""
-        if function and holds_arrays(kwargs.get("features")):
-            function = function if inspect.iscoroutinefunction(function) else _Storing(function)
+        function = storing(function, self.hf.features, kwargs.get("features"))
         return self.__getattr__("map")(function, *args, **kwargs)
+
+
+def storing(function: Any, before: Any, declared: Any) -> Any:
+    """A callback for `map`, from whose results `datasets` stores what was meant."""
+    audio = {name: innermost(f) for name, f in (declared or before).items() if holds_audio(f)}
+    audio = {name: f for name, f in audio.items() if isinstance(f, datasets.Audio)}
+    if not function or inspect.iscoroutinefunction(function):
+        return function
+    function = _Storing(function) if holds_arrays(declared) else function
+    return _KeepingAudio(function, audio) if audio else function
 
 
 @dataclass
@@ -60,3 +76,19 @@ class _Storing:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return storable(self.function(*args, **kwargs))
+
+
+@dataclass
+class _KeepingAudio:
+    """A clip that was only looked at keeps its file. `datasets` would store its samples."""
+
+    function: Callable[..., Any]
+    features: dict[str, Any]
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        result = self.function(*args, **kwargs)
+        for row in (*args[:1], result):
+            for name, feature in self.features.items() if isinstance(row, MutableMapping) else ():
+                if name in row and not is_unread(row, name):
+                    row[name] = with_stored_clips(feature, row[name])
+        return result

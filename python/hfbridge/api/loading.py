@@ -13,9 +13,13 @@ from datasets import interleave_datasets as _interleave
 from datasets.exceptions import DatasetGenerationError
 from huggingface_hub.errors import HFValidationError
 
+from ..streams.tables import had_audio
+from ..support.corrections import corrected
 from ..support.from_arrays import refuses_a_map
 from ..support.terminal import printable
 from .dataset import Dataset
+from .stream import IterableDataset
+from .stream_verbs import declared
 from .wrapper import Wrapper, wrap
 
 _LOCAL_FORMATS = ("csv", "json", "imagefolder")
@@ -25,6 +29,7 @@ _LOCAL_FILES = re.compile(
 )
 
 
+@corrected
 def load_dataset(
     path: str | os.PathLike[str], *args: Any, detect: bool = True, **kwargs: Any
 ) -> Any:
@@ -121,7 +126,9 @@ def interleave_datasets(datasets: Sequence[Any], *args: Any, **kwargs: Any) -> A
     return _combine(_interleave, datasets, args, kwargs)
 
 
+@corrected
 def _combine(verb: Callable[..., Any], parts: Sequence[Any], args: Any, kwargs: Any) -> Any:
+    parts = [declared(part) if _has_lost_audio(part) else part for part in parts]
     # Joining side by side rewrites shuffled parts, and would store what their format makes of them.
     stored = [part._unformatted() if isinstance(part, Wrapper) else part for part in parts]
     result = verb(stored, *args, **kwargs)
@@ -129,6 +136,11 @@ def _combine(verb: Callable[..., Any], parts: Sequence[Any], args: Any, kwargs: 
     for part in parts if isinstance(result, Dataset) else ():
         result._inherit_files(part)
     return result
+
+
+def _has_lost_audio(part: Any) -> bool:
+    """After a `map`, `datasets` would take a stream's clips for structs."""
+    return isinstance(part, IterableDataset) and part.hf.features is None and had_audio(part.hf)
 
 
 def _concatenate(parts: list[Any], info: Any = None, split: Any = None, axis: int = 0) -> Any:

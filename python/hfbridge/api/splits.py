@@ -11,6 +11,7 @@ from ..errors import require_name
 from ..support.datasets_internals import bind
 from . import labels
 from .dataset import Dataset
+from .dataset_verbs import storing
 from .split_base import SplitBase
 from .stream import IterableDataset
 from .wrapper import Wrapper
@@ -82,6 +83,18 @@ class DatasetDict(_Splits):
 
     _hf_type = datasets.DatasetDict
     _split_type = Dataset
+
+    def map(self, function: Any = None, *args: Any, **kwargs: Any) -> Self:
+        """As in `datasets`, and the callback may return what it may for one split."""
+        features = [split.hf.features for split in self.values()]
+        shared = {
+            n: f
+            for each in features
+            for n, f in each.items()
+            if all(o.get(n, f) == f for o in features)
+        }
+        function = storing(function, shared, kwargs.get("features"))
+        return self.__getattr__("map")(function, *args, **kwargs)
 
     def class_encode_column(self, column: str, include_nulls: bool = False) -> Self:
         """Make a `ClassLabel` of a column, with one numbering for all splits."""

@@ -8,6 +8,7 @@ from typing import Any, Self
 import datasets
 import numpy as np
 
+from ..streams.tables import StreamTables
 from ..support.datasets_internals import TensorFormatter, get_formatter
 from .split_base import SplitBase
 from .wrapper import Wrapper
@@ -65,6 +66,15 @@ class StreamVerbs(SplitBase, Wrapper):
         before = {renamed.get(name, name): feature for name, feature in hf.features.items()}
         features = datasets.Features({name: before[name] for name in result.features})
         return self._derive(result.cast(features), renamed)
+
+
+def declared(split: Any) -> Any:
+    """A mapped stream with the features of its first rows.
+
+    To join streams, `datasets` would infer theirs from Python values, which have no widths.
+    """
+    first = next(StreamTables(split.hf).tables(), None) if split.hf.features is None else None
+    return split if first is None else split.cast(datasets.Features.from_arrow_schema(first.schema))
 
 
 @dataclass

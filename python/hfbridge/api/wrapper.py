@@ -8,7 +8,7 @@ import datasets
 
 from ..display.notebook import to_html
 from ..reading.options import Format
-from ..support.datasets_internals import exact_json
+from ..support.corrections import corrected
 from ..support.terminal import printable
 from . import labels
 from .column import Column
@@ -70,7 +70,7 @@ class Wrapper(Settings, metaclass=_ForwardsConstructors):
         if not callable(getattr(type(self.hf), name, None)):
             return getattr(self.hf, name)
         hf = self._unformatted() if name in _UNFORMATTED_VERBS else self.hf
-        return _forwarded(exact_json(getattr(hf, name)), self._derive)
+        return _forwarded(corrected(getattr(hf, name)), self._derive)
 
     def _unformatted(self) -> Any:
         plain = all(split._own_format() == Format(None) for split in self._splits().values())
@@ -146,7 +146,7 @@ def _constructor(owner: Any, name: str) -> Callable[..., Any]:
     """A static method of a `datasets` class. Those of files read as `load_dataset` does."""
     method = getattr(owner, name)
     if name not in ("from_csv", "from_json", "from_parquet"):
-        return exact_json(method)
+        return corrected(method)
     from ..local.load import construct
 
     return functools.wraps(method)(functools.partial(construct, name.removeprefix("from_"), owner))

@@ -143,13 +143,13 @@ class TensorForms:
     def _image_form(self, source: Source, name: str) -> Form | None:
         column, first = source.table.column(name), self.channels_first
         chunks = [chunk for chunk in column.chunks if len(chunk)]
-        files = Files(chunks, column.type, None)
+        files = Files(chunks, column.type, source.token)
         reader: Reader
         if files.has_paths:  # this reader looks at each file again, which may have changed
             if column.null_count:
                 return None
             options = ImageOptions(feature_mode=source.features[name].mode)
-            reader = Images(ImageColumn(files, options, source.collections[name]))
+            reader = Images(ImageColumn(files, options, source.collections.get(name)))
         else:
             reader = source.reader(name, planar=first)
         to_planes = partial(_to_planes, reader.dense) if first else _same
@@ -217,8 +217,9 @@ class _TorchForms(TensorForms):
         return self._by_kind["b"](values)
 
 
-class _JaxForms(TensorForms):
+class JaxForms(TensorForms):
     def __init__(self, kwargs: Mapping[str, Any]) -> None:
+        super().__init__(kwargs)
         self._widening = get_formatter("jax", **kwargs)
         self._keeping = get_formatter("jax", **{"dtype": None, **kwargs})
 
@@ -232,7 +233,7 @@ class _JaxForms(TensorForms):
 def forms_of(format: str | None, kwargs: Mapping[str, Any]) -> PlainForms | TensorForms | None:
     if format is None:
         return None if kwargs else PlainForms()
-    kind = {"numpy": _NumpyForms, "torch": _TorchForms, "jax": _JaxForms}.get(format)
+    kind = {"numpy": _NumpyForms, "torch": _TorchForms, "jax": JaxForms}.get(format)
     return kind(kwargs) if kind and kwargs.keys() <= {"dtype", "device"} else None
 
 

@@ -24,11 +24,13 @@ read_by_datasets = datasets.Dataset.__getitem__
 class Reads:
     """For one dataset, while its rows, features and format stay. It must not keep that alive."""
 
-    def __init__(self, hf: datasets.Dataset, source: Source | None = None) -> None:
+    def __init__(
+        self, hf: datasets.Dataset, source: Source | None = None, forms: Any = None
+    ) -> None:
         self._settings, self._length = internals.read_settings(hf), len(hf)
         self._format = format = Format(*internals.format_arguments(hf))
         mixed = format.columns is not None and format.output_all_columns
-        self._forms = forms = None if mixed else forms_of(format.type, format.kwargs or {})
+        self._forms = forms = None if mixed else forms or forms_of(format.type, format.kwargs or {})
         # Users may edit the features in place, and those of images decide what is read.
         self._features = {
             name: copy.copy(feature) if isinstance(feature, datasets.Image) else feature

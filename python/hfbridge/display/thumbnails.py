@@ -9,9 +9,9 @@ from PIL import Image
 
 from ..images.decode import decode
 from ..images.options import ImageOptions
-from ..reading.readers.files import read_file
 from ..support.arrays import Array
 from ..support.datasets_internals import is_local_path
+from ..support.files import read_file
 
 # The arrays of other modes hold palette indices or inks, which do not look like the image.
 _PLAIN_MODES = ("1", "L", "LA", "RGB", "RGBA", "I", "I;16", "I;16B", "I;16L", "F")

@@ -44,6 +44,8 @@ def like(before: Any, name: str, stored: Stored) -> tuple[Any, Any]:
     with contextlib.suppress(*_MISFITS):
         if isinstance(before, datasets.Image) and not isinstance(feature, datasets.Image):
             return _encoded(values, before), before
+        if isinstance(before, datasets.Audio) and isinstance(feature, dict) and "array" in feature:
+            return cast_array_to_feature(values, before), before
         if before is not None and _kind(before) == _kind(feature):
             _check_shape(values, getattr(before, "shape", ()))
             return cast_array_to_feature(values, before), before

@@ -19,6 +19,7 @@ from ..reading.source import Source
 from ..reading.tables import copy_rows
 from ..reading.view import View
 from ..support import scratch
+from ..support.corrections import corrected
 from ..support.datasets_internals import Hasher, fingerprint, indices, set_fingerprint
 from . import one_thread
 from .features import fitted, like
@@ -136,6 +137,7 @@ class _Update:
         self.read, self.removed, self.features = read, removed, features
         self._declared, self.row_wise = features is not None, read.row_wise
 
+    @corrected
     def __call__(self, table: pa.Table, rows: list[int]) -> pa.Table:
         before, returned = self.read.features(table), self.read(table, rows)
         names = [name for name in table.column_names if name not in self.removed]

@@ -16,8 +16,11 @@ from ..reading.view import View
 from ..support.arrays import Ints
 
 # Where to read (a view, an excerpt of one, or None for the dataset), the rows, the batch's
-# number, the place in the epoch after it, and the draws for its images.
-Step = tuple[Any, Ints, int, int, Draws | None]
+# number, the place in the epoch after it, the draws for its images, and how many of the last rows
+# are repeats.
+Step = tuple[Any, Ints, int, int, Draws | None, int]
+# The batch, the place after it, the errors of skipped rows, and the repeats that are left.
+Result = tuple[Any, int, list[RowError] | None, int]
 
 EMPTY = ...  # in place of a batch with no good row; it is still itself after pickling
 
@@ -34,16 +37,17 @@ class Job:
     keeps_empty: bool  # ranks must take equal numbers of steps
     pins: bool
 
-    def __call__(self, step: Step) -> tuple[Any, int, list[RowError] | None]:
-        view, rows, number, end, draws = step
+    def __call__(self, step: Step) -> Result:
+        view, rows, number, end, draws, repeats = step
         if not isinstance(view, View):
             view = open_view(*view) if view else self.dataset._view()
             rows = to_rows(rows, view.length)  # a worker has opened the files for itself
         skipped = None
         if self.skips:
             batch, kept, skipped = read_skipping(view, rows, draws)
-            if not kept and not self.keeps_empty:
-                return EMPTY, end, skipped
+            if not len(kept) and not self.keeps_empty:
+                return EMPTY, end, skipped, 0
+            repeats = repeats and int(np.isin(rows[-repeats:], kept).sum())
         else:
             batch = view.batch(rows, draws)
         batch = self.dataset._finish(batch)
@@ -55,15 +59,15 @@ class Job:
             from ..pytorch.internals import pinned
 
             batch = pinned(batch)
-        return batch, end, skipped
+        return batch, end, skipped, repeats
 
 
-def read_skipping(view: View, rows: Ints, draws: Draws | None) -> tuple[Any, int, list[RowError]]:
-    """The batch of the good rows, their number, and an error for each bad one."""
+def read_skipping(view: View, rows: Ints, draws: Draws | None) -> tuple[Any, Ints, list[RowError]]:
+    """The batch of the good rows, those rows, and an error for each bad one."""
     errors: list[RowError] = []
     while True:
         try:
-            return view.batch(rows, draws), len(rows), errors
+            return view.batch(rows, draws), rows, errors
         except RowError as error:
             bad = rows + view.source.first_row == error.row
             if not bad.any():  # from a transform that reads another dataset

@@ -1,8 +1,9 @@
 """The Python loader."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
+from itertools import islice
 from time import perf_counter
 from typing import Any
 
@@ -12,15 +13,17 @@ from ..api.dataset import Dataset
 from ..api.stream import IterableDataset
 from ..api.wrapper import wrap
 from ..errors import RowError
+from ..pytorch.lightning import holds_a_batch
 from ..pytorch.runtime import running_ranks
 from ..support.checks import check_int
 from ..support.splitmix import derive_key
-from . import parallel
-from .job import EMPTY, Job, Step
+from . import ahead, parallel
+from .frameworks import Conventions
+from .job import EMPTY, Job, Result, Step
 from .schedule import Schedule, Steps
 
 
-class Loader:
+class Loader(Conventions):
     """Batches of a dataset or stream, in an order that the seed alone fixes.
 
     A finished pass moves the loader to the next epoch. docs/loaders.md has every argument.
@@ -29,6 +32,9 @@ class Loader:
     >>> [batch["x"].tolist() for batch in loader]
     [[1, 0], [4, 2], [3]]
     """
+
+    repeats = 0  # rows at the end of the latest batch that only fill up the epoch's last step
+    _before = 0  # the place before that batch
 
     def __init__(
         self,
@@ -54,6 +60,7 @@ class Loader:
         pin_memory: bool = False,
         on_error: str = "raise",
         max_skipped: int = 100,
+        device: Any = None,
     ) -> None:
         self.dataset = wrap(dataset)
         if not isinstance(self.dataset, Dataset | IterableDataset):
@@ -61,7 +68,8 @@ class Loader:
             raise TypeError(
                 f"Loader takes a dataset or a stream, not {type(dataset).__name__}{hint}"
             )
-        if rank is None and world_size is None:
+        self._finds_ranks = rank is None and world_size is None
+        if self._finds_ranks:
             rank, world_size = running_ranks()
         self._schedule = Schedule(self.dataset, locals())
         self._threads = check_int("num_threads", num_threads, 0)
@@ -81,6 +89,12 @@ class Loader:
             if f is not None and not callable(f):
                 raise TypeError(f"{name} must be callable, not {type(f).__name__}")
         self._transforms, self._pin = (transform, random_transform), pin_memory
+        if device is not None:
+            from ..pytorch.devices import Mover
+
+            if options.julia:
+                raise ValueError("device takes batches of numpy or torch, not the julia format")
+            self._mover = Mover(device, arrays_too=True)
         self.skipped: list[RowError] = []  # in the latest pass, by this rank
         self._batches, self._waited, self._began, self._ended = 0, 0.0, 0.0, 0.0
 
@@ -108,7 +122,8 @@ class Loader:
 
     def state_dict(self) -> dict[str, Any]:
         """What the consumer has received, as JSON values that Julia's loader accepts too."""
-        return self._schedule.state_dict()
+        unused = self._batches and self._before < self._schedule.place[0] and holds_a_batch()
+        return self._schedule.state_dict(self._before if unused else None)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Go on after the last batch received. The number of ranks may differ."""
@@ -120,12 +135,26 @@ class Loader:
         return {"batches": self._batches, "seconds": seconds, "waiting": self._waited}
 
     def __iter__(self) -> Iterator[Any]:
+        return self._pass() if self._follow_lightning() else iter(())
+
+    def _pass(self, skipped_steps: int = 0) -> Generator[Any, None, None]:
+        batches = self._batches_from(skipped_steps)
+        return self._announced(batches) if self._is_prepared else batches
+
+    def _batches_from(self, skipped_steps: int) -> Generator[Any, None, None]:
         schedule = self._schedule
         self.skipped, self._batches, self._waited = [], 0, 0.0
         self._began = self._ended = asked = perf_counter()
         steps, place = self._steps(schedule.begin()), schedule.place
-        with closing(self._run(steps)) as results:
-            for batch, end, skipped in results:
+        for step in islice(steps, skipped_steps):
+            place[0] = step[3]
+        results, end = self._run(steps), int(place[0])
+        if self._mover is not None:
+            results = ahead.on_device(results, self._mover)
+        with closing(results):
+            for result in self._noting_last(results, place) if self._is_prepared else results:
+                self._before = end
+                batch, end, skipped, self.repeats = result
                 if skipped:
                     self._note(skipped)
                 place[0] = end
@@ -139,15 +168,21 @@ class Loader:
         self._waited += self._ended - asked
         schedule.finish(place)
 
+    def _noting_last(self, results: Iterator[Result], place: Any) -> Iterator[Result]:
+        for result, is_last in ahead.with_last(results):
+            self.end_of_dataloader, rows = is_last, result[1] - int(place[0])
+            self.remainder = rows if rows % self._schedule.world_size else 0
+            yield result
+
     def _steps(self, planned: Iterator[Steps]) -> Iterator[Step]:
         size, ranks = self._schedule.batch_size, self._schedule.world_size
-        for view, rows, ends, number, draws in planned:
+        for view, rows, ends, number, draws, repeats in planned:
             if (self._threads or self._workers) and view.format.native:
                 # Once, not in every worker. And a stream's blocks must decide their form in order.
                 _ = view.outputs
             for start, end in zip(range(0, len(rows), size), ends, strict=True):
                 some = rows[part := slice(start, start + size)]
-                rest = number, end, draws and draws.of(part)
+                rest = number, end, draws and draws.of(part), repeats * (end == ends[-1])
                 if not self._workers:
                     yield view, some, *rest
                 elif isinstance(self.dataset, Dataset):
@@ -158,6 +193,7 @@ class Loader:
 
     def _run(self, steps: Iterator[Step]) -> Any:
         schedule = self._schedule
+        pins = self._pin or (self._mover is not None and self._mover.overlaps)
         remote_stream = self._workers and isinstance(self.dataset, IterableDataset)
         job = Job(
             _without_rows(self.dataset) if remote_stream else self.dataset,
@@ -165,7 +201,7 @@ class Loader:
             key=schedule.transform_key(),
             skips=self._budget is not None,
             keeps_empty=schedule.world_size > 1,
-            pins=self._pin and not self._workers,
+            pins=pins and not self._workers,
         )
         if self._threads:
             return parallel.on_threads(job, steps, self._threads, self._ahead)
@@ -173,7 +209,7 @@ class Loader:
             return (job(step) for step in steps)
         seed = derive_key(job.key, schedule.rank, int(schedule.place[0]))
         return parallel.on_processes(
-            job, steps, self._workers, self._ahead, self._context, self._pin, seed
+            job, steps, self._workers, self._ahead, self._context, pins, seed
         )
 
     def _note(self, errors: list[RowError]) -> None:

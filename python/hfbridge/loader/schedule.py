@@ -37,6 +37,7 @@ class Steps(NamedTuple):
     ends: list[int]  # the place after each step
     first_batch: int  # counted over all ranks, so the next is `world_size` higher
     draws: Draws | None  # for each of the rows, if images are transformed at random
+    repeats: int  # the last of the rows that only fill up the epoch's last step
 
 
 class Schedule:
@@ -47,11 +48,10 @@ class Schedule:
         self.shuffle, self.drop_last = bool(given["shuffle"]), bool(given["drop_last"])
         self.batch_size = check_int("batch size", given["batch_size"], 1)
         self.buffer_size = check_int("buffer_size", given["buffer_size"], 1)
-        self.rank, self.world_size = _ranks(given["rank"], given["world_size"])
-        seed, self._any_seed = given["seed"], given["seed"] is None
-        if seed is None:  # ranks must agree without talking
-            seed = secrets.randbits(32) if self.world_size == 1 else 0
+        self._any_seed = self._seed_is_drawn = given["seed"] is None
+        seed = secrets.randbits(32) if self._any_seed else given["seed"]
         self.seed = check_int("seed", seed, 0, (1 << 63) - 1)
+        self.set_ranks(given["rank"], given["world_size"])
         weights, balance, num_samples = given["weights"], given["balance"], given["num_samples"]
         self._weights = self._lengths = self._count = None
         if isinstance(dataset, Dataset):
@@ -66,12 +66,19 @@ class Schedule:
                 self._count = check_int("num_samples", num_samples, 1)
         elif any(x is not None for x in (weights, balance, num_samples, self.group_by_length)):
             raise ValueError("weights, balance and group_by_length need a Dataset, not a stream")
-        elif node(dataset.hf) is not None and self.world_size > 1:
+        self._go_to(0)
+
+    def set_ranks(self, rank: int | None, world_size: int | None) -> None:
+        self.rank, self.world_size = _ranks(rank, world_size)
+        if self.world_size == 1:
+            return
+        if isinstance(self.dataset, IterableDataset) and node(self.dataset.hf) is not None:
             raise ValueError(
                 "this stream is already split by node, and splitting it again would lose rows; "
                 "give the Loader the whole stream, or world_size=1"
             )
-        self._go_to(0)
+        if self._seed_is_drawn:  # ranks must agree without talking
+            self.seed = 0
 
     def _go_to(self, epoch: int, start: int = 0, mark: Any = (0, 0)) -> None:
         self.epoch, self._start, self._mark = epoch, start, list(mark)
@@ -171,8 +178,11 @@ class Schedule:
         if any(each.is_random for each in view.options.image_transforms):
             draws = Draws(self._key(order.IMAGES), self._own(np.arange(first, stop)))
         view.prepare(rows)
+        last = len(planned) % self._step
+        size = -(-last // self.world_size)
+        repeats = min(max((self.rank + 1) * size - last, 0), size)
         ends = [*range(first + self._step, stop, self._step), stop]
-        return Steps(view, rows, ends, first // self.batch_size + self.rank, draws)
+        return Steps(view, rows, ends, first // self.batch_size + self.rank, draws, repeats)
 
     def _own(self, planned: Ints) -> Ints:
         """This rank's share of consecutive steps."""
@@ -188,7 +198,6 @@ class Schedule:
     def _settings(self) -> dict[str, Any]:
         settings = {
             "dataset": state.identify(self.dataset),
-            "batch_size": self.batch_size,
             "shuffle": self.shuffle,
             "drop_last": self.drop_last,
         }
@@ -201,15 +210,16 @@ class Schedule:
             settings["buffer_size"] = self.buffer_size
         return settings
 
-    def state_dict(self) -> dict[str, Any]:
-        place = int(self.place[0])
+    def state_dict(self, place: int | None = None) -> dict[str, Any]:
+        """At the present place, or at an earlier one of this pass."""
+        place = int(self.place[0]) if place is None else place
         progress: dict[str, Any] = {"seed": self.seed, "epoch": self.epoch, "position": place}
         if self._count is None:
             # The row before the place has been read on every rank, however far ahead each is.
             tables, row = place > self._start and self._tables, self._window_start(place - 1)
             progress["mark"] = list(tables.mark(row) if tables else self._mark)
         settings = self._settings | {"dataset": dict(self._settings["dataset"])}
-        return {"version": state.VERSION, **progress, **settings}
+        return {"version": state.VERSION, **progress, "batch_size": self.batch_size, **settings}
 
     def load_state_dict(self, saved: Any) -> None:
         free = {"epoch", "position", "mark"} | ({"seed"} if self._any_seed else set())
@@ -222,7 +232,7 @@ class Schedule:
             self.dataset.hf, mark, self._window_start(saved["position"])
         ):
             raise ValueError(f"the state is damaged: its mark is {mark!r}")
-        self.seed = saved["seed"]
+        self.seed, self._seed_is_drawn = saved["seed"], False
         self._go_to(saved["epoch"], saved["position"], mark)
 
 

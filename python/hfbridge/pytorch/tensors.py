@@ -29,7 +29,7 @@ class TensorConverter(ArrayConverter):
     def array(self, values: Any) -> Any:
         if (kind := values.dtype.kind) in "mM":
             return values
-        values = _without_mask(values)
+        values = without_mask(values)
         if self.widen and kind in _WIDENED:
             if values.dtype == np.uint64 and values.size and values.max() >> np.uint64(63):
                 raise CellError(
@@ -44,16 +44,16 @@ class TensorConverter(ArrayConverter):
         return torch.from_numpy if as_it_is else self.array
 
     def planes(self, pixels: Any) -> Any:
-        return self._tensor(_without_mask(pixels))
+        return self._tensor(without_mask(pixels))
 
     def images(self, pixels: Any, grey: bool) -> Any:
-        pixels = _without_mask(pixels)
+        pixels = without_mask(pixels)
         if grey:
             return self._tensor(pixels.reshape(*pixels.shape[:-2], 1, *pixels.shape[-2:]))
         return self._tensor(np.ascontiguousarray(np.moveaxis(pixels, -1, -3)))
 
     def counts(self, values: Any) -> Any:
-        tensor = torch.from_numpy(np.asarray(_without_mask(values)))
+        tensor = torch.from_numpy(np.asarray(without_mask(values)))
         return tensor if self.device is None else tensor.to(self.device)
 
     def null(self, reader: Reader, convert: Convert) -> Any:
@@ -79,7 +79,7 @@ def _gives_tensor(reader: Reader) -> bool:
     return isinstance(reader, Images) or (reader.dense and not isinstance(reader, Temporal))
 
 
-def _without_mask(values: Any) -> Any:
+def without_mask(values: Any) -> Any:
     if not isinstance(values, np.ma.MaskedArray):
         return values
     if values.dtype.kind == "f":

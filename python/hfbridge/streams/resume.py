@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ..support.arrays import Ints
 from ..support.checks import is_count
+from ..support.corrections import corrected
 from ..support.datasets_internals import python_rows, splits_by_shard, worker_part
 from .tables import StreamTables, check_reached, fits
 
@@ -49,7 +50,7 @@ class Pass:
         return self._tables.tables(self.start, self._mark if self._tables.shards else (0, 0))
 
     def python_rows(self) -> Iterator[dict[str, Any]]:
-        rows = iter(()) if self._hf is None else python_rows(self._hf, self.epoch)
+        rows = iter(()) if self._hf is None else corrected.each(python_rows(self._hf, self.epoch))
         check_reached(sum(1 for _ in islice(rows, self.start)), self.start)
         return self.own(rows)
 

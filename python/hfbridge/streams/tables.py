@@ -1,7 +1,7 @@
 """A `datasets` stream as Arrow tables, from any row on."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -11,15 +11,17 @@ from PIL import Image
 
 from ..images.encode import lossless
 from ..reading.tables import checked
+from ..support.audio import Clip
+from ..support.corrections import corrected
 from ..support.datasets_internals import (
     TypedSequence,
-    exact_json,
+    features_of_stages,
     for_one_pass,
     gives_arrow,
     python_rows,
     splits_by_shard,
-    with_exact_json,
 )
+from ..support.features import holds_audio, innermost
 from ..support.from_arrays import storable
 from .blocks import BLOCK_ROWS
 
@@ -71,30 +73,41 @@ def check_reached(rows: int, claimed: int) -> None:
         raise ValueError(f"the state does not fit: it is at row {claimed} of a stream of {rows}")
 
 
+def had_audio(hf: datasets.IterableDataset) -> bool:
+    return any(map(holds_audio, features_of_stages(hf)))
+
+
 def _tables(hf: datasets.IterableDataset, epoch: int) -> Iterator[pa.Table]:
     features = hf.features
     if gives_arrow(hf):
         schema: Any = None if features is None else features.arrow_schema
-        for table in with_exact_json(for_one_pass(hf, "arrow", epoch).iter(BLOCK_ROWS)):
+        for table in corrected.each(for_one_pass(hf, "arrow", epoch).iter(BLOCK_ROWS)):
             same = schema is not None and table.schema.equals(schema)
             yield checked(table.replace_schema_metadata(schema.metadata) if same else table)
         return
     # Asking for Arrow here would make `datasets` compress decoded JPEGs a second time.
     rows, size = python_rows(hf if features is None else hf.decode(False), epoch), 1
-    while block := list(islice(rows, size)):
-        with exact_json:
-            table = _from_rows(block, features)
+    audio = had_audio(hf)
+    while True:
+        with corrected:
+            if not (block := list(islice(rows, size))):
+                return
+            table = _from_rows(block, features, audio)
         yield table
         size = min(2 * size, BLOCK_ROWS)  # a look at the first row runs little of a lazy `map`
 
 
-def _from_rows(rows: list[dict[str, Any]], features: datasets.Features | None) -> pa.Table:
+def _from_rows(
+    rows: list[dict[str, Any]], features: datasets.Features | None, audio: bool
+) -> pa.Table:
     columns, found = {}, {}
     for name in dict.fromkeys([*(features or ()), *(name for row in rows for name in row)]):
         cells = [row.get(name) for row in rows]
-        feature = (features or {}).get(name) or _image_feature(cells)
+        feature = (features or {}).get(name) or _media_feature(cells, audio)
         try:
-            typed = TypedSequence([_storable(cell) for cell in cells], type=feature)
+            typed = TypedSequence(
+                [_storable(cell, innermost(feature)) for cell in cells], type=feature
+            )
             columns[name], found[name] = pa.array(typed), feature or typed.get_inferred_type()
         except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
             raise ValueError(
@@ -104,18 +117,24 @@ def _from_rows(rows: list[dict[str, Any]], features: datasets.Features | None) -
     return pa.table(columns, metadata=datasets.Features(found).arrow_schema.metadata)
 
 
-def _image_feature(cells: Iterable[Any]) -> Any:
+def _media_feature(cells: Sequence[Any], audio: bool) -> Any:
+    """After a `map`, the features of a stream are unknown, and its images and audio are decoded."""
     first = next((cell for cell in cells if cell is not None), None)
-    if isinstance(first, list) and (inner := _image_feature(first)):
+    if isinstance(first, list) and (inner := _media_feature(first, audio)):
         return datasets.List(inner)
+    if audio and isinstance(first, dict) and first.keys() == {"array", "sampling_rate"}:
+        kept = (cell is None or (isinstance(cell, Clip) and cell.is_unchanged()) for cell in cells)
+        return first.feature if isinstance(first, Clip) and all(kept) else datasets.Audio()
     return datasets.Image() if isinstance(first, Image.Image) else None
 
 
-def _storable(cell: Any) -> Any:
+def _storable(cell: Any, feature: Any = None) -> Any:
     if isinstance(cell, Image.Image):
         return {"bytes": lossless(cell), "path": None}
     if isinstance(cell, dict):
+        if isinstance(feature, datasets.Audio):
+            return feature.encode_example(cell if isinstance(cell, Clip) else storable(cell))
         return {name: _storable(value) for name, value in cell.items()}
     if isinstance(cell, list) and cell and not isinstance(cell[0], int | float | str):
-        return list(map(_storable, cell))
+        return [_storable(item, feature) for item in cell]
     return storable(cell)

@@ -119,6 +119,16 @@ def runs_user_code(hf: datasets.IterableDataset) -> bool:
     return not gives_arrow(hf) or any(hasattr(s, "function") for s in _stages(hf._ex_iterable))
 
 
+def features_of_stages(hf: datasets.IterableDataset) -> Iterator[Any]:
+    """Those that its rows have had on their way, which a `map` makes the stream forget."""
+    return (features for stage in _stages(hf._ex_iterable) if (features := stage.features))
+
+
+def is_unread(row: Any, name: str) -> bool:
+    """Whether a `map` callback's lazy row has yet to decode this column."""
+    return name in getattr(row, "keys_to_format", ())
+
+
 def has_shuffle_buffer(hf: datasets.IterableDataset) -> bool:
     return any("BufferShuffled" in type(stage).__name__ for stage in _stages(hf._ex_iterable))
 
@@ -138,7 +148,7 @@ def _is_row_wise(stage: Any) -> bool:
 def python_rows(hf: datasets.IterableDataset, epoch: int) -> Iterator[dict[str, Any]]:
     """Unlike `iter(hf)`, it does not deal out the shards in a DataLoader worker."""
     keyed = for_one_pass(hf, None, epoch)._prepare_ex_iterable_for_iteration()
-    return with_exact_json(row for _, row in keyed)
+    return (row for _, row in keyed)
 
 
 def for_one_pass(hf: datasets.IterableDataset, format: str | None, epoch: int) -> Any:
@@ -193,46 +203,11 @@ class _Overlay:
         return getattr(self.module, name)
 
 
-class _ExactJson(contextlib.ContextDecorator):
-    """While this is entered, `datasets` keeps every digit of a float in a `Json` cell.
-
-    Its own parser, that of pandas, reads about 15 digits and writes 10.
-    """
-
-    def __init__(self) -> None:
-        self._entries: list[None] = []  # appending needs no lock, which a fork could inherit
-        self._pandas = pandas = datasets.utils.json.pd
-        loads = partial(pandas.io.json.ujson_loads, precise_float=True)
-        exact = _Overlay(pandas.io.json, ujson_loads=loads, ujson_dumps=self._dumps)
-        self._patched = _Overlay(pandas, io=_Overlay(pandas.io, json=exact))
-
-    def _dumps(self, value: Any, **options: Any) -> str:
-        if not options:
-            with contextlib.suppress(AttributeError, TypeError, ValueError):
-                return json.dumps(value, separators=(",", ":"), default=methodcaller("tolist"))
-        return self._pandas.io.json.ujson_dumps(value, **options)
-
-    def __enter__(self) -> None:
-        self._entries.append(None)
-        datasets.utils.json.pd = self._patched
-
-    def __exit__(self, *error: object) -> None:
-        self._entries.pop()
-        if not self._entries:
-            datasets.utils.json.pd = self._pandas
-
-
-exact_json = _ExactJson()
-
-
-def with_exact_json(items: Iterator[Any]) -> Iterator[Any]:
-    """Each item is made under `exact_json`, and used outside it."""
-    while True:
-        with exact_json:
-            item = next(items, items)
-        if item is items:
-            return
-        yield item
+def with_json_codec(dumps: Callable[..., str], loads: Callable[..., Any]) -> tuple[Any, str, Any]:
+    """The module, attribute and value by which `Json` cells go through these, and not pandas'."""
+    pandas = datasets.utils.json.pd
+    codec = _Overlay(pandas.io.json, ujson_loads=loads, ujson_dumps=dumps)
+    return datasets.utils.json, "pd", _Overlay(pandas, io=_Overlay(pandas.io, json=codec))
 
 
 def convert_parquet_tables(builder: Any, convert: Callable[[pa.Table], pa.Table]) -> None:

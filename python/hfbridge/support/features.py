@@ -21,5 +21,6 @@ def _holds(kind: Any, feature: Any) -> bool:
 
 
 holds_arrays = partial(_holds, ARRAYS)
+holds_audio = partial(_holds, datasets.Audio)
 holds_images = partial(_holds, datasets.Image)
 holds_json = partial(_holds, datasets.Json)

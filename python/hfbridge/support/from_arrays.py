@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from .arrays import Array
-from .datasets_internals import OptimizedTypedSequence, exact_json
+from .corrections import corrected
+from .datasets_internals import OptimizedTypedSequence
 
 
 def from_array(values: Array) -> pa.Array:
@@ -57,7 +58,7 @@ def to_dataset(columns: Mapping[str, Any], **kwargs: Any) -> datasets.Dataset:
     if info.features is not None or any(value is not None for value in kwargs.values()):
         info.features = info.features or kwargs.get("features")
         copies = {name: _own(values) for name, values in columns.items()}
-        with exact_json:
+        with corrected:
             return datasets.Dataset.from_dict(copies, info=info, split=split, **kwargs)
     arrays, features = {}, {}
     for name, values in columns.items():
@@ -144,10 +145,16 @@ def with_nested_cells(frame: Any) -> Any:
     """A pandas frame whose cells of several axes are lists of vectors, which Arrow takes."""
     for name, column in frame.items():
         cells = column if column.dtype == object else ()
-        if any(getattr(cell, "ndim", 0) > 1 or hasattr(cell, "detach") for cell in cells):
+        if any(map(_needs_nesting, cells)):
             frame = frame.copy(deep=False)
             frame[name] = column.map(nested)
     return frame
+
+
+def _needs_nesting(cell: Any) -> bool:
+    if type(cell) is dict:
+        return any(map(_needs_nesting, cell.values()))
+    return getattr(cell, "ndim", 0) > 1 or hasattr(cell, "detach")
 
 
 def nested(value: Any) -> Any:

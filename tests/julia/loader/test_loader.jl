@@ -66,6 +66,17 @@ end
     @test refuses(() -> load_state_dict!(Loader(numbers(20); batchsize = 3, shuffle = true), state_dict(loader)), ArgumentError, "2 in the state and 3 here")
 end
 
+@testset "without its repeats, each row comes once" begin
+    for count in (1, 7, 8, 12), parallel in (0, 2)
+        seen = Int[]
+        for rank in 0:2
+            loader = Loader(numbers(count); batchsize = 2, shuffle = true, rank, world_size = 3, parallel)
+            foreach(batch -> append!(seen, batch["x"][1:end-loader.repeats]), loader)
+        end
+        @test sort(seen) == 0:count-1
+    end
+end
+
 @testset "sampling" begin
     ds = Dataset((; y = [fill("a", 99); "b"])).class_encode_column("y")
     @test 400 < sum(only(Loader(ds; batchsize = 1000, balance = :y, num_samples = 1000, seed = 0))["y"]) < 600

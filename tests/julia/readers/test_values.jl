@@ -113,6 +113,19 @@ end
     @test with_padding(clips, "x" => 0)[:]["x"] == Dict("array" => [0.5 0; 0 -0.5], "sampling_rate" => [8000, 8000])
 end
 
+@testset "audio is made from arrays, mapped and filtered, with no torchcodec" begin
+    arrays = [Float32[0.1, -3], Float32[0.1 0.2; 0.3 0.4; 0.5 0.6]]
+    for array in arrays, streamed in (false, true)
+        cells = [Dict("array" => n * array, "sampling_rate" => 8000) for n in 1:2]
+        ds = Dataset((; audio = cells)).cast_column("audio", datasets.Audio())
+        ds = streamed ? ds.to_iterable_dataset() : ds
+        louder = map(row -> Dict("audio" => Dict("array" => 2row["audio"]["array"], "sampling_rate" => 4000)), ds)
+        @test [row["audio"] for row in louder] == [Dict("array" => 2n * array, "sampling_rate" => 4000) for n in 1:2]
+        @test streamed || occursin("Audio", string(louder.features["audio"]))
+        @test only(filter(row -> row["audio"]["array"][1] > 0.15, ds))["audio"] == cells[2]
+    end
+end
+
 @testset "with_images" begin
     ds = as_julia(media.files(python("[media.encode(np.full(s, 7, 'uint8')) for s in [(4, 6), (8, 5, 3)]]")))
     @test size.(ds[:]["x"]) == [(6, 4), (3, 5, 8)]

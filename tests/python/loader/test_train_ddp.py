@@ -1,28 +1,16 @@
 """examples/train_ddp.py, under torchrun."""
 
-import os
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
+import running
 import torch
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "train_ddp.py"
 
 
 def torchrun(checkpoint, *arguments):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    command += ["--master-addr=127.0.0.1", "--local-addr=127.0.0.1", f"--master-port={port}"]
-    command += [f"--log-dir={checkpoint.parent / 'logs'}", EXAMPLE, checkpoint, *arguments]
-    loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    done = subprocess.run(
-        command, env=os.environ | loopback, capture_output=True, text=True, timeout=300
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout, torch.load(checkpoint)
+    printed = running.torchrun(checkpoint.parent / "logs", EXAMPLE, checkpoint, *arguments)
+    return printed, torch.load(checkpoint)
 
 
 def test_a_run_stopped_in_mid_epoch_resumes_to_the_same_weights(tmp_path):

@@ -10,9 +10,11 @@ import pytest
 
 import hfbridge
 from hfbridge.support import datasets_internals as internals
+from hfbridge.support.corrections import corrected
 
 PACKAGE = Path(hfbridge.__file__).parent
 SOURCE = Path(internals.__file__)
+REACHING_IN = ("internals", "lightning", "accelerate")
 IMPORTS = [
     (node.module, alias.name)
     for node in ast.parse(SOURCE.read_text()).body
@@ -85,10 +87,14 @@ CHECKS = {
     "_fast_select_column": lambda: (
         (hf := internals.KeepsColumns.from_dict({"x": [3]}))["x"][0] == 3 and "x" in hf._columns[2]
     ),
+    "features": lambda: table().features in list(internals.features_of_stages(stream().map(dict))),
+    "keys_to_format": lambda: (
+        table().map(lambda row: {"y": internals.is_unread(row, "x")})["y"][:] == [True] * 4
+    ),
     "_cast_table": lambda: callable(internals.Parquet._cast_table),
     "utils.json.pd": lambda: (
-        internals.exact_json(datasets.Json().encode_example)([0.1 + 0.2]) == "[0.30000000000000004]"
-        and internals.exact_json(datasets.Json().decode_example)("0.30000000000000004") > 0.3
+        corrected(datasets.Json().encode_example)([0.1 + 0.2]) == "[0.30000000000000004]"
+        and corrected(datasets.Json().decode_example)("0.30000000000000004") > 0.3
     ),
     "_prepare_ex_iterable_for_iteration": lambda: (
         list(internals.python_rows(stream(), 0)) == list(table())
@@ -125,7 +131,7 @@ def test_each_private_name_has_a_check():
 
 def test_no_other_module_reaches_into_datasets_or_torch():
     """A private attribute must be one that our own code defines, and submodules stay unnamed."""
-    files = [path for path in PACKAGE.rglob("*.py") if not path.stem.endswith("internals")]
+    files = [path for path in PACKAGE.rglob("*.py") if not path.stem.endswith(REACHING_IN)]
     text = "".join(path.read_text() for path in files)
     assigned = re.findall(r"(?:def |^    |self\.)(_[a-z]\w*)", text, re.MULTILINE)
     standard = {"_replace", "_getframe", "_xoptions"}

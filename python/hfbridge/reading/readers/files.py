@@ -1,17 +1,14 @@
 """Cells that hold a file, as `struct<bytes, path>`: the storage of images and audio."""
 
-import io
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
-import datasets
 import numpy as np
 import pyarrow as pa
 
 from ...errors import CellError
 from ...support.arrays import Ints
-from ...support.datasets_internals import is_local_path, xopen
+from ...support.files import open_file, read_file
 from .base import Reader
 from .bits import VALIDITY, Bits
 from .nullable import Nullable
@@ -49,18 +46,3 @@ class Files(Structs):
         return CellError(
             f"the {what} cannot be decoded: {error}", self.paths.cell(position), position
         )
-
-
-def open_file(source: bytes | str | None, token: str | bool | None = None) -> Any:
-    if source is None:
-        raise ValueError("it has neither bytes nor a path")
-    if isinstance(source, bytes):
-        return io.BytesIO(source)
-    if is_local_path(source):
-        return open(source, "rb", buffering=2048)  # a header is mostly within that
-    return xopen(source, "rb", download_config=datasets.DownloadConfig(token=token))
-
-
-def read_file(source: bytes | str | None, token: str | bool | None = None) -> bytes:
-    with open_file(source, token) as file:
-        return file.read()

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ...errors import CellError
 from ...support.arrays import Ints
+from ...support.corrections import corrected
 from ...support.datasets_internals import get_formatter
 from .base import Reader
 from .memory import chunks_of
@@ -32,7 +33,8 @@ class Formatted(Reader):
         for cell in column.chunks:
             check_throughout(cell)
         try:
-            return self.formatter.format_column(pa.table({"cell": column}))
+            with corrected:
+                return self.formatter.format_column(pa.table({"cell": column}))
         except (ImportError, MemoryError):
             raise
         except Exception as error:
