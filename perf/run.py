@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PARTS = ["mnist", "table", "tokens", "jpegs", "photos", "parallel", "startup", "torch", "flux"]
-PARTS += ["compat", "trainer"]
+PARTS += ["compat", "trainer", "packing", "streams", "cold"]
 
 
 def arguments() -> argparse.Namespace:
@@ -36,6 +36,7 @@ def run_part(part: str, data: str, julia: str) -> None:
     import datasets
     import report
     import torch
+    from corpus.parts import PARTS as CORPUS
     from flux_mnist.parts import PARTS as TRAINING
     from frameworks.parts import PARTS as FRAMEWORKS
     from harness import Results
@@ -46,7 +47,9 @@ def run_part(part: str, data: str, julia: str) -> None:
     torch.set_num_threads(1)  # its idle threads spin, and would slow whoever runs next
     results = Results()
     report.forget(part)
-    (LOADING | TRAINING | FRAMEWORKS | {"photos": photos})[part](results, data, shlex.split(julia))
+    (LOADING | TRAINING | FRAMEWORKS | CORPUS | {"photos": photos})[part](
+        results, data, shlex.split(julia)
+    )
     report.save(part, results)
     print(report.targets(results.targets), end="\n\n", flush=True)
 

@@ -40,7 +40,7 @@ function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = noth
     parallel::Integer = false, num_workers::Integer = 0, prefetch::Union{Nothing,Integer} = nothing,
     transform = identity, random_transform = nothing, rank = nothing, world_size = nothing,
     weights = nothing, balance = nothing, num_samples = nothing, group_by_length = nothing,
-    buffer_size = 10_000, on_error::Name = "raise", max_skipped::Integer = 100)
+    buffer_size = 10_000, split_by::Name = "row", steps_per_epoch = nothing, on_error::Name = "raise", max_skipped::Integer = 100)
     threads = parallel === true ? Threads.nthreads() : Int(parallel)
     for (name, value, least) in (("parallel", threads, 0), ("num_workers", num_workers, 0),
         ("prefetch", something(prefetch, 1), 1), ("max_skipped", max_skipped, 0))
@@ -50,11 +50,11 @@ function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = noth
     string(on_error) in ("raise", "skip") ||
         throw(ArgumentError("on_error must be :raise or :skip, not $(repr(on_error))"))
     given = Dict{Symbol,Any}(pairs((; batch_size = batchsize, shuffle, seed, drop_last = !partial, rank, world_size,
-        balance, num_samples, group_by_length, buffer_size)))
+        balance, num_samples, group_by_length, buffer_size, split_by = string(split_by), steps_per_epoch)))
     schedule, steps = with_arguments() do
         given[:weights] = weights isa AbstractVector && fits_numpy(weights) ? to_numpy(weights) : weights
-        made = call(bridge().Schedule, (ds, given), ())
-        made, ds isa Dataset ? as_int(made.steps()) : nothing
+        made = call(bridge().schedule_for, (ds, given), ())
+        made, isnone(made.count) ? nothing : as_int(made.steps())
     end
     runner = num_workers > 0 ? Workers(Int(num_workers)) : threads > 0 ? Threaded(Base.Semaphore(threads)) : Serial()
     ahead = runner isa Serial ? 0 : something(prefetch, 2 * max(threads, num_workers))

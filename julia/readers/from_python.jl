@@ -2,17 +2,19 @@
 struct FromPython{T} <: Reader
     reader::Py
     dense::Bool
+    stacks::Bool  # always, or where the cells of a batch happen to fit one array
 end
 
 function Reader(::Val{:python}, spec::Py)
     reader = spec["reader"]
-    return FromPython{as_string(spec.get("cell")) == "array" ? Array : Any}(reader, pytruth(reader.dense))
+    dense = pytruth(reader.dense)
+    return FromPython{as_string(spec.get("cell")) == "array" ? Array : Any}(reader, dense, dense || pytruth(reader.stacks_alike))
 end
 
 isdense(r::FromPython) = r.dense
 
 function take(r::FromPython, positions::Vector{Int})
-    return r.dense ? with_python(() -> to_julia(r.reader.take(int_numpy(positions)), missing)) : cells(r, positions)
+    return r.stacks ? with_python(() -> to_julia(r.reader.take(int_numpy(positions)), missing)) : cells(r, positions)
 end
 
 function cells(r::FromPython{T}, positions::Vector{Int}) where {T}

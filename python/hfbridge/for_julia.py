@@ -15,7 +15,7 @@ from .images.transforms import Draws
 from .julia import columns, verbs
 from .julia.by_reference import dumps
 from .julia.columns import add_column, describe
-from .loader.schedule import Schedule
+from .loader.choose import schedule_for
 from .reading.batches import row_of
 from .support.datasets_internals import is_feature
 from .support.features import holds_json

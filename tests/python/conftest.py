@@ -6,13 +6,24 @@ import shutil
 import tempfile
 
 import pytest
+from hub import Hub
+
+collect_ignore_glob = ["*_ranks.py"]  # scripts that tests run on several ranks
 
 _home = tempfile.mkdtemp(prefix="hfbridge-tests-")
 _owner = os.getpid()
 atexit.register(lambda: os.getpid() == _owner and shutil.rmtree(_home, ignore_errors=True))
+_hub = Hub(_home)  # libraries read its address when they are imported
+os.environ.update(_hub.environment())
 os.environ.update(HF_HOME=_home, HF_HUB_OFFLINE="1", HF_DATASETS_DISABLE_PROGRESS_BARS="1")
 os.environ["HFBRIDGE_SCRATCH_DIR"] = _home  # stores are shared, and other programs must not count
-for name in ("HF_DATASETS_CACHE", "HF_HUB_CACHE", "HFBRIDGE_STORE_BYTES", "HFBRIDGE_THREADS"):
+for name in (
+    "HF_TOKEN",
+    "HF_DATASETS_CACHE",
+    "HF_HUB_CACHE",
+    "HFBRIDGE_STORE_BYTES",
+    "HFBRIDGE_THREADS",
+):
     os.environ.pop(name, None)
 
 
@@ -35,3 +46,20 @@ def eager(monkeypatch):
 
     monkeypatch.setattr(faster_reads, "PATIENCE", 0)
     monkeypatch.setattr(faster_reads.FasterReads, "_wait", 0)
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A Hub on this machine, whose repositories are the folders in `hub.root / "org"`."""
+    import datasets
+    import huggingface_hub
+
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(datasets.config, "USE_PARQUET_EXPORT", False)  # it asks another host
+    monkeypatch.setattr(datasets.config, "STREAMING_READ_RETRY_INTERVAL", 0.01)
+    huggingface_hub.HfFileSystem.clear_instance_cache()
+    _hub.root = tmp_path / "hub"
+    _hub.reset()
+    with _hub:
+        yield _hub

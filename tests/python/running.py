@@ -11,13 +11,15 @@ LOOPBACK = os.environ | {
 }
 
 
-def torchrun(logs, *arguments, ranks=2):
+def torchrun(logs, *arguments, ranks=2, env=None):
     """What the ranks print."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
     command += ["--master-addr=127.0.0.1", "--local-addr=127.0.0.1", f"--master-port={port}"]
     command += [f"--log-dir={logs}", *arguments]
-    done = subprocess.run(command, env=LOOPBACK, capture_output=True, text=True, timeout=300)
+    done = subprocess.run(
+        command, env=LOOPBACK | (env or {}), capture_output=True, text=True, timeout=300
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout

@@ -18,6 +18,7 @@ from ..reading.options import Format, Options
 from ..reading.readers.padded import Padding
 from ..reading.source import Source
 from ..reading.view import View
+from ..streams.packing import Packing
 from ..support.checks import check_int
 from ..support.datasets_internals import Table, format_arguments, format_kwargs
 from ..support.from_arrays import maps_as_lists, to_dataset
@@ -26,6 +27,7 @@ from . import labels
 from .column import Column
 from .dataset_verbs import DatasetVerbs
 from .indexing import is_row, sampled_rows, to_row, to_rows
+from .packing import packed_dataset
 from .split_base import SplitBase
 from .views import open_view
 from .wrapper import unwrap
@@ -135,6 +137,9 @@ class Dataset(DatasetVerbs):
             view = open_view(self._source, self._format(), self._options, hf)
             self._latest = (format_kwargs(hf), self._options, view)
         return view
+
+    def _packed(self, packing: Packing) -> Self:
+        return self._derive(packed_dataset(self.hf, self._view().source, packing))
 
     def __len__(self) -> int:
         return len(self.hf)

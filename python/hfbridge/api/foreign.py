@@ -8,11 +8,16 @@ import numpy as np
 
 from ..errors import RowError
 from ..reading.options import Format, Options
+from ..reading.readers.files import Files
 from ..reading.source import Source
+from ..reading.tables import copy_rows
 from ..reading.view import View
 from ..support.arrays import Ints
+from ..support.cached import cached_property
 from ..support.corrections import corrected
+from ..support.datasets_internals import formatted
 from ..support.features import holds_images
+from ..support.remote import is_fault
 
 
 class ForeignView(View):
@@ -35,13 +40,37 @@ class ForeignView(View):
         return self._read(self.hf, row, self.names)
 
     def _get(self, hf: datasets.Dataset, key: int | list[int]) -> Any:
-        return hf[key]
+        if not self._at_urls or hf is not self.hf or key == []:
+            return hf[key]
+        rows = np.array(key, np.int64, ndmin=1)
+        table = copy_rows(self.source.table, rows)
+        for name, files in self._at_urls.items():
+            table = table.set_column(
+                table.column_names.index(name), table.field(name), files.downloaded(rows)
+            )
+        return formatted(hf, table, 0 if isinstance(key, int) else range(len(rows)))
+
+    @cached_property
+    def _at_urls(self) -> dict[str, Files]:
+        """A stream's columns of files that `datasets` would download one at a time."""
+        source, found = self.source, {}
+        for name, feature in source.features.items() if source.history else ():
+            is_media = isinstance(feature, datasets.Image | datasets.Audio) and feature.decode
+            if is_media and name in self.names and not (column := source.table[name]).null_count:
+                found[name] = Files([chunk for chunk in column.chunks if len(chunk)], column.type)
+        return {name: files for name, files in found.items() if files.has_urls}
+
+    def prepare(self, rows: Ints) -> None:
+        for files in self._at_urls.values():
+            files.expect(rows)
 
     def _read(self, hf: datasets.Dataset, key: int | list[int], names: Iterable[str]) -> Any:
         try:
             with corrected:
                 return self._get(hf, key)
         except Exception as error:
+            if is_fault(error):
+                raise
             # `datasets` names no row. If an image is to blame, our own reader does.
             images = [name for name in names if holds_images(self.source.features.get(name))]
             rows = np.array(key, np.int64, ndmin=1)

@@ -13,9 +13,10 @@ from datasets import interleave_datasets as _interleave
 from datasets.exceptions import DatasetGenerationError
 from huggingface_hub.errors import HFValidationError
 
-from ..streams.tables import had_audio
+from ..streams.to_arrow import had_audio
 from ..support.corrections import corrected
 from ..support.from_arrays import refuses_a_map
+from ..support.stage_internals import root
 from ..support.terminal import printable
 from .dataset import Dataset
 from .stream import IterableDataset
@@ -52,6 +53,11 @@ def load_dataset(
     except FileNotFoundError as error:
         if "on the Hugging Face Hub either" not in str(error):
             raise
+        cause = str(error).partition("on the Hugging Face Hub either: ")[2]
+        if cause.startswith(
+            ("FileNotFoundError", "DataFilesNotFoundError")
+        ):  # the dataset is there
+            raise FileNotFoundError(f"in dataset {path!r}: {cause.partition(': ')[2]}") from None
         unreached = "connection" in str(error).lower()
         reason = "and the Hub could not be reached" if unreached else "and the Hub has none"
         raise _not_found(path, reason) from None
@@ -140,7 +146,9 @@ def _combine(verb: Callable[..., Any], parts: Sequence[Any], args: Any, kwargs: 
 
 def _has_lost_audio(part: Any) -> bool:
     """After a `map`, `datasets` would take a stream's clips for structs."""
-    return isinstance(part, IterableDataset) and part.hf.features is None and had_audio(part.hf)
+    return (
+        isinstance(part, IterableDataset) and part.hf.features is None and had_audio(root(part.hf))
+    )
 
 
 def _concatenate(parts: list[Any], info: Any = None, split: Any = None, axis: int = 0) -> Any:

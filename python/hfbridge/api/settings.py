@@ -10,6 +10,7 @@ from ..images.options import MAX_PIXELS, ImageOptions
 from ..julia import host
 from ..reading.options import Format, Transform
 from ..reading.readers.padded import Padding
+from ..streams.packing import Packing
 from ..support.features import holds_images
 from .image_transforms import check_transforms, set_transforms
 from .split_base import SplitBase
@@ -114,6 +115,22 @@ class Settings:
         return host.package().adopt_from_python(result)
 
     # Shapes
+
+    def pack(self, values: Mapping[str, Any], length: int = 1024, strategy: str = "concat") -> Self:
+        """Put lists of tokens into rows of one `length`. Each column in `values` has its pad value.
+
+        "concat" runs documents on from one row to the next. "best_fit" cuts only those that are
+        longer than a row. The result has these columns and `position_ids`, which count from 0 in
+        each document of a row.
+
+        >>> from hfbridge import Dataset
+        >>> rows = Dataset({"ids": [[5, 6, 7], [8, 9]]}).pack({"ids": 0}, length=4)[:]
+        >>> rows["ids"].tolist(), rows["position_ids"].tolist()
+        ([[5, 6, 7, 8], [9, 0, 0, 0]], [[0, 1, 2, 0], [0, 0, 1, 2]])
+        """
+        packing, splits = Packing(values, length, strategy), self._splits()
+        packed: Any = {name: split._packed(packing) for name, split in splits.items()}
+        return packed[None] if None in splits else type(self)(packed)  # type: ignore[call-arg]
 
     def with_padding(
         self,

@@ -14,6 +14,7 @@ from ..reading.batches import row_of
 from ..reading.options import Format, Options
 from ..reading.readers.padded import Padding
 from ..reading.view import View
+from ..streams.packing import Packing
 from ..support.arrays import Ints
 from ..support.datasets_internals import get_format_type_from_alias
 from . import labels
@@ -30,6 +31,9 @@ class SplitBase:
         raise NotImplementedError
 
     def _put_format(self, format: Format) -> None:
+        raise NotImplementedError
+
+    def _packed(self, packing: Packing) -> Any:
         raise NotImplementedError
 
     def _splits(self) -> Mapping[str | None, "SplitBase"]:

@@ -17,6 +17,7 @@ from ..reading.readers.scan import History
 from ..reading.source import Source
 from ..reading.view import View
 from ..streams.blocks import BLOCK_ROWS, regroup
+from ..streams.packing import Packing
 from ..streams.resume import Pass, check_state
 from ..streams.tables import StreamTables
 from ..support import datasets_internals as internals
@@ -24,6 +25,7 @@ from ..support.arrays import Ints
 from ..support.checks import check_int
 from . import labels
 from .column import descend
+from .packing import packed_stream
 from .split_base import SplitBase
 from .stream_verbs import StreamVerbs
 from .views import open_view
@@ -98,6 +100,9 @@ class IterableDataset(StreamVerbs):
             result._configure(sharded_in_worker=True)
         return result
 
+    def _packed(self, packing: Packing) -> Self:
+        return self._derive(packed_stream(self._unformatted(), packing))
+
     def __iter__(self) -> Iterator[Any]:
         if self._is_left_to_datasets():
             current = self._begin()
@@ -141,6 +146,7 @@ class IterableDataset(StreamVerbs):
         if batch_size is not None:
             tables = regroup(tables, batch_size * -(-BLOCK_ROWS // batch_size))
         for view in current.own(self._views(tables, current.start, batched=batch_size is not None)):
+            view.prepare(np.arange(view.length))
             yield view, current.delivered
 
     def _begin(self) -> Pass:
@@ -150,10 +156,11 @@ class IterableDataset(StreamVerbs):
 
     def _views(self, tables: Iterable[pa.Table], row: int, batched: bool) -> Iterator[View]:
         history, format = History(warn=batched), self._format()
-        token = next(iter(internals.tokens(self.hf).values()), None)
+        schema = features = None
         for table in tables:
-            features = datasets.Features.from_arrow_schema(table.schema)
-            source = Source(table, features, token=token, history=history, first_row=row)
+            if schema is None or not table.schema.equals(schema, check_metadata=True):
+                schema, features = table.schema, datasets.Features.from_arrow_schema(table.schema)
+            source = Source(table, features, history=history, first_row=row)
             yield open_view(source, format, self._options)
             row += len(table)
 

@@ -9,6 +9,7 @@ import datasets
 import numpy as np
 
 from ..streams.tables import StreamTables
+from ..support import stage_internals as stages
 from ..support.datasets_internals import TensorFormatter, get_formatter
 from .split_base import SplitBase
 from .wrapper import Wrapper
@@ -62,7 +63,7 @@ class StreamVerbs(SplitBase, Wrapper):
         hf = self._unformatted()
         if not hf.features:
             return self._derive(verb(hf), renamed)
-        result = verb(hf.decode(False))
+        result = verb(stages.with_root(hf, stages.without_decoding(stages.root(hf))).decode(False))
         before = {renamed.get(name, name): feature for name, feature in hf.features.items()}
         features = datasets.Features({name: before[name] for name in result.features})
         return self._derive(result.cast(features), renamed)

@@ -143,7 +143,7 @@ class TensorForms:
     def _image_form(self, source: Source, name: str) -> Form | None:
         column, first = source.table.column(name), self.channels_first
         chunks = [chunk for chunk in column.chunks if len(chunk)]
-        files = Files(chunks, column.type, source.token)
+        files = Files(chunks, column.type)
         reader: Reader
         if files.has_paths:  # this reader looks at each file again, which may have changed
             if column.null_count:

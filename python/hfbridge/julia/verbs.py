@@ -122,6 +122,8 @@ class Call:
 
 
 class _Kept:
+    filters = True
+
     def __init__(self, read: Call) -> None:
         self.read, self.row_wise = read, read.row_wise
 

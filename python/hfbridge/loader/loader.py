@@ -15,12 +15,14 @@ from ..api.wrapper import wrap
 from ..errors import RowError
 from ..pytorch.lightning import holds_a_batch
 from ..pytorch.runtime import running_ranks
+from ..streams.pools import Parallelism
 from ..support.checks import check_int
-from ..support.splitmix import derive_key
+from ..support.ordered import on_threads
 from . import ahead, parallel
+from .choose import schedule_for
 from .frameworks import Conventions
 from .job import EMPTY, Job, Result, Step
-from .schedule import Schedule, Steps
+from .schedule import Steps
 
 
 class Loader(Conventions):
@@ -61,6 +63,8 @@ class Loader(Conventions):
         on_error: str = "raise",
         max_skipped: int = 100,
         device: Any = None,
+        split_by: str = "row",
+        steps_per_epoch: int | None = None,
     ) -> None:
         self.dataset = wrap(dataset)
         if not isinstance(self.dataset, Dataset | IterableDataset):
@@ -71,12 +75,13 @@ class Loader(Conventions):
         self._finds_ranks = rank is None and world_size is None
         if self._finds_ranks:
             rank, world_size = running_ranks()
-        self._schedule = Schedule(self.dataset, locals())
+        self._schedule = schedule_for(self.dataset, locals())
         self._threads = check_int("num_threads", num_threads, 0)
         self._workers = check_int("num_workers", num_workers, 0)
         self._context = multiprocessing_context
         if self._threads and self._workers:
             raise ValueError("pass num_threads or num_workers, not both")
+        self._schedule.parallelism = Parallelism(self._threads, self._workers, self._context)
         options = self.dataset._options
         if self._threads and (options.julia or options.jltransform):
             raise ValueError("Julia cannot run on Python's threads; use num_workers instead")
@@ -204,12 +209,11 @@ class Loader(Conventions):
             pins=pins and not self._workers,
         )
         if self._threads:
-            return parallel.on_threads(job, steps, self._threads, self._ahead)
+            return on_threads(job, steps, self._threads, self._ahead)
         if not self._workers:
             return (job(step) for step in steps)
-        seed = derive_key(job.key, schedule.rank, int(schedule.place[0]))
         return parallel.on_processes(
-            job, steps, self._workers, self._ahead, self._context, pins, seed
+            job, steps, self._workers, self._ahead, self._context, pins, schedule.worker_seed()
         )
 
     def _note(self, errors: list[RowError]) -> None:

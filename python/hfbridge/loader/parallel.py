@@ -1,4 +1,4 @@
-"""Running a job over steps ahead of the consumer, in order.
+"""Running a job over steps in worker processes, ahead of the consumer, in order.
 
 Steps are planned in the consumer. A failure to plan or to run one is raised in that step's turn.
 """
@@ -7,29 +7,11 @@ import inspect
 import pickle
 import signal
 import traceback
-from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.reduction import ForkingPickler
 from typing import Any, NamedTuple
 
-
-def on_threads(
-    job: Callable[[Any], Any], steps: Iterator[Any], threads: int, ahead: int
-) -> Generator[Any, None, None]:
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="hfbridge-loader")
-    pending: deque[Future[Any]] = deque()
-    plan = _Plan(steps)
-    try:
-        for step in plan:
-            pending.append(pool.submit(job, step))
-            if len(pending) > ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-    plan.raise_failure()
+from ..support.ordered import UpToFailure
 
 
 def on_processes(
@@ -44,7 +26,7 @@ def on_processes(
     """`seed` is for the workers' global generators, which must differ between epochs and ranks."""
     from ..pytorch.internals import stop_workers, torch, workers_of
 
-    plan = _Plan(steps)
+    plan = UpToFailure(steps)
     results = iter(
         torch.utils.data.DataLoader(
             _Remote(job),
@@ -80,24 +62,6 @@ def _receive(results: Any, workers: list[Any]) -> Any:
                 message = f"loader worker {worker.pid} {how}, with exit status {status}"
                 raise RuntimeError(message) from error
         raise
-
-
-class _Plan:
-    """The steps up to a failure to plan one."""
-
-    def __init__(self, steps: Iterator[Any]) -> None:
-        self._steps = steps
-        self._failure: Exception | None = None
-
-    def __iter__(self) -> Iterator[Any]:
-        try:
-            yield from self._steps
-        except Exception as error:
-            self._failure = error
-
-    def raise_failure(self) -> None:
-        if self._failure is not None:
-            raise self._failure
 
 
 class _Remote:

@@ -76,8 +76,8 @@ def short_hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def check(saved: Any, own: Mapping[str, Any], free: set[str]) -> None:
-    """Refuse a state unless it equals `own` in all but the `free` entries, which are counts."""
+def check(saved: Any, own: Mapping[str, Any], counts: set[str], unchecked: Sequence[str]) -> None:
+    """Refuse a state unless it equals `own`, apart from the entries that are named."""
     if not isinstance(saved, Mapping) or "version" not in saved:
         raise ValueError("this is not a Loader state: it should come from state_dict()")
     if saved["version"] != VERSION:
@@ -87,12 +87,10 @@ def check(saved: Any, own: Mapping[str, Any], free: set[str]) -> None:
     differences = [
         f"{name} is {saved.get(name)!r} in the state and {own.get(name)!r} here"
         for name in dict.fromkeys([*own, *saved])
-        if name not in free and saved.get(name) != own.get(name)
+        if name not in {*counts, *unchecked} and saved.get(name) != own.get(name)
     ]
     if differences:
         raise ValueError(f"the state belongs to another loader: {'; '.join(differences)}")
-    for name in sorted(free):
-        value, is_list = saved.get(name), isinstance(own[name], list)
-        numbers = value if is_list and isinstance(value, list) and len(value) == 2 else [value]
-        if len(numbers) != 1 + is_list or not all(map(is_count, numbers)):
-            raise ValueError(f"the state is damaged: its {name} is {value!r}")
+    for name in sorted(counts):
+        if not is_count(saved.get(name)):
+            raise ValueError(f"the state is damaged: its {name} is {saved.get(name)!r}")

@@ -136,11 +136,18 @@ def lone_row(cells: Any, view: View, transformed: bool) -> Any:
     row = Row(cells)
     stacked = {name for a in view.augmenters.values() for name in a.stacked_masks}
     row.stackers = {
-        name: _padder(output.reader) if output.reader.dense else list
+        name: _padder(output.reader) if output.reader.dense else _uneven(output.reader)
         for name, output in view.outputs.items()
         if isinstance(output.reader, Padded) or not (output.reader.dense or name in stacked)
     }
     return row
+
+
+def _uneven(reader: Any) -> Callable[[list[Any]], Any]:
+    def stacked_if_alike(cells: list[Any]) -> Any:
+        return torch.stack(cells) if len({cell.shape for cell in cells}) == 1 else cells
+
+    return stacked_if_alike if reader.stacks_alike else list
 
 
 def _padder(reader: Any) -> Callable[[list[Any]], Any]:

@@ -1,6 +1,7 @@
 """Turning what a reader gives into a format's values, by the shape of the reader."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from .readers.audio import Audio
@@ -64,10 +65,15 @@ def cell_converter(reader: Reader, converter: ArrayConverter) -> Convert:
     if isinstance(reader, StackedImages):
         return lambda pixels: converter.images(pixels, grey=len(reader.shape) == 2)
     if isinstance(reader, Images):
-        return lambda pixels: converter.images(pixels, grey=pixels.ndim == 2)
+        return partial(_any_images, converter)
     if isinstance(reader, Audio):
         return lambda clip: clip | {"array": converter.array(clip["array"])}
     return converter.array if reader.dense else _same
+
+
+def _any_images(converter: ArrayConverter, pixels: Any, axes: int = 0) -> Any:
+    """`axes` are those before an image's own."""
+    return converter.images(pixels, grey=pixels.ndim == 2 + axes)
 
 
 def _padded_converter(reader: Padded, converter: ArrayConverter) -> Convert:

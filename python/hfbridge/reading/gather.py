@@ -26,12 +26,15 @@ class Output(NamedTuple):
     convert: Convert | None  # of a cell
 
     def take(self, positions: Ints) -> Any:
-        short = len(positions) < LONG or isinstance(self.reader, Padded)  # one width for all rows
+        # Those two need all rows to decide on one form.
+        short = len(positions) < LONG or isinstance(self.reader, Padded) or self.reader.stacks_alike
         return self.converted(self.reader.take(positions) if short else self._take_long(positions))
 
     def converted(self, values: Any) -> Any:
         if self.convert is None:
             return values
+        if self.reader.stacks_alike and not isinstance(values, list):
+            return self.convert(values, axes=1)  # type: ignore[call-arg]
         return self.convert(values) if self.reader.dense else list(map(self.convert, values))
 
     def _take_long(self, positions: Ints) -> Any:

@@ -18,12 +18,13 @@ from ..images.collection import Collection, Numbering, collection_of
 from ..images.options import ImageOptions
 from ..images.transforms import ImageTransforms
 from ..support import datasets_internals as internals
+from ..support import remote
 from ..support.arrays import Array, Ints
 from ..support.cached import cached_property
 from ..support.checks import first_failure
 from ..support.features import holds_images
 from ..support.terminal import one_line
-from . import files
+from . import files, paging
 from .readers.base import Reader
 from .readers.build import Context, build_reader
 from .readers.fixed import Fixed
@@ -40,12 +41,12 @@ class Source:
         indices: Any = None,
         *,
         joined: list[list[Any]] | None = None,
-        token: str | bool | None = None,
         history: History | None = None,
         first_row: int = 0,
     ) -> None:
         self.stored, self.features, self.indices = table, features, indices
-        self.token, self.history = token, history
+        self.history = history
+        self.tokens = dict(remote.tokens)  # for a worker that is sent this source
         self.collections: dict[str, Collection | None] = {}
         self.first_row = first_row  # of a block in its stream
         self.length: int = len(table if indices is None else indices)
@@ -103,6 +104,12 @@ class Source:
         """The position of each row, where `shuffle`, `select` or `filter` left one. Unchecked."""
         return self._narrowed[1]
 
+    @cached_property
+    def bytes_per_row(self) -> int:
+        """Roughly, and 0 unless they are in files."""
+        sizes = (file.size for file in self.opened.values() if file)
+        return sum(sizes) // max(len(self.stored), 1)
+
     def positions(self, rows: Ints) -> Ints:
         if (mapping := self.mapping) is None:
             return rows
@@ -134,8 +141,10 @@ class Source:
         if key not in self._readers:
             column, collection = self.table.column(name), self.collections.get(name)
             of_images = images or ImageOptions(), transforms, planar, collection
-            context = Context((name,), *of_images, self.token, self.history)
+            context = Context((name,), *of_images, self.history)
             parts = self._parts(column)
+            if self.opened:  # building reads the offsets of every chunk
+                paging.advise_headers(column.chunks)
             try:
                 built = build_reader(self.features[name], column.type, parts, context, ragged)
             except CellError as error:

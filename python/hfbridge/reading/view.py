@@ -13,8 +13,9 @@ from ..errors import CellError, RowError, require_name
 from ..images.transforms import Draws
 from ..support.arrays import Ints
 from ..support.cached import cached_property
-from ..support.features import holds_images
+from ..support.features import holds_audio, holds_images
 from ..support.splitmix import derive_key
+from . import paging
 from .augment import Augmenter
 from .batches import row_of
 from .convert import ArrayConverter, cell_converter
@@ -172,8 +173,16 @@ class View:
         """A hint that these rows are read next."""
         with contextlib.suppress(CellError, RowError):  # they are raised in their batch's turn
             for name, column in self.names.items():
-                if self.source.collections.get(column) and self.format.native:
+                feature = self.source.features[column]
+                if self.format.native and (holds_images(feature) or holds_audio(feature)):
                     self.output(name).reader.prepare(self.source.positions(rows))
+
+    def advise(self, rows: Ints) -> None:
+        """Ask the kernel for these scattered rows, if they are not in memory."""
+        with contextlib.suppress(CellError, RowError):
+            if self.source.opened and self.format.native:
+                positions = self.source.positions(rows)
+                paging.advise_rows([output.reader for output in self.outputs.values()], positions)
 
     def column(self, name: str, rows: Ints) -> Any:
         output = self.output(name)
@@ -200,7 +209,6 @@ class View:
         part = Source(
             copy_rows(source.table, rows),
             source.features,
-            token=source.token,
             history=History(final=True, facts=dict(known.facts) if known else {}),
             first_row=source.first_row + int(rows[0]),
         )

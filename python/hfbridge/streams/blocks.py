@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..reading.tables import copy_rows
-from ..support.arrays import Ints
+from ..support.order import Order
 
 BLOCK_ROWS = 1000  # what `datasets` itself reads at a time
+_JOINED_BYTES = 1 << 30
 
 
 def regroup(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
@@ -20,14 +21,14 @@ def regroup(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
         held.append(table)
         count += len(table)
         if count >= size:
-            joined, whole = _join(held), count - count % size
+            joined, whole = join(held), count - count % size
             yield from (joined.slice(start, size) for start in range(0, whole, size))
             held, count = [joined.slice(whole)] * (count > whole), count - whole
     if count:
-        yield _join(held)
+        yield join(held)
 
 
-def _join(tables: list[pa.Table]) -> pa.Table:
+def join(tables: list[pa.Table]) -> pa.Table:
     if len(tables) == 1:
         return tables[0]
     joined = pa.concat_tables(tables, promote_options="permissive")
@@ -42,14 +43,46 @@ def _join(tables: list[pa.Table]) -> pa.Table:
     return joined.replace_schema_metadata(features.arrow_schema.metadata)
 
 
-def take(table: pa.Table, rows: Ints) -> pa.Table:
-    """`table.take(rows)` joins all chunks first, which copies them and overflows past 2 GiB."""
-    batches = table.to_batches()
-    ends = np.cumsum([len(batch) for batch in batches])
-    homes = ends.searchsorted(rows, "right")
-    grouping = np.argsort(homes, kind="stable")
-    pieces = [
-        copy_rows(pa.table(batches[home]), rows[homes == home] - ends[home] + len(batches[home]))
-        for home in np.unique(homes).tolist()
-    ]
-    return copy_rows(pa.concat_tables(pieces), np.argsort(grouping))
+def reordered(
+    table: pa.Table, order: Order, start: int = 0, stop: int | None = None
+) -> Iterator[pa.Table]:
+    """The rows at the places `start` to `stop`, in blocks."""
+    # Arrow's `take` joins all chunks for each call, which copies them and overflows past 2 GiB.
+    parts = [pa.Table.from_batches(group).combine_chunks() for group in _groups(table.to_batches())]
+    ends, count = np.cumsum(list(map(len, parts))), len(table) if stop is None else stop
+    del table
+    for first in range(start, count, BLOCK_ROWS):
+        rows = order(first, min(first + BLOCK_ROWS, count))
+        homes = ends.searchsorted(rows, "right")
+        pieces = [
+            copy_rows(parts[home], rows[homes == home] - ends[home] + len(parts[home]))
+            for home in np.unique(homes).tolist()
+        ]
+        if len(pieces) > 1:
+            grouping = np.argsort(homes, kind="stable")
+            pieces = [copy_rows(pa.concat_tables(pieces), np.argsort(grouping))]
+        yield pieces[0]
+
+
+def _groups(batches: list[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
+    group: list[pa.RecordBatch] = []
+    size = 0
+    for batch in batches:
+        if group and size + batch.nbytes > _JOINED_BYTES:
+            yield group
+            group, size = [], 0
+        group.append(batch)
+        size += batch.nbytes
+    yield group
+
+
+def block_at(first: int) -> int:
+    """The rows from this one to the end of its block.
+
+    The first blocks are small, so that a look at one row runs little of a `map`.
+
+    >>> [block_at(first) for first in (0, 1, 3, 5, 511, 1000, 1001)]
+    [1, 2, 4, 2, 489, 1000, 999]
+    """
+    rest = BLOCK_ROWS - first % BLOCK_ROWS
+    return min((1 << (first + 1).bit_length()) - 1 - first, rest) if first < BLOCK_ROWS else rest

@@ -1,5 +1,6 @@
 """One pass over a stream: a DataLoader worker's part of it, and how far it has come."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
@@ -12,6 +13,7 @@ from ..support.arrays import Ints
 from ..support.checks import is_count
 from ..support.corrections import corrected
 from ..support.datasets_internals import python_rows, splits_by_shard, worker_part
+from ..support.stage_internals import draws_sources, root, stages_under, with_own_draws
 from .tables import StreamTables, check_reached, fits
 
 
@@ -26,9 +28,10 @@ class Pass:
     ) -> None:
         self.epoch = hf.epoch
         state = loaded if loaded and loaded["epoch"] == self.epoch and loaded["rows"] else {}
-        self.start, self._mark = state.get("rows", 0), state.get("mark", (0, 0))
+        self.start = state.get("rows", 0)
+        self._saved = {"mark": [0, 0]} | {n: state[n] for n in ("mark", "cursor") if n in state}
         self.delivered: Ints = np.array([self.start])
-        self._share, self._turns = share, None
+        self._share, self._turns, self._draws = share, None, dict[str, int]()
         if "worker" in state and tuple(state["worker"]) != share:
             raise ValueError(
                 "the loaded state is that of DataLoader worker {} of {}, and fits no other reader; "
@@ -39,15 +42,26 @@ class Pass:
             self._turns = share
         elif share is not None:
             hf = worker_part(hf, *share)
+            # A worker's state from before they had draws of their own resumes with the shared ones.
+            if (
+                hf is not None
+                and any(map(draws_sources, stages_under(root(hf))))
+                and (not state or "draws" in state)
+            ):
+                hf, self._draws = with_own_draws(hf, share[0]), {"draws": share[0]}
         # In later epochs `datasets` reorders the shards itself.
         by_shard = hf is not None and self.epoch == 0 and splits_by_shard(hf)
         self._hf = hf
-        self._tables = StreamTables(hf, self.epoch, range(hf.num_shards) if by_shard else None)
+        shards = range(hf.num_shards) if by_shard else None
+        self._tables = None if hf is None else StreamTables(hf, self.epoch, shards)
+        self._has_tables = False
 
     def tables(self) -> Iterator[pa.Table]:
-        if self._hf is None:
-            return iter(())
-        return self._tables.tables(self.start, self._mark if self._tables.shards else (0, 0))
+        self._has_tables = True
+        if (tables := self._tables) is not None:
+            for table in tables.tables(self.start, self._saved, self.start - 1):
+                tables.trail.forget_before(int(self.delivered[0]) - 1)
+                yield table
 
     def python_rows(self) -> Iterator[dict[str, Any]]:
         rows = iter(()) if self._hf is None else corrected.each(python_rows(self._hf, self.epoch))
@@ -62,21 +76,22 @@ class Pass:
         if self._turns is not None:
             raise ValueError("workers that share a resumed pass have no state; use a Loader")
         rows = int(self.delivered[0])
-        mark = self._mark if rows == self.start else self._tables.mark(rows - 1)
-        state = {"epoch": self.epoch, "rows": rows, "mark": list(mark)}
+        has_moved = self._tables is not None and self._has_tables and rows > self.start
+        progress = self._tables.progress(rows - 1) if self._tables and has_moved else self._saved
+        state = {"epoch": self.epoch, "rows": rows, **copy.deepcopy(progress), **self._draws}
         return state if self._share is None else state | {"worker": list(self._share)}
 
 
 def check_state(hf: datasets.IterableDataset, state: Any) -> None:
     keys = sorted(map(str, state)) if isinstance(state, Mapping) else []
-    if set(keys) - {"worker"} != {"epoch", "rows", "mark"}:
+    if set(keys) - {"worker", "cursor", "draws"} != {"epoch", "rows", "mark"}:
         raise ValueError(
             f"this is not a state of an hfbridge stream (its keys are {keys}); "
             "one from `datasets` resumes when you iterate over `.hf`"
         )
     for name, value in state.items():
         is_pair = isinstance(value, list | tuple) and len(value) == 2 and all(map(is_count, value))
-        if not (is_count(value) if name in ("epoch", "rows") else is_pair):
+        if name != "cursor" and not (is_pair if name in ("mark", "worker") else is_count(value)):
             raise ValueError(f"the state is damaged: its {name} is {value!r}")
     worker, workers = state.get("worker", (0, 1))
     part = worker_part(hf, worker, workers) if "worker" in state and worker < workers else hf

@@ -1,140 +1,155 @@
-"""A `datasets` stream as Arrow tables, from any row on."""
+"""One pass over a stream as Arrow tables, from any row on."""
 
+import json
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import datasets
 import pyarrow as pa
-from PIL import Image
+from xxhash import xxh3_64_hexdigest
 
-from ..images.encode import lossless
-from ..reading.tables import checked
-from ..support.audio import Clip
-from ..support.corrections import corrected
-from ..support.datasets_internals import (
-    TypedSequence,
-    features_of_stages,
-    for_one_pass,
-    gives_arrow,
-    python_rows,
-    splits_by_shard,
-)
-from ..support.features import holds_audio, innermost
-from ..support.from_arrays import storable
+from ..support import datasets_internals as internals
+from ..support import remote
+from ..support import stage_internals as stages
 from .blocks import BLOCK_ROWS
+from .build import Builder
+from .pieces import Cursor, Node
+from .pools import MapPool, Parallelism
+from .shards import tokens_of
+
+FETCHED_AHEAD = 2  # pieces of each file that is being read; a piece is at most a row group
+
+
+def last_stage(hf: datasets.IterableDataset, epoch: int = 0) -> Any:
+    """For a pass of ours, which decodes media by itself. From now on, the stream's tokens apply."""
+    remote.tokens.update({**tokens_of(stages.root(hf)), **internals.tokens(hf)})
+    if internals.node(hf) is not None:
+        return stages.for_its_node(
+            stages.with_root(hf, stages.without_decoding(stages.root(hf))), epoch
+        )
+    return stages.without_decoding(stages.root(hf, epoch))
+
+
+def pooled(
+    builder: Builder, how: Parallelism | None, items: Callable[[], Iterator[Any]]
+) -> Iterator[Any]:
+    """The items, which come from nodes of this builder, with a pool for their maps meanwhile."""
+    wanted = how is not None and (how.threads or how.workers) and builder.has_maps
+    builder.pool = pool = MapPool(how, builder.known) if how and wanted else None
+    try:
+        yield from items()
+    finally:
+        if pool is not None:
+            pool.close()
+
+
+class _Point(NamedTuple):
+    row: int
+    cursor: Cursor
+    mark: list[int]
+
+
+class Trail:
+    """Where the latest rows of a pass came from. A state holds that as a *cursor*, in text."""
+
+    def __init__(self, *context: Any) -> None:
+        """A cursor is only valid in the same `context`."""
+        self._context, self._points = context, list[_Point]()
+
+    def follow(
+        self, node: Node, start: int, known: int, saved: Any, mark: Sequence[int] = (0, 0)
+    ) -> Iterator[pa.Table]:
+        """The rows from `start` on, by a node that begins at `mark`.
+
+        `known` is the row, at most `start`, that the mark and the `saved` cursor were taken at.
+        """
+        cursor, row = self.parse(saved, known) or [None, known - mark[1]], known
+        shard, marked, self.reached = 0, list(mark), 0
+        for piece in node.read(*cursor):
+            if piece.shard != shard:
+                shard, marked = piece.shard, [mark[0] + piece.shard, row]
+            self._points.append(_Point(row, piece.cursor, marked))
+            firsts = range(max(start - row, 0), len(piece.rows), BLOCK_ROWS)
+            self.reached = row = row + len(piece.rows)
+            yield from (piece.rows[first : first + BLOCK_ROWS] for first in firsts)
+
+    def _index(self, row: int) -> int:
+        return max(bisect_right(self._points, row, key=lambda point: point.row) - 1, 0)
+
+    def forget_before(self, row: int) -> None:
+        del self._points[: self._index(row)]
+
+    def mark(self, row: int) -> list[int]:
+        """The shards before that of a row which has been read, and the rows in them."""
+        return self._points[self._index(row)].mark
+
+    def cursor(self, row: int) -> str:
+        first, (start, skip), _ = self._points[self._index(row)]
+        text = json.dumps([start, skip + row - first], separators=(",", ":"))
+        return f"{text} {self._signature(text, row)}"
+
+    def _signature(self, text: str, row: int) -> str:
+        return xxh3_64_hexdigest(repr((text, row, self._context)).encode())
+
+    def parse(self, saved: Any, row: int) -> Cursor | None:
+        """None unless it is this row's. A pass then finds its place from the beginning."""
+        text, _, signature = str(saved).partition(" ")
+        return json.loads(text) if signature == self._signature(text, row) else None
 
 
 class StreamTables:
     """One pass over a stream, whole or by `shards` in the given order.
 
-    A *mark* is `[shards read, rows before them]`. Resuming starts at a mark and drops rows up to
-    the wanted one, because the states of `datasets` lose what a shuffle buffer held.
+    By shards, its progress is a *mark*: `[shards read, rows in them]`. Otherwise it is a cursor.
     """
 
     def __init__(
-        self, hf: datasets.IterableDataset, epoch: int = 0, shards: Sequence[int] | None = None
+        self,
+        hf: datasets.IterableDataset,
+        epoch: int = 0,
+        shards: Sequence[int] | None = None,
+        how: Parallelism | None = None,
     ) -> None:
-        self.hf, self.epoch, self.shards = hf, epoch, shards
-        self._marks = [[0, 0]]
+        self.hf, self.shards, self._how, self._top = hf, shards, how, last_stage(hf, epoch)
+        self.trail = Trail(epoch, [stages.kind(stage) for stage in stages.stages_under(self._top)])
 
-    def mark(self, row: int) -> list[int]:
-        """The last mark at or before a row that has been read."""
-        return self._marks[max(bisect_right(self._marks, row, key=lambda m: m[1]) - 1, 0)]
+    def progress(self, row: int) -> dict[str, Any]:
+        """For a state, at a row that has been read."""
+        if self.shards is not None:
+            return {"mark": list(self.trail.mark(row))}
+        # The buffer of `shuffle` can only be filled again from the start.
+        useful = internals.node(self.hf) is None and not internals.has_shuffle_buffer(self.hf)
+        return {"mark": [0, 0]} | ({"cursor": self.trail.cursor(row)} if useful else {})
 
     def tables(
-        self, start: int = 0, mark: Sequence[int] = (0, 0), reach: int = 0
+        self, start: int = 0, saved: Any = None, known: int = 0, reach: int = 0
     ) -> Iterator[pa.Table]:
-        """From the row `start` on. A state has claimed at least that many rows, or `reach`."""
-        self._marks = [list(mark)]
-        first, row = mark
-        for number in range(first, 1 if self.shards is None else len(self.shards)):
-            if number > first:
-                self._marks.append([number, row])
-            hf = self.hf
-            if self.shards is not None and hf.num_shards > 1:
-                hf = hf.shard(hf.num_shards, self.shards[number])
-            for table in _tables(hf, self.epoch):
-                skip, row = max(start - row, 0), row + len(table)
-                if skip < len(table):
-                    yield table.slice(skip)
-        check_reached(row, max(start, reach))
+        """From the row `start` on. `saved` is the `progress` at `known`, of `reach` rows."""
+        saved, shards = saved or {}, self.shards
+        mark = (0, 0) if shards is None else saved.get("mark", (0, 0))
+        builder = Builder(
+            self._top, FETCHED_AHEAD * (self._how is not None), shards and shards[mark[0] :]
+        )
+
+        def tables() -> Iterator[pa.Table]:
+            node = builder.tables(self._top, self.hf.features)
+            return self.trail.follow(node, start, max(known, mark[1]), saved.get("cursor"), mark)
+
+        yield from pooled(builder, self._how, tables)
+        check_reached(self.trail.reached, max(start, reach))
 
 
 def fits(hf: datasets.IterableDataset, mark: Sequence[int], row: int) -> bool:
     """Whether a pass over this stream can have left this mark at or before `row`."""
     shards, rows = mark
-    return rows <= row and shards < hf.num_shards and splits_by_shard(hf) if shards else not rows
+    return (
+        rows <= row and shards < hf.num_shards and internals.splits_by_shard(hf)
+        if shards
+        else not rows
+    )
 
 
 def check_reached(rows: int, claimed: int) -> None:
     if rows < claimed:
-        raise ValueError(f"the state does not fit: it is at row {claimed} of a stream of {rows}")
-
-
-def had_audio(hf: datasets.IterableDataset) -> bool:
-    return any(map(holds_audio, features_of_stages(hf)))
-
-
-def _tables(hf: datasets.IterableDataset, epoch: int) -> Iterator[pa.Table]:
-    features = hf.features
-    if gives_arrow(hf):
-        schema: Any = None if features is None else features.arrow_schema
-        for table in corrected.each(for_one_pass(hf, "arrow", epoch).iter(BLOCK_ROWS)):
-            same = schema is not None and table.schema.equals(schema)
-            yield checked(table.replace_schema_metadata(schema.metadata) if same else table)
-        return
-    # Asking for Arrow here would make `datasets` compress decoded JPEGs a second time.
-    rows, size = python_rows(hf if features is None else hf.decode(False), epoch), 1
-    audio = had_audio(hf)
-    while True:
-        with corrected:
-            if not (block := list(islice(rows, size))):
-                return
-            table = _from_rows(block, features, audio)
-        yield table
-        size = min(2 * size, BLOCK_ROWS)  # a look at the first row runs little of a lazy `map`
-
-
-def _from_rows(
-    rows: list[dict[str, Any]], features: datasets.Features | None, audio: bool
-) -> pa.Table:
-    columns, found = {}, {}
-    for name in dict.fromkeys([*(features or ()), *(name for row in rows for name in row)]):
-        cells = [row.get(name) for row in rows]
-        feature = (features or {}).get(name) or _media_feature(cells, audio)
-        try:
-            typed = TypedSequence(
-                [_storable(cell, innermost(feature)) for cell in cells], type=feature
-            )
-            columns[name], found[name] = pa.array(typed), feature or typed.get_inferred_type()
-        except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
-            raise ValueError(
-                f"column {name!r} of the stream holds values that Arrow cannot ({error}); "
-                "with_format(None) gives them as they are"
-            ) from error
-    return pa.table(columns, metadata=datasets.Features(found).arrow_schema.metadata)
-
-
-def _media_feature(cells: Sequence[Any], audio: bool) -> Any:
-    """After a `map`, the features of a stream are unknown, and its images and audio are decoded."""
-    first = next((cell for cell in cells if cell is not None), None)
-    if isinstance(first, list) and (inner := _media_feature(first, audio)):
-        return datasets.List(inner)
-    if audio and isinstance(first, dict) and first.keys() == {"array", "sampling_rate"}:
-        kept = (cell is None or (isinstance(cell, Clip) and cell.is_unchanged()) for cell in cells)
-        return first.feature if isinstance(first, Clip) and all(kept) else datasets.Audio()
-    return datasets.Image() if isinstance(first, Image.Image) else None
-
-
-def _storable(cell: Any, feature: Any = None) -> Any:
-    if isinstance(cell, Image.Image):
-        return {"bytes": lossless(cell), "path": None}
-    if isinstance(cell, dict):
-        if isinstance(feature, datasets.Audio):
-            return feature.encode_example(cell if isinstance(cell, Clip) else storable(cell))
-        return {name: _storable(value) for name, value in cell.items()}
-    if isinstance(cell, list) and cell and not isinstance(cell[0], int | float | str):
-        return [_storable(item, feature) for item in cell]
-    return storable(cell)
+        raise ValueError(f"the state does not fit: it is at row {claimed}, past the stream's end")

@@ -3,6 +3,7 @@
 - A float in a `Json` cell keeps every digit. Its own parser, that of pandas, reads about 15 and
   writes 10.
 - Where torchcodec is missing, `Audio` goes through soundfile. It would refuse even to store a path.
+- A request to the Hub carries the token of its own repository.
 """
 
 import contextlib
@@ -18,8 +19,8 @@ from typing import Any
 import datasets
 from pandas.io.json import ujson_dumps, ujson_loads
 
-from . import audio
-from .datasets_internals import with_json_codec
+from . import audio, remote
+from .datasets_internals import with_json_codec, with_token_choice
 from .files import read_file
 from .terminal import one_line
 
@@ -52,10 +53,7 @@ def _decode(feature: Any, value: Any, token_per_repo_id: Any = None) -> Any:
     if not isinstance(value, dict) or value.get("array") is not None:  # an earlier stage has
         return value
     path, data = value.get("path"), value.get("bytes")
-    token = next(
-        (t for repo, t in (token_per_repo_id or {}).items() if f"/{repo}" in str(path)), None
-    )
-    data = read_file(path if data is None else data, token)
+    data = read_file(path if data is None else data)
     try:
         return audio.Clip(
             audio.decode(data, feature.sampling_rate, feature.num_channels), value, feature
@@ -64,6 +62,11 @@ def _decode(feature: Any, value: Any, token_per_repo_id: Any = None) -> Any:
         name = f" {one_line(path)}" if path else ""
         reason = getattr(error, "error_string", error)
         raise ValueError(f"the audio{name} cannot be decoded: {reason}") from error
+
+
+def _own_token(path: str, given: Any) -> Any:
+    file = remote.on_hub(path)
+    return remote.tokens.get(file.repo, given) if file else given
 
 
 class _Corrected(contextlib.ContextDecorator):
@@ -104,6 +107,7 @@ class _Corrected(contextlib.ContextDecorator):
 corrected = _Corrected(
     [
         with_json_codec(_dumps, partial(ujson_loads, precise_float=True)),
+        with_token_choice(_own_token),
         (datasets.Audio, "encode_example", _encode),
         (datasets.Audio, "decode_example", _decode),
     ]

@@ -49,6 +49,10 @@ def set_fingerprint(hf: datasets.Dataset, value: str) -> None:
     hf._fingerprint = value
 
 
+def cache_path(hf: datasets.Dataset, fingerprint: str) -> str:
+    return hf._get_cache_file_path(fingerprint)
+
+
 def tables_under(hf: datasets.Dataset) -> list[list[Any]]:
     """The tables that were joined: one list for each run of rows, holding those side by side."""
     return getattr(hf.data, "blocks", [[hf.data]])
@@ -71,6 +75,13 @@ def has_read_settings(hf: datasets.Dataset, settings: tuple[Any, ...], features:
 
 def read_columns(hf: datasets.Dataset, key: Any, columns: list[str]) -> dict[str, Any]:
     return hf._getitem(key, format_columns=columns, output_all_columns=False)
+
+
+def formatted(hf: datasets.Dataset, table: pa.Table, key: Any) -> Any:
+    """Other rows with this dataset's features, as its format gives them."""
+    name, columns, everything, kwargs = format_arguments(hf)
+    formatter = get_formatter(name, features=hf.info.features, **kwargs)
+    return datasets.formatting.format_table(table, key, formatter, columns, everything)
 
 
 def part(hf: datasets.Dataset, start: int, stop: int) -> datasets.Dataset:
@@ -108,20 +119,15 @@ def gives_arrow(hf: datasets.IterableDataset) -> bool:
     return bool(hf._ex_iterable.iter_arrow)
 
 
-def _stages(stage: Any) -> Iterator[Any]:
+def stages_under(stage: Any) -> Iterator[Any]:
     yield stage
     single = [stage.ex_iterable] if hasattr(stage, "ex_iterable") else []
     for inner in getattr(stage, "ex_iterables", single):
-        yield from _stages(inner)
+        yield from stages_under(inner)
 
 
 def runs_user_code(hf: datasets.IterableDataset) -> bool:
-    return not gives_arrow(hf) or any(hasattr(s, "function") for s in _stages(hf._ex_iterable))
-
-
-def features_of_stages(hf: datasets.IterableDataset) -> Iterator[Any]:
-    """Those that its rows have had on their way, which a `map` makes the stream forget."""
-    return (features for stage in _stages(hf._ex_iterable) if (features := stage.features))
+    return not gives_arrow(hf) or any(hasattr(s, "function") for s in stages_under(hf._ex_iterable))
 
 
 def is_unread(row: Any, name: str) -> bool:
@@ -130,11 +136,11 @@ def is_unread(row: Any, name: str) -> bool:
 
 
 def has_shuffle_buffer(hf: datasets.IterableDataset) -> bool:
-    return any("BufferShuffled" in type(stage).__name__ for stage in _stages(hf._ex_iterable))
+    return any("BufferShuffled" in type(stage).__name__ for stage in stages_under(hf._ex_iterable))
 
 
 def splits_by_shard(hf: datasets.IterableDataset) -> bool:
-    return node(hf) is None and all(map(_is_row_wise, _stages(hf._ex_iterable)))
+    return node(hf) is None and all(map(_is_row_wise, stages_under(hf._ex_iterable)))
 
 
 def _is_row_wise(stage: Any) -> bool:
@@ -154,17 +160,17 @@ def python_rows(hf: datasets.IterableDataset, epoch: int) -> Iterator[dict[str, 
 def for_one_pass(hf: datasets.IterableDataset, format: str | None, epoch: int) -> Any:
     hf = hf.with_format(format)
     hf.set_epoch(epoch)  # every derived stream starts at epoch 0
-    hf._ex_iterable = _unshared(hf._ex_iterable)
+    hf._ex_iterable = unshared(hf._ex_iterable)
     return hf
 
 
-def _unshared(stage: Any) -> Any:
+def unshared(stage: Any) -> Any:
     """Stages keep their progress in themselves, and deriving any stream from them resets it."""
     stage = copy.copy(stage)
     if hasattr(stage, "ex_iterable"):
-        stage.ex_iterable = _unshared(stage.ex_iterable)
+        stage.ex_iterable = unshared(stage.ex_iterable)
     if hasattr(stage, "ex_iterables"):
-        stage.ex_iterables = list(map(_unshared, stage.ex_iterables))
+        stage.ex_iterables = list(map(unshared, stage.ex_iterables))
     return stage
 
 
@@ -185,7 +191,7 @@ def replace_pools(choose: Callable[[list[Any]], Any] | None) -> None:
     """
 
     def pool(*args: Any, **kwargs: Any) -> Any:
-        stages = _stages(sys._getframe(1).f_locals.get("self"))
+        stages = stages_under(sys._getframe(1).f_locals.get("self"))
         chosen = choose and choose([s.function for s in stages if hasattr(s, "function")])
         return chosen or concurrent.futures.ThreadPoolExecutor(*args, **kwargs)
 
@@ -208,6 +214,20 @@ def with_json_codec(dumps: Callable[..., str], loads: Callable[..., Any]) -> tup
     pandas = datasets.utils.json.pd
     codec = _Overlay(pandas.io.json, ujson_loads=loads, ujson_dumps=dumps)
     return datasets.utils.json, "pd", _Overlay(pandas, io=_Overlay(pandas.io, json=codec))
+
+
+def with_token_choice(choose: Callable[[str, Any], Any]) -> tuple[Any, str, Any]:
+    """Likewise, so that `choose(path, token)` gives the token with which a file is opened."""
+    module, name = datasets.utils.file_utils, "_prepare_single_hop_path_and_storage_options"
+    prepare = getattr(module, name)
+
+    def with_token(urlpath: str, download_config: Any = None) -> Any:
+        path, options = prepare(urlpath, download_config=download_config)
+        if "token" in options.get("hf", ()):
+            options["hf"]["token"] = choose(path, options["hf"]["token"])
+        return path, options
+
+    return module, name, with_token
 
 
 def convert_parquet_tables(builder: Any, convert: Callable[[pa.Table], pa.Table]) -> None:

@@ -1,5 +1,6 @@
 """Looking inside nested features."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -24,3 +25,12 @@ holds_arrays = partial(_holds, ARRAYS)
 holds_audio = partial(_holds, datasets.Audio)
 holds_images = partial(_holds, datasets.Image)
 holds_json = partial(_holds, datasets.Json)
+
+
+def undecoded(feature: Any) -> Any:
+    """A copy in which nothing is decoded on reading."""
+    if isinstance(feature, dict):
+        return type(feature)({name: undecoded(inner) for name, inner in feature.items()})
+    if isinstance(feature, LISTS):
+        return replace(feature, feature=undecoded(feature.feature))
+    return replace(feature, decode=False) if hasattr(feature, "decode") else feature

@@ -5,19 +5,32 @@ from typing import Any
 
 import datasets
 
+from . import remote
 from .datasets_internals import is_local_path, xopen
 
 
-def open_file(source: bytes | str | None, token: str | bool | None = None) -> Any:
+def open_file(source: bytes | str | None) -> Any:
     if source is None:
         raise ValueError("it has neither bytes nor a path")
     if isinstance(source, bytes):
         return io.BytesIO(source)
     if is_local_path(source):
         return open(source, "rb", buffering=2048)  # a header is mostly within that
+    if remote.is_fetched_here(source):
+        return io.BytesIO(remote.fetch(source))
+    archive = remote.on_hub(source.split("::")[-1])
+    token = archive and remote.tokens.get(archive.repo)
     return xopen(source, "rb", download_config=datasets.DownloadConfig(token=token))
 
 
-def read_file(source: bytes | str | None, token: str | bool | None = None) -> bytes:
-    with open_file(source, token) as file:
+def read_file(source: bytes | str | None) -> bytes:
+    with open_file(source) as file:
         return file.read()
+
+
+def is_remote(source: bytes | str | None) -> bool:
+    return (
+        isinstance(source, str)
+        and "://" in source
+        and "://" in source.split("::")[-1].removeprefix("file://")
+    )

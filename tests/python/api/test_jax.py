@@ -32,7 +32,8 @@ def mixed():
 @pytest.mark.parametrize("streamed", [False, True])
 def test_our_readers_do_the_reading(streamed, monkeypatch):
     ds = (mixed().to_iterable_dataset() if streamed else mixed()).with_format("jax")
-    monkeypatch.setattr(datasets.arrow_dataset, "query_table", None)
+    for method in ("format_batch", "format_row"):
+        monkeypatch.setattr(datasets.formatting.JaxFormatter, method, None)
     _, batch = Loader(ds, 16)
     assert isinstance(batch["x"], jax.Array) and batch["x"].tolist() == list(range(16, 32))
     assert (batch["image"].shape, batch["image"].dtype) == ((16, 2, 4, 3), "uint8")

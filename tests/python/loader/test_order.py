@@ -15,7 +15,7 @@ import pytest
 from loader_checks import flat, listed, numbers
 
 from hfbridge import Dataset, Loader
-from hfbridge.loader import order
+from hfbridge.support import order
 
 GOLDEN = json.loads((Path(__file__).parents[2] / "golden" / "loader.json").read_text())
 each_golden_case = pytest.mark.parametrize("case", GOLDEN, ids=lambda case: case["name"])

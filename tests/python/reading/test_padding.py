@@ -10,7 +10,7 @@ from cases import CASES, LAYOUTS, RGB
 from datasets import List, Value
 
 import hfbridge
-from hfbridge import Dataset, RowError
+from hfbridge import Dataset, RowError, concatenate_datasets
 
 TOKENS = [[1, 2], [3, 4], [5, 6, 7, 8, 9]]
 
@@ -146,3 +146,20 @@ def test_streams_pad_and_plain_python_does_not():
 def test_bad_requests_fail_at_once(name, value, options, message):
     with pytest.raises(ValueError, match=message):
         case(name).with_padding({"x": value}, **options)
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize(("dtype", "value"), [("int32", 0), ("int8", -100), ("float64", -0.5)])
+def test_large_batches_are_padded_right_up_to_the_edges_of_their_chunks(side, dtype, value):
+    rng = np.random.default_rng(0)
+    cells = [
+        rng.integers(1, 99, n).astype(dtype)
+        for n in rng.integers(0, 9, 120) * (rng.random(120) < 0.8)
+    ]
+    parts = [Dataset({"ids": cells[first : first + 20]}) for first in range(0, 120, 20)]
+    ds = concatenate_datasets(parts).with_padding({"ids": value}, side=side, multiple_of=5)
+    rows = rng.permutation(120)
+    wanted = [[[value] * (10 - len(cells[row])), cells[row].tolist()] for row in rows]
+    batch = ds[rows]["ids"]
+    assert batch.tolist() == [a + b if side == "left" else b + a for a, b in wanted]
+    assert batch.dtype == dtype and batch.flags.writeable and batch.flags.aligned

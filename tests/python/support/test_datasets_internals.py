@@ -11,6 +11,7 @@ import pytest
 import hfbridge
 from hfbridge.support import datasets_internals as internals
 from hfbridge.support.corrections import corrected
+from hfbridge.support.stage_internals import KINDS
 
 PACKAGE = Path(hfbridge.__file__).parent
 SOURCE = Path(internals.__file__)
@@ -87,9 +88,15 @@ CHECKS = {
     "_fast_select_column": lambda: (
         (hf := internals.KeepsColumns.from_dict({"x": [3]}))["x"][0] == 3 and "x" in hf._columns[2]
     ),
-    "features": lambda: table().features in list(internals.features_of_stages(stream().map(dict))),
     "keys_to_format": lambda: (
         table().map(lambda row: {"y": internals.is_unread(row, "x")})["y"][:] == [True] * 4
+    ),
+    "_get_cache_file_path": lambda: callable(datasets.Dataset._get_cache_file_path),
+    "_prepare_single_hop_path_and_storage_options": lambda: (
+        internals.with_token_choice(lambda path, token: "own")[2]("hf://datasets/a/b")[1]["hf"][
+            "token"
+        ]
+        == "own"
     ),
     "_cast_table": lambda: callable(internals.Parquet._cast_table),
     "utils.json.pd": lambda: (
@@ -113,7 +120,8 @@ def test_name_in_a_submodule(module, name):
     assert hasattr(__import__(module, fromlist=[name]), name)
 
 
-@pytest.mark.parametrize("name", sorted(internals.ROW_WISE))
+# `datasets` 4 lacks the last, and shuffles without it.
+@pytest.mark.parametrize("name", sorted({*internals.ROW_WISE, *list(KINDS)[:-1]}))
 def test_stage(name):
     assert isinstance(getattr(datasets.iterable_dataset, name), type)
 
@@ -134,7 +142,7 @@ def test_no_other_module_reaches_into_datasets_or_torch():
     files = [path for path in PACKAGE.rglob("*.py") if not path.stem.endswith(REACHING_IN)]
     text = "".join(path.read_text() for path in files)
     assigned = re.findall(r"(?:def |^    |self\.)(_[a-z]\w*)", text, re.MULTILINE)
-    standard = {"_replace", "_getframe", "_xoptions"}
+    standard = {"_replace", "_getframe", "_xoptions", "_exit"}
     assert set(re.findall(r"\.(_[a-z]\w*)", text)) - set(assigned) - standard == set()
     submodules = re.findall(r"(?:from|import) ((?:datasets|torch)\.[\w.]+)", text)
     assert set(submodules) <= {"datasets.exceptions", "datasets.utils"}

@@ -4,7 +4,8 @@ from typing import Any
 
 from ...support import audio, progress
 from ...support.arrays import Ints
-from .base import Reader
+from ...support.remote import is_fault
+from .base import Extents, Reader
 from .files import Files
 
 
@@ -13,6 +14,12 @@ class Audio(Reader):
 
     def __init__(self, files: Files, rate: int | None, channels: int | None) -> None:
         self.files, self.rate, self.channels = files, rate, channels
+
+    def prepare(self, positions: Ints) -> None:
+        self.files.expect(positions)
+
+    def extents(self, starts: Ints, stops: Ints) -> Extents:
+        return self.files.extents(starts, stops)
 
     def take(self, positions: Ints) -> list[dict[str, Any]]:
         clips = []
@@ -23,6 +30,8 @@ class Audio(Reader):
                 try:
                     clips.append(audio.decode(self.files.read(source), self.rate, self.channels))
                 except (OSError, RuntimeError, ValueError) as error:
+                    if is_fault(error):
+                        raise
                     reason = ValueError(getattr(error, "error_string", error))
                     raise self.files.failure(position, "audio", reason) from error
                 advance(1)

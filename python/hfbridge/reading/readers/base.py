@@ -6,6 +6,8 @@ import numpy as np
 
 from ...support.arrays import Ints
 
+Extents = list[tuple[Ints, Ints]]  # addresses, and the number of bytes at each
+
 
 class Reader:
     """Gathers values by position. Positions run over all chunks, and the source has checked them.
@@ -18,10 +20,12 @@ class Reader:
     | `cell`       | no       | one value                                                   |
     | `take_runs`  | no       | `take` for runs of neighbours, none of which spans chunks   |
     | `prepare`    | no       | a hint that these positions are read next                   |
+    | `extents`    | no       | where the bulk of such runs lies in memory                  |
     | `describe`   | no       | the buffers, for Julia; without it Julia calls `take`       |
     """
 
     dense = False
+    stacks_alike = False  # whether `take` gives an array where the cells happen to fit one
 
     def take(self, positions: Ints) -> Any:
         raise NotImplementedError
@@ -37,6 +41,9 @@ class Reader:
 
     def prepare(self, positions: Ints) -> None:
         pass
+
+    def extents(self, starts: Ints, stops: Ints) -> Extents:
+        return []
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "python", "reader": self}

@@ -79,6 +79,12 @@ class Views:
 Bounds = Offsets | Even | Views
 
 
+def outer_bounds(bounds: Bounds, starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """Where each run of values that is not empty starts and stops."""
+    filled = stops > starts
+    return bounds(starts[filled])[0], bounds(stops[filled] - 1)[1]
+
+
 def _refuse(damaged: Ints, positions: Ints) -> None:
     if len(damaged) and len(refused := positions[np.isin(positions, damaged)]):
         raise CellError(DAMAGED, None, int(refused[0]))

@@ -45,7 +45,6 @@ class Context:
     transforms: ImageTransforms | None = None
     planar: bool = False  # whether the format wants an image's channels first
     collection: Collection | None = None
-    token: str | bool | None = None
     history: History | None = None
     nullable: bool = False  # this level is, or a list around it
 
@@ -85,7 +84,7 @@ def _build_values(
 ) -> Reader:
     arrays = [part.array for part in parts]
     if isinstance(feature, datasets.Image | datasets.Audio):
-        files = Files(arrays, kind, context.token)
+        files = Files(arrays, kind)
         if not feature.decode:
             return files
         if isinstance(feature, datasets.Audio):
@@ -162,5 +161,7 @@ def _build_images(feature: Any, files: Files, parts: Sequence[Part], context: Co
         size = context.widen("transformed sizes", size_of(column, parts, transforms), None, parts)
         valid = Bits(files.arrays, VALIDITY)
         return TransformedImages(column, valid, transforms, size, channels, context.planar)
+    if files.has_urls and options.layout is None:  # learning their sizes would download them all
+        return Images(column, stacks_alike=True)
     layout = context.widen("image sizes", common_layout(column, parts), None, parts)
     return Images(column) if layout is None else StackedImages(column, layout, context.planar)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +10,26 @@ import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from ...support.arrays import Array, Ints
-from .base import Reader
+from ...support.cached import cached_property
+from .base import Extents, Reader
 from .memory import Chunks, Span, chunks_of, offsets_of
 
 # Wider rows are copied one by one: the loop is then no cost, and a window of them over a span
 # could overflow numpy's size limit.
 _WIDEST_WINDOW = 1 << 13
+_MANY_ROWS = 24  # fewer are padded sooner one by one
+
+
+@lru_cache(256)
+def _void(size: int) -> np.dtype[Any]:
+    return np.dtype((np.void, size))
+
+
+@lru_cache(256)
+def _masks(size: int, left: bool) -> Array:
+    """Windows of `size` bytes over as many of all ones and as many zeros, or the other way round."""
+    halves = np.repeat(np.array([0, 255] if left else [255, 0], np.uint8), size)
+    return np.ndarray(size + 1, _void(size), halves, strides=(1,))
 
 
 class Fixed(Reader):
@@ -71,12 +86,47 @@ class Fixed(Reader):
     def take_padded(self, starts: Ints, lengths: Ints, width: int, value: Any, left: bool) -> Array:
         """Each run filled up to `width` with `value`, in one copy."""
         first, sizes = self.addresses(starts), lengths * self.stride
+        if (
+            len(starts) >= _MANY_ROWS
+            and not self.shape
+            and 0 < width * self.stride <= self._narrowest
+        ):
+            return self._take_and_cover(starts, first, sizes, width, value, left)
         filler = memoryview(np.full((width, *self.shape), value, self.dtype).tobytes())
         pieces: list[Any] = [None] * (2 * len(starts))
         pieces[left::2] = self.span.slices(first, first + sizes)
         pieces[not left :: 2] = [filler[size:] for size in sizes.tolist()]
         data = np.frombuffer(bytearray().join(pieces), self.dtype)
         return data.reshape(len(starts), width, *self.shape)
+
+    @cached_property
+    def _narrowest(self) -> int:
+        """The most bytes that a window may have, and still fit in the buffer of every chunk."""
+        return min(int((self.span.stops - self.span.starts).min()), _WIDEST_WINDOW)
+
+    def _take_and_cover(
+        self, starts: Ints, first: Ints, sizes: Ints, width: int, value: Any, left: bool
+    ) -> Array:
+        """Take `width` items for each run in one call, and then cover those beside the run."""
+        span, size, pick = self.span, width * self.stride, self.chunks.pick
+        if left:
+            first = first + sizes - size
+            inside = np.maximum(first, pick(span.starts, starts))
+        else:
+            inside = np.minimum(first, pick(span.stops, starts) - size)
+        found = span.window(_void(size), 1)[inside].view(np.uint8).reshape(-1, size)
+        for row in (inside != first).nonzero()[0].tolist():  # too near the edge of its buffer
+            found[row] = np.roll(found[row], inside[row] - first[row])
+        bits = found.view(f"u{self.stride}")
+        filler = np.array(value, self.dtype).view(bits.dtype)[()]
+        if filler:
+            bits ^= filler
+        found &= (
+            _masks(size, left)[sizes if left else size - sizes].view(np.uint8).reshape(-1, size)
+        )
+        if filler:
+            bits ^= filler
+        return bits.view(self.dtype)
 
     def cell(self, position: int) -> Any:
         if self._window is not None and not self.shape:
@@ -85,6 +135,9 @@ class Fixed(Reader):
             ]
         first = self.bases.item(self.chunks.find_one(position)) + position * self.stride
         return np.ndarray(self.shape, self.dtype, self.span.bytes, first).copy()
+
+    def extents(self, starts: Ints, stops: Ints) -> Extents:
+        return [(self.addresses(starts) + self.span.address, (stops - starts) * self.stride)]
 
     def describe(self) -> dict[str, Any]:
         return {

@@ -10,6 +10,7 @@ from ...errors import CellError
 from ...support.arrays import Ints
 from ...support.corrections import corrected
 from ...support.datasets_internals import get_formatter
+from ...support.remote import is_fault
 from .base import Reader
 from .memory import chunks_of
 from .offsets import check_throughout
@@ -38,4 +39,6 @@ class Formatted(Reader):
         except (ImportError, MemoryError):
             raise
         except Exception as error:
+            if is_fault(error):
+                raise
             raise CellError(f"{type(error).__name__}: {error}") from error

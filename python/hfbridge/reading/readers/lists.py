@@ -6,8 +6,8 @@ import numpy as np
 
 from ...errors import CellError
 from ...support.arrays import Ints
-from .base import Reader, expand_runs, split
-from .bounds import Bounds
+from .base import Extents, Reader, expand_runs, split
+from .bounds import Bounds, outer_bounds
 
 
 class Lists(Reader):
@@ -29,6 +29,9 @@ class Lists(Reader):
         if self.length is None:
             return split(flat, lengths)
         return flat.reshape(len(positions), self.length, *flat.shape[1:])
+
+    def extents(self, starts: Ints, stops: Ints) -> Extents:
+        return self.items.extents(*outer_bounds(self.bounds, starts, stops))
 
     def describe(self) -> dict[str, Any]:
         bounds, items = self.bounds.describe(), self.items.describe()

@@ -72,6 +72,7 @@ class Span:
         self.bytes = memoryview(pa.foreign_buffer(self.address, size, base=held)).cast("B")
         places = [b.address - self.address if b is not None and b.size else 0 for b in buffers]
         self.starts: Ints = np.array(places or [0], dtype=np.int64)
+        self.stops: Ints = self.starts + ([b.size if b is not None else 0 for b in buffers] or 0)
 
     def window(self, dtype: np.dtype[Any], stride: int) -> Array:
         """Items that may overlap, one every `stride` bytes. `take` on it would copy it all."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...support.arrays import Array, Ints
 from ...support.masked import masked
-from .base import Reader
+from .base import Extents, Reader
 from .bits import Bits
 
 
@@ -24,6 +24,12 @@ class Nullable(Reader):
     def cells(self, positions: Ints) -> list[Any]:
         valid = self.valid.take(positions)
         return spread(self.values.cells(positions[valid]), valid)
+
+    def prepare(self, positions: Ints) -> None:
+        self.values.prepare(positions[self.valid.take(positions)])
+
+    def extents(self, starts: Ints, stops: Ints) -> Extents:
+        return self.values.extents(starts, stops)
 
     def describe(self) -> dict[str, Any]:
         valid, values = self.valid.describe(), self.values.describe()

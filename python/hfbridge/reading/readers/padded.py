@@ -11,7 +11,7 @@ from ...errors import CellError
 from ...support.arrays import Array, Ints
 from ...support.masked import Masked
 from .audio import Audio
-from .base import Reader
+from .base import Extents, Reader
 from .bits import Bits
 from .fixed import Fixed
 from .lists import Lists
@@ -126,6 +126,10 @@ class Padded(Reader):
             batch = Masked(batch, False)
         batch[filled] = flat
         return batch
+
+    def extents(self, starts: Ints, stops: Ints) -> Extents:
+        is_bulk = self.part == "values" and isinstance(self.source, Reader)
+        return self.source.extents(starts, stops) if is_bulk else []
 
     def describe(self) -> dict[str, Any]:
         valid, lists = self.valid and self.valid.describe(), self.source.describe()

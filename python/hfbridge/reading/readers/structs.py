@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...support.arrays import Ints
-from .base import Reader
+from .base import Extents, Reader
 
 
 class Structs(Reader):
@@ -17,6 +17,9 @@ class Structs(Reader):
         return [
             dict(zip(self.fields, position, strict=True)) for position in zip(*columns, strict=True)
         ]
+
+    def extents(self, starts: Ints, stops: Ints) -> Extents:
+        return [each for field in self.fields.values() for each in field.extents(starts, stops)]
 
     def describe(self) -> dict[str, Any]:
         fields = {name: reader.describe() for name, reader in self.fields.items()}

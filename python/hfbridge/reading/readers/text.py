@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from ...errors import CellError
 from ...support.arrays import Ints
-from .base import Reader
-from .bounds import Offsets, Views
+from .base import Extents, Reader
+from .bounds import Offsets, Views, outer_bounds
 from .memory import Span
 from .offsets import STRINGS, VIEWS
 
@@ -32,6 +32,12 @@ class Text(Reader):
         except UnicodeDecodeError as error:
             position = int(positions[views.index(memoryview(error.object))])
             raise CellError(f"the string is not UTF-8 ({error.reason})", None, position) from None
+
+    def extents(self, starts: Ints, stops: Ints) -> Extents:
+        if isinstance(self.bounds, Views):
+            return []
+        first, last = outer_bounds(self.bounds, starts, stops)
+        return [(first + self.span.address, last - first)]
 
     def describe(self) -> dict[str, Any]:
         bounds = self.bounds.describe()

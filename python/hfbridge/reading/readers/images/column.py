@@ -13,6 +13,7 @@ from ....images.options import ImageOptions
 from ....images.store import Store
 from ....support.arrays import Ints
 from ....support.cached import cached_property
+from ..base import Extents, expand_runs
 from ..files import Files
 
 
@@ -39,6 +40,22 @@ class ImageColumn:
             with contextlib.suppress(OSError):
                 collection.opened.setdefault(name, Store(folder, name, collection.numbering.total))
         return collection.opened.get(name)
+
+    def unstored(self, positions: Ints) -> Ints:
+        store = self.store
+        return (
+            positions
+            if store is None
+            else positions[store.slots.take(self.numbers(positions)) == 0]
+        )
+
+    def expect(self, positions: Ints) -> None:
+        if self.files.has_urls:
+            self.files.expect(self.unstored(positions))
+
+    def extents(self, starts: Ints, stops: Ints) -> Extents:
+        positions = self.unstored(expand_runs(starts, stops))
+        return self.files.data.extents(positions, positions + 1)
 
     def stamps(self, positions: Ints) -> Ints:
         """A number for each image that changes when its file does."""

@@ -11,7 +11,7 @@ from ....errors import CellError
 from ....images import decode, headers, native
 from ....support import recycled
 from ....support.arrays import Array, Ints
-from ..base import Reader
+from ..base import Extents, Reader
 from .column import ImageColumn
 from .sizes import Layout
 from .task import Task, keep
@@ -29,10 +29,16 @@ def addresses_in(batch: Array | list[Array]) -> Ints:
 
 
 class Images(Reader):
-    """Images of any size: a list of arrays."""
+    """Images of any size: a list of arrays, or with `stacks_alike` one array if they fit one."""
 
-    def __init__(self, column: ImageColumn) -> None:
-        self.column = column
+    def __init__(self, column: ImageColumn, stacks_alike: bool = False) -> None:
+        self.column, self.stacks_alike = column, stacks_alike
+
+    def prepare(self, positions: Ints) -> None:
+        self.column.expect(positions)
+
+    def extents(self, starts: Ints, stops: Ints) -> Extents:
+        return self.column.extents(starts, stops)
 
     def take(self, positions: Ints) -> Any:
         task = Task(self.column, positions, decode.PLAIN_USE)
@@ -41,7 +47,8 @@ class Images(Reader):
         images = [np.empty(shape[: 2 + (shape[2] > 1)], np.uint8) for shape in shapes.tolist()]
         for index, pixels in task.run(addresses_in(images) * known).items():
             images[index] = pixels
-        return images
+        alike = self.stacks_alike and len({(image.shape, image.dtype) for image in images}) == 1
+        return np.stack(images) if alike else images
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "python", "reader": self, "cell": "array"}
@@ -133,15 +140,21 @@ class StackedImages(Images):
         return None if stored else self.task(positions)
 
     def prepare(self, positions: Ints) -> None:
-        if not len(self._units) or self._size > _SMALL or not native.library():
+        super().prepare(positions)
+        if (
+            self.column.files.has_urls
+            or not len(self._units)
+            or self._size > _SMALL
+            or not native.library()
+        ):
             return
         positions = positions[: _AHEAD // self._size]
         if np.count_nonzero(self._units.take(positions)) < len(positions):
             with contextlib.suppress(CellError):  # it is raised when its own batch is read
-                column, store = self.column, self.column.store
+                store = self.column.store
                 assert store is not None
                 positions = np.sort(positions)
-                absent = positions[store.slots.take(column.numbers(positions)) == 0]
+                absent = self.column.unstored(positions)
                 if store.room() >= len(absent) * self._size:
                     self.task(absent).run_kernels(None)
                 self._look_up(positions)

@@ -13,6 +13,7 @@ from ....images.options import array_layout
 from ....images.store import open_shared
 from ....support import progress, scratch
 from ....support.arrays import Ints
+from ....support.remote import is_fault
 from ..scan import Part, present_positions
 from .column import ImageColumn
 
@@ -75,11 +76,14 @@ def _read(column: ImageColumn, positions: Ints) -> Ints:
 
     def work(start: int, stop: int) -> None:
         for index, source in zip(rest[start:stop], sources[start:stop], strict=True):
-            # A bad image raises when its own row is read.
-            with contextlib.suppress(Exception), files.open(source) as file:
-                height, width, mode = decode.size_and_mode(file)
+            try:
+                with files.open(source) as file:
+                    height, width, mode = decode.size_and_mode(file)
                 if max(height, width) >> _SIDE_BITS == 0:
                     facts[index] = _packed(height, width, MODES.index(mode))
+            except Exception as error:  # a bad image raises when its own row is read
+                if is_fault(error):
+                    raise
 
     # Threads gain only where they wait for files.
     pool.run(work, len(rest), len(rest) + 1 if embedded.all() else 8, "Reading image sizes")

@@ -10,8 +10,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from ..support.arrays import Array, Ints
-from ..support.splitmix import MASK, MIX_1, MIX_2, bits_at, derive_key, uniform
+from .arrays import Array, Ints
+from .splitmix import MASK, MIX_1, MIX_2, bits_at, derive_key, uniform
 
 Order = Callable[[int, int], Ints]  # the rows at the places `start` to `stop`
 

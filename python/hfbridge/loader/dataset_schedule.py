@@ -1,0 +1,79 @@
+"""The schedule of a dataset: any row can be read at any time."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..api.dataset import Dataset
+from ..reading.files import check_unchanged
+from ..reading.view import View
+from ..support import order
+from ..support.cached import cached_property
+from ..support.checks import check_int
+from . import sampling, state
+from .schedule import Schedule, Steps
+
+_PLANNED_ROWS = 1 << 14  # enough to hide numpy's cost per call, and still in the CPU's cache
+_PLANNED_BYTES = 1 << 26  # the kernel may be asked to fetch all of them at once
+
+
+class DatasetSchedule(Schedule):
+    def __init__(self, dataset: Dataset, given: Mapping[str, Any]) -> None:
+        super().__init__(dataset, given)
+        weights, balance, num_samples = given["weights"], given["balance"], given["num_samples"]
+        self._weights = self._lengths = None
+        if weights is not None or balance is not None:
+            self._weights = sampling.cumulative_weights(dataset, weights, balance)
+        elif num_samples is not None:
+            raise ValueError("num_samples needs weights or balance")
+        self.group_by_length = given["group_by_length"]
+        if self.group_by_length is not None:
+            self._lengths = sampling.length_reader(dataset, self.group_by_length)
+        self._count = (
+            len(dataset) if num_samples is None else check_int("num_samples", num_samples, 1)
+        )
+
+    @property
+    def count(self) -> int:
+        return self._count
+
+    def _planned(self) -> Iterator[Steps]:
+        view = self.dataset._view()
+        check_unchanged(view.source.opened, may_be_replaced=True)
+        return self._steps_from(view, self._order(), self._start)
+
+    def _order(self) -> order.Order:
+        if self._weights is not None:
+            rows = order.drawn(self._weights, self._key(order.DRAW))
+        else:
+            rows = self._arranged(self.count, order.SHUFFLE)
+        if self._lengths is None:
+            return rows
+        key = None if rows is order.in_order else self._key(order.POOL)
+        return order.by_length(rows, self.count, self._lengths, self.batch_size, key)
+
+    def _steps_from(self, view: View, rows: order.Order, start: int) -> Iterator[Steps]:
+        end = start + self._usable(self.count - start)
+        fitting = self.world_size * _PLANNED_BYTES // max(view.source.bytes_per_row, 1)
+        size = self._step * -(-max(min(_PLANNED_ROWS, fitting), 1) // self._step)
+        for first in range(start, end, size):
+            stop = min(first + size, end)
+            own = self._own(rows(first, stop))
+            if rows is not order.in_order or view.source.indices is not None:
+                view.advise(own)
+            yield self._steps_of(view, own, first, stop)
+
+    @cached_property
+    def _weights_hash(self) -> str | None:
+        return (
+            None
+            if self._weights is None
+            else state.short_hash(self._weights.astype("<f8").tobytes())
+        )
+
+    def _own_settings(self) -> dict[str, Any]:
+        settings: dict[str, Any] = {}
+        if self._weights_hash is not None:
+            settings |= {"weights": self._weights_hash, "num_samples": self.count}
+        if self.group_by_length is not None:
+            settings["group_by_length"] = self.group_by_length
+        return settings

@@ -1,0 +1,151 @@
+"""Parquet and Arrow files as groups of rows, each of which can be fetched by itself."""
+
+import io
+import os
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..support import remote
+
+_BATCH_ROWS = 1 << 13
+_GAP = 1 << 14  # bytes between two wanted columns that cost less to fetch than a second request
+
+
+class File(io.RawIOBase):
+    """A local or a remote file, of which only the bytes that are asked for are fetched."""
+
+    def __init__(self, path: str, size: int | None) -> None:
+        self.path, self.is_remote, self._at = path, size is not None, 0
+        self.size = os.path.getsize(path) if size is None else size
+        self.held: dict[int, bytes] = {}  # by offset
+
+    def between(self, start: int, stop: int) -> bytes:
+        if start >= (stop := min(stop, self.size)):
+            return b""
+        for first, data in self.held.items():
+            if first <= start and stop <= first + len(data):
+                return data[start - first : stop - first]
+        if self.is_remote:
+            return remote.fetch(self.path, start, stop)
+        with open(self.path, "rb", buffering=0) as file:
+            file.seek(start)
+            return file.read(stop - start)
+
+    def read(self, size: int | None = -1) -> bytes:
+        data = self.between(self._at, self.size if size is None or size < 0 else self._at + size)
+        self._at += len(data)
+        return data
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._at = (0, self._at, self.size)[whence] + offset
+        return self._at
+
+
+class Layout:
+    """`ends` has the number of rows up to the end of each group."""
+
+    ends: Any
+    nbytes: int  # that it holds in memory
+
+    def group(self, file: File, number: int, columns: list[str] | None) -> Iterator[pa.Table]:
+        raise NotImplementedError
+
+
+class ParquetLayout(Layout):
+    def __init__(self, file: File, guess: int) -> None:
+        """`guess` is how many bytes to fetch at first. Arrow would take 64 KiB of every file."""
+        tail = file.between(max(file.size - guess, 0), file.size)
+        self.nbytes = size = int.from_bytes(tail[-8:-4], "little") + 8
+        if tail[-4:] != b"PAR1" or size > file.size:
+            raise pa.ArrowInvalid("it is not a Parquet file, or it is cut short")
+        tail = file.between(file.size - size, file.size - len(tail)) + tail[-size:]
+        self._metadata = metadata = pq.read_metadata(pa.BufferReader(tail))
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        self.ends = np.cumsum([group.num_rows for group in groups], dtype=np.int64)
+
+    def group(self, file: File, number: int, columns: list[str] | None) -> Iterator[pa.Table]:
+        if file.is_remote:
+            file.held = {a: file.between(a, b) for a, b in self._spans(number, columns)}
+        # On no thread of Arrow's: one that calls Python as it exits aborts the process.
+        source = file if file.is_remote else file.path
+        with pq.ParquetFile(source, metadata=self._metadata, pre_buffer=False) as reader:
+            for batch in reader.iter_batches(_BATCH_ROWS, [number], columns, not file.is_remote):
+                yield pa.Table.from_batches([batch])
+
+    def _spans(self, number: int, columns: list[str] | None) -> list[list[int]]:
+        group, spans = self._metadata.row_group(number), list[list[int]]()
+        for chunk in map(group.column, range(group.num_columns)):
+            if columns is None or f"{chunk.path_in_schema}.".startswith(
+                tuple(f"{c}." for c in columns)
+            ):
+                start = min(
+                    filter(None, (chunk.dictionary_page_offset, chunk.data_page_offset)), default=0
+                )
+                if not spans or not 0 <= start - spans[-1][1] <= _GAP:
+                    spans.append([start, start])
+                spans[-1][1] = start + chunk.total_compressed_size
+        return spans
+
+
+class ArrowLayout(Layout):
+    """The stream format has no index, so this goes from the header of each message to the next."""
+
+    def __init__(self, file: File, guess: int) -> None:
+        self._heads: list[tuple[int, int]] = []  # the schema, and any dictionaries
+        self._batches: list[tuple[int, int]] = []
+        at, rows, header = 8 * (file.between(0, 6) == b"ARROW1"), [], 512
+        while len(data := file.between(at, at + header)) >= 8 and data[4:8] != bytes(4):
+            header = 8 + int.from_bytes(data[4:8], "little")
+            if data[:4] != b"\xff" * 4 or at + header > file.size:
+                raise pa.ArrowInvalid("it is not an Arrow file, or it is cut short")
+            count, body = _parse_message(
+                (data + file.between(at + len(data), at + header))[8:header]
+            )
+            (self._heads if count is None else self._batches).append((at, at := at + header + body))
+            rows += [] if count is None else [count]
+        self.ends, self.nbytes = np.cumsum(rows, dtype=np.int64), 100 * len(rows)
+        self._head_bytes = [file.between(*span) for span in self._heads]
+
+    def group(self, file: File, number: int, columns: list[str] | None) -> Iterator[pa.Table]:
+        start, stop = self._batches[number]
+        heads = (
+            data for data, (at, _) in zip(self._head_bytes, self._heads, strict=True) if at < start
+        )
+        table = pa.ipc.open_stream(b"".join([*heads, file.between(start, stop)])).read_all()
+        table.validate(full=True)
+        yield table
+
+
+def _parse_message(data: bytes) -> tuple[int | None, int]:
+    """From a flatbuffer `Message`: its rows, if it is a record batch, and the size of its body."""
+
+    def number(code: str, at: int) -> int:
+        return struct.unpack_from(f"<{code}", data, at)[0] if at else 0
+
+    def field(table: int, index: int) -> int:
+        fields, entry = table - number("i", table), 4 + 2 * index
+        offset = (
+            number("H", fields + entry) if entry < struct.unpack_from("<H", data, fields)[0] else 0
+        )
+        return offset and table + offset
+
+    try:
+        message = int.from_bytes(data[:4], "little")
+        kind, header, body = (field(message, index) for index in (1, 2, 3))
+        is_batch = number("B", kind) == 3
+        rows = number("q", field(header + number("I", header), 0)) if is_batch else None
+        if min(rows or 0, number("q", body)) >= 0:
+            return rows, number("q", body)
+    except struct.error:
+        pass
+    raise pa.ArrowInvalid("the header of one of its messages is damaged")

@@ -1,0 +1,141 @@
+"""One rank's share of a stream, so that it fetches no other's."""
+
+import copy
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..reading.tables import copy_rows
+from ..support import order
+from ..support.splitmix import derive_key
+from ..support.stage_internals import kind, stages_under
+from .blocks import BLOCK_ROWS, reordered
+from .build import Builder
+from .counted import Counted, Ranges, counted, cut, locate
+from .interleave import Interleaved
+from .mapping import Mapped, Runner
+from .nodes import Source, Span
+from .pieces import Feed, Node, rows_of
+from .to_arrow import ToArrow
+
+LANES = 4  # runs or files that a shuffle reads side by side. Each holds a few row groups in memory
+
+
+def shuffles(top: Any) -> bool:
+    return any(kind(stage) == "shuffle" for stage in stages_under(top))
+
+
+def runs_in_order(rows: Counted, key: int | None) -> Any:
+    runs = np.stack([rows.edges[:-1], rows.edges[1:]], 1)
+    return runs if key is None else runs[order.shuffled(len(runs), key)(0, len(runs))]
+
+
+def _feed(node: Callable[[Ranges], Node], ranges: Ranges, first: int, stop: int) -> Feed:
+    """Only the range that holds the last wanted row is read on past it."""
+    return Feed(node(ranges[: locate(ranges, 0, stop - 1)[0] + 1]).read(*locate(ranges, 0, first)))
+
+
+def in_order(
+    node: Callable[[Ranges], Node], ranges: Ranges, first: int, stop: int
+) -> Iterator[pa.Table]:
+    """With the ranges end to end, their rows from `first` to `stop`."""
+    feed = _feed(node, ranges, first, stop)
+    for at in range(first, stop, BLOCK_ROWS):
+        yield rows_of(feed.take(min(BLOCK_ROWS, stop - at)))
+
+
+def mixed(
+    node: Callable[[Ranges], Node], ranges: Ranges, size: int, key: int, first: int, stop: int
+) -> Iterator[pa.Table]:
+    """Places `first` to `stop` of a shuffled order of these rows.
+
+    The ranges are dealt into lanes. Each window of about `size` rows takes a like part of every
+    lane, so what a window holds can be worked out without reading those before it.
+    """
+    lanes = [ranges[lane::LANES] for lane in range(min(LANES, len(ranges)))]
+    lengths = [sum(b - a for a, b in lane) for lane in lanes]
+    windows = -(-sum(lengths) // size)
+
+    def before(window: int) -> list[int]:
+        return [length * window // windows for length in lengths]
+
+    start = bisect_right(range(windows), first, key=lambda window: sum(before(window))) - 1
+    end = bisect_right(range(windows), stop - 1, key=lambda window: sum(before(window)))
+    feeds = [_feed(node, *each) for each in zip(lanes, before(start), before(end), strict=True)]
+    for window in range(start, end):
+        counts = (b - a for a, b in zip(before(window), before(window + 1), strict=True))
+        if pieces := [
+            p for feed, count in zip(feeds, counts, strict=True) for p in feed.take(count)
+        ]:
+            at, count = sum(before(window)), sum(len(piece.rows) for piece in pieces)
+            places = order.shuffled(count, derive_key(key, window))
+            yield from reordered(rows_of(pieces), places, max(first - at, 0), min(stop - at, count))
+
+
+class ShareBuilder(Builder):
+    """Its nodes read one rank's part of each source. A `key` shuffles the shards."""
+
+    rank, world_size = 0, 1
+    key: int | None = None
+    draw_key = 0  # for the draws of interleaving
+
+    def of_rank(self, rank: int, world_size: int, key: int | None, draw_key: int) -> "ShareBuilder":
+        result = copy.copy(self)
+        result.rank, result.world_size, result.key, result.draw_key = (
+            rank,
+            world_size,
+            key,
+            draw_key,
+        )
+        return result
+
+    def node(self, stage: Any, to_arrow: ToArrow | None = None) -> Node:
+        match kind(stage):
+            case "shuffle":  # the loader shuffles in its place
+                return self.node(stage.ex_iterable)
+            case "source" | "take" | "skip" if rows := counted(self, stage):
+                total = int(rows.edges[-1])
+                first, stop = (
+                    total * rank // self.world_size for rank in (self.rank, self.rank + 1)
+                )
+                ranges = cut(runs_in_order(rows, self.key), first, max(stop, first + 1))
+                return self._side_by_side(ranges, rows.node)
+            case "take" | "skip":  # which rows those are depends on all the shards before them
+                return self.whole(stage)
+        return super().node(stage, to_arrow)
+
+    def source(self, stage: Any) -> Node:
+        shards = self.shards(stage)
+        count, ranks = shards.count, self.world_size
+        numbers = (order.in_order if self.key is None else order.shuffled(count, self.key))(
+            0, count
+        )
+        spans = list(map(Span, numbers[self.rank % count :: ranks].tolist()))
+        node = self._side_by_side(spans, lambda lane: Source(shards, lane, self.ahead))
+        # With fewer shards than ranks, those that have the same one take turns at its rows.
+        return _every(node, self.rank // count, len(range(self.rank % count, ranks, count)))
+
+    def _side_by_side(self, parts: Any, node: Callable[[Any], Node]) -> Node:
+        if self.key is None or len(parts) < 2:
+            return node(parts)
+        return Interleaved([node(parts[lane::LANES]) for lane in range(min(LANES, len(parts)))])
+
+    def generator(self, stage: Any) -> Any:
+        seed = copy.deepcopy(stage.generator).integers(1 << 63)
+        return np.random.default_rng([seed, self.draw_key, self.rank])
+
+    def whole(self, stage: Any) -> Node:
+        return _every(super().whole(stage), self.rank, self.world_size)
+
+
+def _every(node: Node, first: int, step: int) -> Node:
+    def chosen(rows: Any, index: int) -> Any:
+        places = np.arange((first - index) % step, len(rows), step)
+        if isinstance(rows, list) or not len(places):
+            return [rows[place] for place in places]
+        return copy_rows(rows, places)
+
+    return node if step == 1 else Mapped(node, Runner(chosen), None)

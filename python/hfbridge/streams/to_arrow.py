@@ -1,0 +1,86 @@
+"""From the rows that a stage gives to a table with the stream's features."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import datasets
+import pyarrow as pa
+from PIL import Image
+
+from ..images.encode import lossless
+from ..reading.tables import checked
+from ..support import stage_internals as stages
+from ..support.audio import Clip
+from ..support.datasets_internals import TypedSequence
+from ..support.features import holds_audio, innermost, undecoded
+from ..support.from_arrays import storable
+from .blocks import join
+
+
+def had_audio(top: Any) -> bool:
+    """A `map` makes a stream forget its features, but the stages before it have them."""
+    return any(holds_audio(stage.features) for stage in stages.stages_under(top))
+
+
+class ToArrow(NamedTuple):
+    features: datasets.Features | None
+    typed: bool  # whether the stage has already given its rows their features
+    audio: bool
+
+    def __call__(self, rows: stages.Rows) -> pa.Table:
+        features = self.features
+        if not isinstance(rows, list):
+            if features is None:
+                return checked(rows)
+            if not rows.schema.equals(schema := features.arrow_schema):
+                rows = join(
+                    stages.run_over(checked(rows), False, None, [stages.typing_stage(features)], 0)
+                )
+            return checked(rows.replace_schema_metadata(schema.metadata))
+        if features is not None and not self.typed:
+            # Decoded images would then be compressed a second time.
+            rows = stages.run_over(rows, False, None, [stages.typing_stage(undecoded(features))], 0)
+        return _from_rows(rows, features, self.audio)
+
+
+def _from_rows(
+    rows: list[dict[str, Any]], features: datasets.Features | None, audio: bool
+) -> pa.Table:
+    columns, found = {}, {}
+    for name in dict.fromkeys([*(features or ()), *(name for row in rows for name in row)]):
+        cells = [row.get(name) for row in rows]
+        feature = (features or {}).get(name) or _media_feature(cells, audio)
+        try:
+            typed = TypedSequence(
+                [_storable(cell, innermost(feature)) for cell in cells], type=feature
+            )
+            columns[name], found[name] = pa.array(typed), feature or typed.get_inferred_type()
+        except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"column {name!r} of the stream holds values that Arrow cannot ({error}); "
+                "with_format(None) gives them as they are"
+            ) from error
+    return pa.table(columns, metadata=datasets.Features(found).arrow_schema.metadata)
+
+
+def _media_feature(cells: Sequence[Any], audio: bool) -> Any:
+    """After a `map`, the features of a stream are unknown, and its images and audio are decoded."""
+    first = next((cell for cell in cells if cell is not None), None)
+    if isinstance(first, list) and (inner := _media_feature(first, audio)):
+        return datasets.List(inner)
+    if audio and isinstance(first, dict) and first.keys() == {"array", "sampling_rate"}:
+        kept = (cell is None or (isinstance(cell, Clip) and cell.is_unchanged()) for cell in cells)
+        return first.feature if isinstance(first, Clip) and all(kept) else datasets.Audio()
+    return datasets.Image() if isinstance(first, Image.Image) else None
+
+
+def _storable(cell: Any, feature: Any = None) -> Any:
+    if isinstance(cell, Image.Image):
+        return {"bytes": lossless(cell), "path": None}
+    if isinstance(cell, dict):
+        if isinstance(feature, datasets.Audio):
+            return feature.encode_example(cell if isinstance(cell, Clip) else storable(cell))
+        return {name: _storable(value) for name, value in cell.items()}
+    if isinstance(cell, list) and cell and not isinstance(cell[0], int | float | str):
+        return [_storable(item, feature) for item in cell]
+    return storable(cell)
