@@ -65,6 +65,10 @@ def generated(kind: str, results: Results, source: str, command: list[str]) -> N
         results.at_most(
             f"{name}, later epochs: Julia's time over Python's", t[JULIA] / t[NUMPY], 1.5
         )
+        if kind == "tokens":
+            results.at_most(
+                f"{name}: time over bare numpy.take", t[NUMPY] / t["bare numpy.take"], 2.5
+            )
         _reads(results, data, julia)
         _scaling(results, data, large, julia)
 

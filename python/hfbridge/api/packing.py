@@ -15,8 +15,9 @@ from ..streams.packing import Packing
 from ..support import progress, scratch
 from ..support import stage_internals as stages
 from ..support.datasets_internals import Hasher, cache_path, fingerprint, set_fingerprint
+from ..support.ordered import in_background
 
-_DOCUMENTS = 1 << 14  # whose lengths are looked at together
+_DOCUMENTS = 1 << 12  # that are found together
 
 
 def packed_stream(hf: datasets.IterableDataset, packing: Packing) -> datasets.IterableDataset:
@@ -57,7 +58,7 @@ def _write(sink: Any, source: Source, packing: Packing, features: datasets.Featu
     def documents(advance: Any) -> Any:
         for first in range(0, source.length, _DOCUMENTS):
             rows = np.arange(first, min(first + _DOCUMENTS, source.length))
-            yield from packing.documents(source, rows, [0, first])
+            yield packing.documents(source, rows, [0, first])
             advance(len(rows))
 
     schema = features.arrow_schema
@@ -65,5 +66,5 @@ def _write(sink: Any, source: Source, packing: Packing, features: datasets.Featu
         pa.ipc.new_stream(sink, schema) as writer,
         progress.counting(source.length, "Packing") as advance,
     ):
-        for _, table in packing.rows(documents(advance)):
+        for _, table in in_background(packing.rows(documents(advance)), 2):
             writer.write_table(table.replace_schema_metadata(schema.metadata))

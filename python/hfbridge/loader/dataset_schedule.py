@@ -7,13 +7,14 @@ from ..api.dataset import Dataset
 from ..reading.files import check_unchanged
 from ..reading.view import View
 from ..support import order
+from ..support.arrays import Ints
 from ..support.cached import cached_property
 from ..support.checks import check_int
 from . import sampling, state
 from .schedule import Schedule, Steps
 
 _PLANNED_ROWS = 1 << 14  # enough to hide numpy's cost per call, and still in the CPU's cache
-_PLANNED_BYTES = 1 << 26  # the kernel may be asked to fetch all of them at once
+_ADVISED_ROWS = 128  # enough to keep a disk busy
 
 
 class DatasetSchedule(Schedule):
@@ -53,14 +54,24 @@ class DatasetSchedule(Schedule):
 
     def _steps_from(self, view: View, rows: order.Order, start: int) -> Iterator[Steps]:
         end = start + self._usable(self.count - start)
-        fitting = self.world_size * _PLANNED_BYTES // max(view.source.bytes_per_row, 1)
-        size = self._step * -(-max(min(_PLANNED_ROWS, fitting), 1) // self._step)
+        size = self._step * -(-_PLANNED_ROWS // self._step)
+        is_scattered = rows is not order.in_order or view.source.indices is not None
         for first in range(start, end, size):
             stop = min(first + size, end)
             own = self._own(rows(first, stop))
-            if rows is not order.in_order or view.source.indices is not None:
-                view.advise(own)
-            yield self._steps_of(view, own, first, stop)
+            if is_scattered and view.is_on_disk(own):
+                yield from self._advised(view, own, first, stop)
+            else:
+                yield self._steps_of(view, own, first, stop)
+
+    def _advised(self, view: View, rows: Ints, first: int, stop: int) -> Iterator[Steps]:
+        """A few steps at a time, while the kernel fetches the next few."""
+        size, ranks = self.batch_size * -(-_ADVISED_ROWS // self.batch_size), self.world_size
+        view.advise(rows[:size])
+        for at in range(0, len(rows), size):
+            view.advise(rows[at + size : at + 2 * size])
+            places = first + at * ranks, min(first + (at + size) * ranks, stop)
+            yield self._steps_of(view, rows[at : at + size], *places)
 
     @cached_property
     def _weights_hash(self) -> str | None:

@@ -15,10 +15,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..support.arrays import Ints
-from .readers.base import Extents, Reader
+from .readers.base import Extents
 
-_TRIED = 32  # rows or chunks
+_TRIED = 32  # chunks
 _MOST = 1 << 17  # bytes for one call, as the kernel reads no more than its read-ahead for it
 
 
@@ -34,7 +33,7 @@ def _system() -> tuple[Any, Callable[[], int]] | None:
     return madvise, lambda: resource.getrusage(resource.RUSAGE_THREAD).ru_inblock
 
 
-def _advise(extents: Extents) -> bool:
+def advise(extents: Extents) -> bool:
     """Whether any of them had to be read."""
     if (system := _system()) is None or not extents:
         return False
@@ -42,23 +41,13 @@ def _advise(extents: Extents) -> bool:
     starts, stops = starts[sizes > 0], (starts + sizes)[sizes > 0]
     madvise, blocks = system
     before, reached = blocks(), 0
-    for start, stop in sorted(zip((starts & -mmap.PAGESIZE).tolist(), stops.tolist(), strict=True)):
+    for start, stop in sorted(
+        zip((starts & -mmap.PAGESIZE).tolist(), (-(-stops & -mmap.PAGESIZE)).tolist(), strict=True)
+    ):
         for first in range(max(start, reached), stop, _MOST):
             madvise(first, min(stop - first, _MOST), mmap.MADV_WILLNEED)
-        reached = max(reached, -(-stop // mmap.PAGESIZE) * mmap.PAGESIZE)
+        reached = max(reached, stop)
     return blocks() > before
-
-
-def advise_rows(readers: Sequence[Reader], positions: Ints) -> None:
-    def extents(some: Ints, readers: Sequence[Reader]) -> Extents:
-        return [each for reader in readers for each in reader.extents(some, some + 1)]
-
-    # Each reader is tried on rows of its own, so that a wide table costs no more.
-    count = max(_TRIED // max(len(readers), 1), 2)
-    for number, reader in enumerate(readers):
-        if _advise(extents(positions[number * count % max(len(positions), 1) :][:count], [reader])):
-            _advise(extents(positions, readers))
-            return
 
 
 def advise_headers(chunks: Sequence[pa.Array]) -> None:
@@ -68,8 +57,8 @@ def advise_headers(chunks: Sequence[pa.Array]) -> None:
         found = [(b.address, b.size) for chunk in some for b in _offsets(chunk)]
         return [tuple(np.array(found).T)] if found else []
 
-    if _advise(extents(chunks[:: -(-len(chunks) // _TRIED) or 1])):
-        _advise(extents(chunks))
+    if advise(extents(chunks[:: -(-len(chunks) // _TRIED) or 1])):
+        advise(extents(chunks))
 
 
 def _offsets(array: pa.Array) -> list[pa.Buffer]:

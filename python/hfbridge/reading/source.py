@@ -104,12 +104,6 @@ class Source:
         """The position of each row, where `shuffle`, `select` or `filter` left one. Unchecked."""
         return self._narrowed[1]
 
-    @cached_property
-    def bytes_per_row(self) -> int:
-        """Roughly, and 0 unless they are in files."""
-        sizes = (file.size for file in self.opened.values() if file)
-        return sum(sizes) // max(len(self.stored), 1)
-
     def positions(self, rows: Ints) -> Ints:
         if (mapping := self.mapping) is None:
             return rows

@@ -28,6 +28,8 @@ from .readers.scan import History
 from .source import Source
 from .tables import copy_rows
 
+_TRIED_CELLS = 32
+
 
 class View:
     def __init__(
@@ -177,12 +179,19 @@ class View:
                 if self.format.native and (holds_images(feature) or holds_audio(feature)):
                     self.output(name).reader.prepare(self.source.positions(rows))
 
-    def advise(self, rows: Ints) -> None:
-        """Ask the kernel for these scattered rows, if they are not in memory."""
+    def is_on_disk(self, rows: Ints) -> bool:
+        """Whether some of a few of these rows are not in memory."""
+        return self.advise(rows[: max(_TRIED_CELLS // (len(self.names) or 1), 2)])
+
+    def advise(self, rows: Ints) -> bool:
+        """Ask the kernel for these rows, and tell whether it had to read any."""
         with contextlib.suppress(CellError, RowError):
             if self.source.opened and self.format.native:
-                positions = self.source.positions(rows)
-                paging.advise_rows([output.reader for output in self.outputs.values()], positions)
+                starts, outputs = self.source.positions(rows), self.outputs.values()
+                return paging.advise(
+                    [e for o in outputs for e in o.reader.extents(starts, starts + 1)]
+                )
+        return False
 
     def column(self, name: str, rows: Ints) -> Any:
         output = self.output(name)

@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 
 from ..support import remote
 
-_BATCH_ROWS = 1 << 13
+_WHOLE_BYTES = 1 << 25  # a larger group is decoded in batches
+_BATCH_ROWS = 1 << 12
 _GAP = 1 << 14  # bytes between two wanted columns that cost less to fetch than a second request
 
 
@@ -76,11 +77,14 @@ class ParquetLayout(Layout):
     def group(self, file: File, number: int, columns: list[str] | None) -> Iterator[pa.Table]:
         if file.is_remote:
             file.held = {a: file.between(a, b) for a, b in self._spans(number, columns)}
-        # On no thread of Arrow's: one that calls Python as it exits aborts the process.
         source = file if file.is_remote else file.path
-        with pq.ParquetFile(source, metadata=self._metadata, pre_buffer=False) as reader:
-            for batch in reader.iter_batches(_BATCH_ROWS, [number], columns, not file.is_remote):
-                yield pa.Table.from_batches([batch])
+        reader = pq.ParquetFile(source, metadata=self._metadata, pre_buffer=False)
+        # A remote file is read on no thread of Arrow's: one that calls Python at exit aborts.
+        threads = not file.is_remote and self._metadata.num_columns > 1
+        if self._metadata.row_group(number).total_byte_size < _WHOLE_BYTES:
+            yield reader.read_row_group(number, columns, threads)
+        else:
+            yield from map(pa.table, reader.iter_batches(_BATCH_ROWS, [number], columns, threads))
 
     def _spans(self, number: int, columns: list[str] | None) -> list[list[int]]:
         group, spans = self._metadata.row_group(number), list[list[int]]()

@@ -1,13 +1,13 @@
 """Documents of any length as rows of one length.
 
-Both strategies come down to *pieces*: runs of tokens that lie side by side in a row, and whose
+Both strategies come down to *segments*: runs of tokens that lie side by side in a row, and whose
 positions count from 0.
 """
 
-import itertools
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import datasets
@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import CellError, require_name
+from ..reading.readers.fixed import Fixed
 from ..reading.readers.nullable import without_nulls
 from ..reading.readers.padded import Padding
 from ..reading.source import Source
@@ -28,10 +29,8 @@ _STREAMED_ROWS = 64  # for "concat", whose result does not depend on it: resumin
 
 
 class Documents(NamedTuple):
-    """Some documents, with the tokens of each column end to end."""
-
     lengths: Ints
-    tokens: dict[str, Array]
+    tokens: dict[str, list[Array]]  # of each column and document, where they are stored
     cursor: Cursor  # of the first
 
 
@@ -62,135 +61,137 @@ class Packing:
                     f"column {name!r} cannot be packed: it is {before[name]}, not lists of numbers"
                 )
             Padding(value).fill_value(name, np.dtype(dtype))
-        items[POSITIONS] = datasets.Value("int32")
+        items[POSITIONS] = datasets.Value(self._counting.dtype.name)
         return datasets.Features(
             {n: datasets.List(f, length=self.length) for n, f in items.items()}
         )
 
-    def documents(self, source: Source, rows: Ints, cursor: Cursor) -> Iterator[Documents]:
-        """These rows, in parts that each hold about a window of tokens."""
-        first = next(iter(self.values))
-        bounds = {
-            name: source.read(name, rows, _Column(source, name).bounds) for name in self.values
+    @property
+    def _counting(self) -> Array:
+        return np.arange(self.length, dtype=np.int16 if self.length < 1 << 15 else np.int32)
+
+    def documents(self, source: Source, rows: Ints, cursor: Cursor) -> Documents:
+        found = {
+            name: source.read(name, rows, partial(_tokens, source, name)) for name in self.values
         }
-        lengths = bounds[first][1] - bounds[first][0]
-        for name, (starts, stops) in bounds.items():
-            if len(unequal := np.flatnonzero(stops - starts != lengths)):
-                at = unequal[0]
-                reason = f"it has {stops[at] - starts[at]} items, where {first!r} has {lengths[at]}"
-                raise source.blame(name, int(rows[at]), CellError(reason))
-        windows = (np.cumsum(lengths) - lengths) // (_WINDOW_ROWS * self.length)
-        edges = [0, *(np.flatnonzero(np.diff(windows)) + 1).tolist(), len(rows)]
-        for start, stop in itertools.pairwise(edges):
-            some = rows[start:stop]
-            tokens = {
-                name: source.read(name, some, _Column(source, name).tokens) for name in bounds
-            }
-            yield Documents(lengths[start:stop], tokens, [cursor[0], cursor[1] + start])
+        first, (lengths, _) = next(iter(found.items()))
+        for name, (own, _) in found.items():
+            if len(unequal := np.flatnonzero(own != lengths)):
+                reason = (
+                    f"it has {own[unequal[0]]} items, where {first!r} has {lengths[unequal[0]]}"
+                )
+                raise source.blame(name, int(rows[unequal[0]]), CellError(reason))
+        return Documents(lengths, {name: tokens for name, (_, tokens) in found.items()}, cursor)
 
     def rows(
-        self, parts: Iterable[Documents], offset: int = 0, rows: int = _WINDOW_ROWS
+        self, parts: Iterable[Documents], offset: int = 0, concat_rows: int = _WINDOW_ROWS
     ) -> Iterator[tuple[Any, pa.Table]]:
         """Tables, each with the cursor of its first document and the tokens of that before it."""
-        held, lengths, start = list[dict[str, Array]](), np.empty(0, np.int64), None
-        window = self.length * (rows if self.strategy == "concat" else _WINDOW_ROWS)
+        window = self.length * (concat_rows if self.strategy == "concat" else _WINDOW_ROWS)
+        held: dict[str, list[Array]] = {name: [] for name in self.values}
+        lengths, start = list[int](), None
         for part in parts:
             ends = np.cumsum(part.lengths)
             while offset < ends[-1]:
-                document = int(ends.searchsorted(offset, "right"))
-                inside = offset - int(ends[document] - part.lengths[document])
-                start = start or [[part.cursor[0], part.cursor[1] + document], inside]
-                stop, is_full = self._stop(offset + window - int(lengths.sum()), ends)
-                held.append({name: tokens[offset:stop] for name, tokens in part.tokens.items()})
-                added = np.diff(ends.clip(offset, stop), prepend=offset)
-                lengths, offset = np.concatenate([lengths, added[added > 0]]), stop
-                if is_full:
-                    yield start, self._table(held, lengths)
-                    held, lengths, start = [], lengths[:0], None
+                wanted = offset + window - sum(lengths)
+                first, last = ends.searchsorted([offset + 1, min(wanted, ends[-1])]).tolist()
+                stop = int(min(wanted, ends[last]) if self.strategy == "concat" else ends[last])
+                before, after = (
+                    offset - int(ends[first] - part.lengths[first]),
+                    int(ends[last]) - stop,
+                )
+                start = start or [[part.cursor[0], part.cursor[1] + first], before]
+                for name, tokens in part.tokens.items():
+                    some = tokens[first : last + 1]
+                    some[-1] = some[-1][: len(some[-1]) - after]
+                    some[0] = some[0][before:]
+                    held[name] += some
+                lengths += np.diff(ends[first : last + 1].clip(max=stop), prepend=offset).tolist()
+                if (offset := stop) >= wanted:
+                    yield start, self._table(held, np.array(lengths))
+                    held, lengths, start = {name: [] for name in held}, [], None
             offset -= int(ends[-1])
-        if held:
-            yield start, self._table(held, lengths)
+        if lengths:
+            yield start, self._table(held, np.array(lengths))
 
-    def _stop(self, wanted: int, ends: Ints) -> tuple[int, bool]:
-        """Up to which token of a part to take, and whether that fills the window."""
-        if wanted > ends[-1]:
-            return int(ends[-1]), False
-        return wanted if self.strategy == "concat" else int(ends[ends.searchsorted(wanted)]), True
-
-    def _table(self, held: list[dict[str, Array]], lengths: Ints) -> pa.Table:
-        size, ends = self.length, np.cumsum(lengths)
-        tokens = {name: _joined([part[name] for part in held]) for name in self.values}
-        if self.strategy == "concat":
-            cuts = np.union1d(ends, np.arange(0, ends[-1] + size, size))
-            sizes, spare = np.diff(cuts), -int(ends[-1]) % size
-            starts = np.array([0, -1]), np.array([ends[-1], spare])
-        else:
-            starts = _best_fit(ends - lengths, lengths, size)
-            sizes, spare = starts[1], True
+    def _table(self, tokens: dict[str, list[Array]], lengths: Ints) -> pa.Table:
+        size, counting = self.length, self._counting
+        segments = (_in_order if self.strategy == "concat" else _best_fit)(lengths, size)
+        documents, starts, sizes = (each.tolist() for each in segments)
         columns = {}
-        for name, flat in tokens.items():
-            filler = np.full(size, Padding(self.values[name]).fill_value(name, flat.dtype))
-            columns[name] = _gathered(flat, filler, *starts) if spare else flat
-        counting = np.arange(size, dtype=np.int32)
-        columns[POSITIONS] = _gathered(counting, counting, np.zeros_like(sizes), sizes)
+        for name, views in tokens.items():
+            value = Padding(self.values[name]).fill_value(name, views[0].dtype)
+            if self.strategy == "concat":  # the segments are the documents, end to end
+                parts = [*views, np.full(-lengths.sum() % size, value)]
+            else:
+                views = [*views, np.full(size, value)]
+                parts = [
+                    views[d][a : a + n] for d, a, n in zip(documents, starts, sizes, strict=True)
+                ]
+            columns[name] = np.concatenate(parts)
+        counts = counting.tobytes()
+        positions = b"".join([counts[:n] for n in (segments[2] * counting.itemsize).tolist()])
+        columns[POSITIONS] = np.frombuffer(positions, counting.dtype)
         return pa.table({n: pa.FixedSizeListArray.from_arrays(c, size) for n, c in columns.items()})
 
 
-class _Column:
-    """A column of lists, where a null is an error."""
-
-    def __init__(self, source: Source, name: str) -> None:
-        self._reader: Any = source.reader(name, ragged=True)
-        self._lists: Any = without_nulls(self._reader)
-
-    def bounds(self, positions: Ints) -> tuple[Ints, Ints]:
-        if self._lists is not self._reader and not self._reader.valid.take(positions).all():
-            raise CellError("it is null, and only lists can be packed; filter such rows first")
-        return self._lists.bounds(positions)
-
-    def tokens(self, positions: Ints) -> Array:
-        tokens = self._lists.items.take_runs(*self.bounds(positions))
-        if np.ma.is_masked(tokens):
+def _tokens(source: Source, name: str, positions: Ints) -> tuple[Ints, list[Array]]:
+    """The lengths and the items of lists. A null is an error."""
+    reader: Any = source.reader(name, ragged=True)
+    lists: Any = without_nulls(reader)
+    if lists is not reader and not reader.valid.take(positions).all():
+        raise CellError("it is null, and only lists can be packed; filter such rows first")
+    (starts, stops), items = lists.bounds(positions), lists.items
+    lengths = stops - starts
+    if type(items) is Fixed and not (items.bases % items.stride).any():
+        flat, starts = (
+            items.span.window(items.dtype, items.stride),
+            items.addresses(starts) // items.stride,
+        )
+    else:
+        flat, starts = items.take_runs(starts, stops), np.cumsum(lengths) - lengths
+        if np.ma.is_masked(flat):
             raise CellError("it holds a null, which cannot be packed")
-        return np.ma.getdata(tokens)
-
-
-def _joined(arrays: list[Array]) -> Array:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-
-
-def _gathered(flat: Array, filler: Array, starts: Ints, sizes: Ints) -> Array:
-    """Runs of `flat`, end to end. One that starts at -1 comes from `filler`."""
-    tokens, padding = flat.view(np.uint8).data, filler.view(np.uint8).data
-    runs = zip((starts * flat.itemsize).tolist(), (sizes * flat.itemsize).tolist(), strict=True)
-    parts = [padding[:size] if start < 0 else tokens[start : start + size] for start, size in runs]
-    return np.frombuffer(b"".join(parts), flat.dtype)
-
-
-def _best_fit(starts: Ints, lengths: Ints, size: int) -> tuple[Ints, Ints]:
-    """The starts and sizes of the pieces of each row in turn, with a start of -1 for its padding.
-
-    From the longest down, each piece goes into the fullest row that has room for it.
-    """
-    counts = -(-lengths // size)
-    before = size * (np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts))
-    starts, sizes = (
-        np.repeat(starts, counts) + before,
-        np.minimum(np.repeat(lengths, counts) - before, size),
-    )
-    homes, rooms = np.arange(len(sizes)), list[tuple[int, int]]()  # a row is named by its longest
-    order = np.argsort(-sizes, kind="stable")
-    for piece, needed in zip(order.tolist(), sizes[order].tolist(), strict=True):
-        at = bisect_left(rooms, (needed, 0))
-        room, row = rooms.pop(at) if at < len(rooms) else (size, piece)
-        homes[piece] = row
-        if room > needed:
-            insort(rooms, (room - needed, row))
-    spare, unfilled = np.array(rooms, np.int64).reshape(-1, 2).T
-    order = np.argsort(np.concatenate([homes, unfilled]), kind="stable")
-    return np.concatenate([starts, np.full(len(spare), -1)])[order], np.concatenate([sizes, spare])[
-        order
+    view = np.ma.getdata(flat)
+    return lengths, [
+        view[a:b] for a, b in zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
     ]
+
+
+def _cut(lengths: Ints, firsts: Ints, size: int) -> tuple[Ints, Ints, Ints]:
+    """Documents as segments, where the first of each has at most `firsts` tokens."""
+    counts = (lengths > 0) * (1 + -(-np.maximum(lengths - firsts, 0) // size))
+    documents = np.repeat(np.arange(len(lengths)), counts)
+    numbers = np.arange(len(documents)) - (np.cumsum(counts) - counts)[documents]
+    stops = firsts[documents] + numbers * size
+    starts = np.maximum(stops - size, 0) * (numbers > 0)
+    return documents, starts, np.minimum(stops, lengths[documents]) - starts
+
+
+def _in_order(lengths: Ints, size: int) -> tuple[Ints, Ints, Ints]:
+    """The document, start and size of each segment in turn. Padding is one more document."""
+    lengths = np.append(lengths, -lengths.sum() % size)
+    return _cut(lengths, size - (np.cumsum(lengths) - lengths) % size, size)
+
+
+def _best_fit(lengths: Ints, size: int) -> tuple[Ints, ...]:
+    """Likewise. From the longest down, each segment goes into the fullest row with room for it."""
+    documents, starts, sizes = _cut(lengths, np.full(len(lengths), size), size)
+    count, order = len(sizes), np.argsort(-sizes, kind="stable")
+    rows, rooms = list(range(count)), list[int]()  # a row is named by its longest segment
+    for segment, needed in zip(order.tolist(), (sizes[order] * count).tolist(), strict=True):
+        # One number holds a row's room and its name, since those compare quicker than pairs.
+        at = bisect_left(rooms, needed)
+        left = (rooms.pop(at) if at < len(rooms) else size * count + segment) - needed
+        rows[segment] = left % count
+        if left >= count:
+            insort(rooms, left)
+    spare, unfilled = np.divmod(np.array(rooms, np.int64), count)
+    padding = np.full(len(spare), len(lengths)), np.zeros_like(spare), spare
+    order = np.argsort(np.append(rows, unfilled), kind="stable")
+    return tuple(
+        np.append(*pair)[order] for pair in zip((documents, starts, sizes), padding, strict=True)
+    )
 
 
 @dataclass
@@ -216,5 +217,5 @@ class Packed:
             ):
                 self.packing.features(features)
                 source = Source(table, features, first_row=row)
-                yield from self.packing.documents(source, np.arange(len(table)), piece.cursor)
+                yield self.packing.documents(source, np.arange(len(table)), piece.cursor)
             row += len(table)

@@ -72,6 +72,7 @@ class _Files(Shards):
     def __init__(self, source: Any, layout: Any) -> None:
         super().__init__(source)
         self._builder, self._new_layout = stages.builder_of(source), layout
+        self._schema = self._builder.info.features.arrow_schema
         self._paths = list(map(str, source.kwargs["files"]))
         self._sizes: dict[tuple[str, ...], int] = {}
         self._layouts: dict[int, Layout] = {}
@@ -110,10 +111,13 @@ class _Files(Shards):
             if max(first, start) < (end if stop is None else min(end, stop)):
                 with _blamed(self._paths[number]):
                     tables = layout.group(self._open(number), group, columns)
-                    yield from _numbered(
-                        (stages.cast_by(self._builder, t) for t in tables), first, stop
-                    )
+                    yield from _numbered(map(self._cast, tables), first, stop)
         return max(ends, default=0)
+
+    def _cast(self, table: pa.Table) -> pa.Table:
+        if table.schema.equals(self._schema):
+            return table.replace_schema_metadata(self._schema.metadata)
+        return stages.cast_by(self._builder, table)
 
     @cached_property
     def runs(self) -> list[list[int]]:

@@ -1,6 +1,7 @@
 """A read costs what it reads. These count calls and bytes; times are in perf/."""
 
 import cProfile
+import ctypes
 import multiprocessing
 import threading
 import tracemalloc
@@ -9,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from hfbridge import Dataset
-from hfbridge.reading import view
+import hfbridge
+from hfbridge import Dataset, Loader
+from hfbridge.reading import paging, view
 
 
 def calls(work):
@@ -78,3 +80,32 @@ def test_a_fork_during_another_threads_first_read(monkeypatch):
     leave.set()
     thread.join()
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_a_shuffled_read_advises_the_kernel_only_of_rows_that_are_on_disk(
+    tmp_path, monkeypatch, on_disk
+):
+    rows = {
+        "wide": np.arange(2000)[:, None].repeat(1024, 1),
+        "ids": [[n] * (n % 5) for n in range(2000)],
+    }
+    Dataset(rows | {"text": [f"row {n}" for n in range(2000)]}).save_to_disk(tmp_path)
+    ds, advised = hfbridge.load_from_disk(tmp_path), []
+
+    def madvise(address, size, advice):
+        advised.append((address, ctypes.string_at(address, size)))
+
+    monkeypatch.setattr(paging, "_system", lambda: (madvise, lambda: on_disk * len(advised)))
+    batch = next(iter(Loader(ds, 128, shuffle=True, seed=0)))
+    pages = b"".join(
+        data
+        for _, data in sorted(
+            {a + at: d[at : at + 4096] for a, d in advised for at in range(0, len(d), 4096)}.items()
+        )
+    )
+    found = [
+        wide.tobytes() in pages and text.encode() in pages
+        for wide, text in zip(batch["wide"], batch["text"], strict=True)
+    ]
+    assert all(found) == on_disk and len(pages) < (2 * 256 if on_disk else 2 * 16) * 8192

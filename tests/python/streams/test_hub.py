@@ -175,7 +175,9 @@ def test_each_rank_fetches_about_its_share(hub, kind, shuffle):
             }
         )
         if kind == "parquet":
-            pq.write_table(table, folder / f"{number}.parquet", row_group_size=50)
+            pq.write_table(
+                table, folder / f"{number}.parquet", row_group_size=50, write_statistics=False
+            )
         else:
             with pa.ipc.new_stream(folder / f"{number}.arrow", table.schema) as writer:
                 writer.write_table(table, max_chunksize=50)

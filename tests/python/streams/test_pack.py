@@ -116,7 +116,7 @@ def test_types_formats_splits_and_nothing_to_pack():
     assert [str(t.dtype) for t in packed["a"][:].values()] == [
         "torch.uint16",
         "torch.float16",
-        "torch.int32",
+        "torch.int16",
     ]
     assert packed["a"][1]["w"].isnan().tolist() == [False, True] and len(packed["b"]) == 0
 

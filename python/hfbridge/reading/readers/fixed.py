@@ -27,7 +27,7 @@ def _void(size: int) -> np.dtype[Any]:
 
 @lru_cache(256)
 def _masks(size: int, left: bool) -> Array:
-    """Windows of `size` bytes over as many of all ones and as many zeros, or the other way round."""
+    """Windows of `size` bytes over a run of ones and a run of zeros, or the other way round."""
     halves = np.repeat(np.array([0, 255] if left else [255, 0], np.uint8), size)
     return np.ndarray(size + 1, _void(size), halves, strides=(1,))
 
@@ -83,15 +83,24 @@ class Fixed(Reader):
         data = self.span.join(first, first + (stops - starts) * self.stride)
         return np.frombuffer(data, self.dtype).reshape(-1, *self.shape)
 
-    def take_padded(self, starts: Ints, lengths: Ints, width: int, value: Any, left: bool) -> Array:
-        """Each run filled up to `width` with `value`, in one copy."""
-        first, sizes = self.addresses(starts), lengths * self.stride
+    def take_padded(
+        self,
+        starts: Ints,
+        lengths: Ints,
+        width: int,
+        value: Any,
+        left: bool,
+        homes: Ints | None = None,
+    ) -> Array:
+        """Each run filled up to `width` with `value`. `homes` are their chunks, if known."""
+        homes = self.chunks.find(starts) if homes is None else homes
+        first, sizes = self.bases.take(homes) + starts * self.stride, lengths * self.stride
         if (
             len(starts) >= _MANY_ROWS
             and not self.shape
             and 0 < width * self.stride <= self._narrowest
         ):
-            return self._take_and_cover(starts, first, sizes, width, value, left)
+            return self._take_and_cover(homes, first, sizes, width, value, left)
         filler = memoryview(np.full((width, *self.shape), value, self.dtype).tobytes())
         pieces: list[Any] = [None] * (2 * len(starts))
         pieces[left::2] = self.span.slices(first, first + sizes)
@@ -105,18 +114,19 @@ class Fixed(Reader):
         return min(int((self.span.stops - self.span.starts).min()), _WIDEST_WINDOW)
 
     def _take_and_cover(
-        self, starts: Ints, first: Ints, sizes: Ints, width: int, value: Any, left: bool
+        self, homes: Ints, first: Ints, sizes: Ints, width: int, value: Any, left: bool
     ) -> Array:
         """Take `width` items for each run in one call, and then cover those beside the run."""
-        span, size, pick = self.span, width * self.stride, self.chunks.pick
+        span, size = self.span, width * self.stride
         if left:
             first = first + sizes - size
-            inside = np.maximum(first, pick(span.starts, starts))
+            inside = np.maximum(first, span.starts.take(homes))
         else:
-            inside = np.minimum(first, pick(span.stops, starts) - size)
+            inside = np.minimum(first, span.stops.take(homes) - size)
         found = span.window(_void(size), 1)[inside].view(np.uint8).reshape(-1, size)
         for row in (inside != first).nonzero()[0].tolist():  # too near the edge of its buffer
-            found[row] = np.roll(found[row], inside[row] - first[row])
+            by = int(first[row] - inside[row])
+            found[row] = np.concatenate([found[row, by:], found[row, :by]])
         bits = found.view(f"u{self.stride}")
         filler = np.array(value, self.dtype).view(bits.dtype)[()]
         if filler:

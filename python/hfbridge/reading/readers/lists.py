@@ -7,7 +7,7 @@ import numpy as np
 from ...errors import CellError
 from ...support.arrays import Ints
 from .base import Extents, Reader, expand_runs, split
-from .bounds import Bounds, outer_bounds
+from .bounds import Bounds, Offsets, outer_bounds
 
 
 class Lists(Reader):
@@ -29,6 +29,13 @@ class Lists(Reader):
         if self.length is None:
             return split(flat, lengths)
         return flat.reshape(len(positions), self.length, *flat.shape[1:])
+
+    def homes(self, positions: Ints) -> Ints | None:
+        """The chunk of each row's items, if that is quicker to tell from the row."""
+        chunks = self.bounds.pairs.chunks if isinstance(self.bounds, Offsets) else None
+        # A chunk whose lists are all empty has no chunk of items.
+        same = chunks is not None and chunks.count == self.items.chunks.count  # type: ignore[attr-defined]
+        return chunks.find(positions) if chunks and same else None
 
     def extents(self, starts: Ints, stops: Ints) -> Extents:
         return self.items.extents(*outer_bounds(self.bounds, starts, stops))

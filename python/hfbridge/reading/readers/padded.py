@@ -47,7 +47,10 @@ class Padding:
         return lengths if self.max_length is None else np.minimum(lengths, self.max_length)
 
     def width(self, lengths: Ints) -> int:
-        return -(-int(lengths.max(initial=0)) // self.multiple_of) * self.multiple_of
+        return (
+            -(-(lengths.item(lengths.argmax()) if len(lengths) else 0) // self.multiple_of)
+            * self.multiple_of
+        )
 
     def filled(self, lengths: Ints) -> Array:
         """`(rows, width)`: true where an item goes."""
@@ -116,7 +119,10 @@ class Padded(Reader):
         items, padding = self.source.items, self.padding
         if isinstance(items, Fixed):
             left = padding.side == "left"
-            return items.take_padded(starts, lengths, padding.width(lengths), self.value, left)
+            homes = self.source.homes(positions)
+            return items.take_padded(
+                starts, lengths, padding.width(lengths), self.value, left, homes
+            )
         return self._spaced(items.take_runs(starts, starts + lengths), lengths)
 
     def _spaced(self, flat: Array, lengths: Ints) -> Array:
