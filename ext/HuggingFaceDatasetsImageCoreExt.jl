@@ -1,6 +1,9 @@
 module HuggingFaceDatasetsImageCoreExt
 
-using ImageCore: ImageCore, Colorant, Gray, GrayA, RGB, RGBA, colorview, normedview
+using ImageCore: ImageCore, Colorant, Gray, GrayA, N0f8, N0f16, RGB, RGBA, TransparentColor
+using ImageCore: channelview, color_type, colorview, normedview, rawview
+using HuggingFaceDatasets: jl2numpy
+using PythonCall: pyimport
 
 "A view of raw numbers as colours, with the axes as they are."
 function colours(pixels::AbstractArray{T}, has_channels::Bool) where {T}
@@ -23,6 +26,25 @@ function upright(pixels::AbstractArray{<:Number}; batched::Bool = looks_batched(
 end
 
 upright(image::AbstractArray{<:Colorant}; _...) = permutedims(image, (2, 1, 3:ndims(image)...))
+
+"""
+A column with each upright matrix of colours as what `upright` undoes: a PIL image, or else numbers
+where no file holds its levels. Call it inside `with_python`.
+"""
+function without_colours(column::AbstractArray)
+    column isa AbstractArray{<:Colorant,3} && return map(stored, eachslice(column; dims = 3))
+    holds_images = column isa AbstractVector && !isbitstype(eltype(column)) && any(x -> x isa AbstractMatrix{<:Colorant}, column)
+    return holds_images ? Any[cell isa AbstractMatrix{<:Colorant} ? stored(cell) : cell for cell in column] : column
+end
+
+function stored(image::AbstractMatrix{C}) where {C<:Colorant}
+    is_grey, has_alpha = color_type(C) <: Gray, C <: TransparentColor
+    kind = is_grey ? (has_alpha ? GrayA : Gray) : has_alpha ? RGBA : RGB
+    levels = channelview(permutedims(kind.(image)))
+    pixels = Array(eltype(levels) <: ImageCore.Normed ? rawview(levels) : levels)
+    fits_file = eltype(levels) === N0f8 || eltype(levels) === N0f16 && kind === Gray
+    return fits_file ? pyimport("PIL.Image").fromarray(jl2numpy(pixels)) : pixels
+end
 
 # Images of unequal size.
 function upright(images::AbstractVector{<:Union{Missing,AbstractArray}}; _...)

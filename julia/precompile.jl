@@ -13,6 +13,10 @@ function workload()
     for sample in (ds, augmented, pictured((3, 3))), parallel in (false, true)
         foreach(identity, Loader(sample; batchsize = 2, shuffle = true, parallel))
     end
+    for sample in (with_matrix(ds, :m, [:label, :y]), samples[end-1])
+        typed = with_format(sample, NamedTuple)
+        typed[1], typed[1:2], foreach(identity, Loader(typed; batchsize = 2, shuffle = true))
+    end
     filter(row -> row["label"] == 0, map(row -> Dict("z" => row["y"]), ds))
     sprint(show, MIME("text/plain"), DatasetDict("train" => ds))
     mktempdir() do folder
@@ -22,7 +26,7 @@ function workload()
     s = Shipper(IOBuffer(); replying = true)
     serialize(s, Outcome(Some{Any}(samples[end][1:2]), NO_ERRORS, 0))
     deserialize(Shipper(seekstart(s.io); replying = true))
-    unpack(ship(Job(py2jl, identity, nothing, false, false)))
+    unpack(ship(Job(py2jl, Any, identity, nothing, false, false)))
 end
 
 function pictured(shape)

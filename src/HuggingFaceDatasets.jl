@@ -5,7 +5,7 @@ using Dates
 using PythonCall
 using Random: Xoshiro
 using Serialization: Serialization, AbstractSerializer, deserialize, serialize
-import Distributed, Sockets
+import Distributed, Random, Sockets
 
 export Dataset, DatasetDict, IterableDataset, IterableDatasetDict, Features, ClassLabel, Loader
 export load_dataset, load_from_disk, concatenate_datasets, interleave_datasets, datasets
@@ -15,17 +15,18 @@ export with_padding, with_images, py2jl, jl2py, numpy2jl, jl2numpy
 @static if VERSION >= v"1.11"
     eval(Expr(:public, :Column, :Value, :features, :class_names, :int2str, :str2int, :class_counts,
         :from_csv, :from_json, :from_parquet, :state_dict, :load_state_dict!, :set_epoch!, :stats,
-        :to_image, :with_image_transforms, :Vision, :with_python, :RowError, :PythonError))
+        :to_image, :with_image_transforms, :with_matrix, :matrix_statistics, :pack,
+        :Vision, :with_python, :RowError, :PythonError))
 end
 
 # In the order in which their types are needed.
 for (folder, files) in (
     "." => "errors",
     "python" => "internals helpers python_thread modules narrow dates arrays",
-    "readers" => "reader fixed nullable bounds text lists structs padded images from_python plan observation batches",
-    "api" => "wrapper features forwarding formats dataset column stream splits loading labels map images vision",
+    "readers" => "reader fixed nullable bounds text lists structs padded images matrix from_python named plan observation batches",
+    "api" => "wrapper features forwarding formats dataset column stream splits loading labels map images vision show",
     "python" => "convert to_arrow host",
-    "loader" => "job threads loader pass",
+    "loader" => "job threads batch_type loader pass",
     "transport" => "internals serialization shipping mailboxes workers",
     "." => "precompile")
     foreach(file -> include(joinpath("..", "julia", folder, "$file.jl")), split(files))

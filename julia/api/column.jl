@@ -16,16 +16,25 @@ struct Column{T} <: AbstractVector{T}
     transform::Any
     name::String
     index::Int  # among the plan's readers, or 0 if Python reads it
+    core::Py    # of its dataset
 end
+
+function Base.getproperty(column::Column, name::Symbol)
+    name === :py || return getfield(column, name)
+    return with_python(() -> getfield(column, :core).hf[getfield(column, :name)])::Py
+end
+
+Base.propertynames(::Column, ::Bool = false) = (:py,)
 
 function Column(ds::Dataset, name::String)
     current, transform = plan(ds), handle(ds).transform
+    transform isa Named && (transform = py2jl)
     index = findfirst(==(name), current.names)
     if index !== nothing && current.native && transform === py2jl
-        return Column{eltype(gather(cells, current, index, Int[]))}(current, transform, name, index)
+        return Column{eltype(gather(cells, current, index, Int[]))}(current, transform, name, index, core(ds))
     end
     with_python(() -> core(ds)[name])  # refuses an unknown name
-    return Column{transform === identity ? Py : Any}(current, transform, name, 0)
+    return Column{transform === identity ? Py : Any}(current, transform, name, 0, core(ds))
 end
 
 Base.size(column::Column) = (column.plan.length,)
@@ -61,6 +70,13 @@ function python_cell(column::Column, row::Int)
             haskey(made, name) && return made[name]
     end
     return to_julia(plan.view.cell(name, row), missing)
+end
+
+"These rows as a batch has them: one array, where the cells have one size."
+function stacked(column::Column, rows)
+    column.index == 0 || return gather(take, column.plan, column.index, checked_rows(column, rows))
+    found = column[rows]
+    return !isempty(found) && all(x -> x isa Array && size(x) == size(found[1]), found) ? stack(found) : found
 end
 
 Base.collect(column::Column) = column[:]

@@ -6,6 +6,8 @@ function Dataset(x; jltransform = nothing)
     return jltransform === nothing ? ds : set_jltransform!(ds, jltransform)
 end
 
+Dataset(x::Py, jltransform) = Dataset(x; jltransform)
+
 "How to read `ds` now. It needs Python only if the wrapped object may have changed."
 function plan(ds::Dataset)
     state = handle(ds)

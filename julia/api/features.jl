@@ -79,6 +79,9 @@ index_of(x::Ordered, name) = findfirst(entry -> first(entry) == (name isa Symbol
 
 Base.length(x::Ordered) = length(entries(x))
 Base.iterate(x::Ordered, state::Int = 1) = iterate(entries(x), state)
+Base.keys(x::Ordered) = map(first, entries(x))
+Base.values(x::Splits) = splits_of(x)
+Base.pairs(x::Splits) = copy(entries(x))
 Base.haskey(x::Ordered, name) = index_of(x, name) !== nothing
 Base.get(x::Ordered, name, default) = (i = index_of(x, name); i === nothing ? default : last(entries(x)[i]))
 

@@ -7,25 +7,34 @@ per_split(x::Splits, values::AbstractDict) = [x[name] => value for (name, value)
 """
     set_format!(ds, format; kwargs...)
 
-Read `ds` as `"julia"`, as raw Python rows (`nothing`), or in any format of `datasets`, which gives
-`Py` too. It replaces the transform. Splits also take a dictionary with a format for each.
+Read `ds` as `"julia"`, which is the default, as a `NamedTuple`, as raw Python rows (`nothing`), or
+in any format of `datasets`, which gives `Py` too. It replaces the transform. Splits also take a dictionary with a format for each.
 Keywords such as `columns` go to `datasets`.
 """
-function set_format!(x::Wrapper, format = nothing; kwargs...)
+function set_format!(x::Wrapper, format = "julia"; kwargs...)
     for (split, name) in per_split(x, format)
-        julia = string(name) == "julia"
-        with_arguments(() -> call(core(split).set_format, (julia ? "numpy" : name,), kwargs))
-        handle(invalidate(split)).transform = julia ? py2jl : identity
+        transform = name === NamedTuple ? Named(symbols(get(kwargs, :columns, nothing))) :
+                    string(name) == "julia" ? py2jl : identity
+        with_arguments(() -> call(core(split).set_format, (transform === identity ? name : "numpy",), kwargs))
+        handle(invalidate(split)).transform = transform
     end
     return x
 end
 
+symbols(names) = Symbol[Symbol(name) for name in names]
+symbols(name::Union{AbstractString,Symbol}) = [Symbol(name)]
+symbols(::Nothing) = Symbol[]
+
 """
     with_format(ds, format; kwargs...)
 
-A copy of `ds` with [`set_format!`](@ref) applied. It shares the data.
+A copy of `ds` with [`set_format!`](@ref) applied. It shares the data. A `NamedTuple` has its entries in
+the order of `columns`, or else in that of the dataset.
 
 ```jldoctest
+julia> with_format(Dataset((; x = [3, 1], y = [0.5, 1.5])), NamedTuple; columns = [:y, :x])[1]
+(y = 0.5, x = 3)
+
 julia> with_format(Dataset((; x = [3, 1])), nothing)[1]
 Python: {'x': 3}
 ```
@@ -106,6 +115,53 @@ out. `short_side` shrinks larger images instead, and `draft` lets large JPEGs de
 scale on the way. `store = false` decodes on every read.
 """
 with_images(x::Wrapper, column::Union{AbstractString,Symbol}; kwargs...) = reshaped(x, "with_images", column, kwargs)
+
+"""
+    with_matrix(ds, name, columns; standardize = false, fill = nothing)
+
+Read columns of numbers as one `Float32` entry `name`, of size `(D, N)`, in their place.
+`standardize = true` subtracts this dataset's means and divides by its deviations; for splits, those
+of `"train"`. It also takes what [`matrix_statistics`](@ref) gives. A null is `fill`, or `NaN`.
+
+```jldoctest
+julia> HuggingFaceDatasets.with_matrix(Dataset((; a = [1, 2], b = [3, missing])), :x, [:a, :b]; fill = 0)[:]["x"]
+2×2 Matrix{Float32}:
+ 1.0  2.0
+ 3.0  0.0
+```
+"""
+function with_matrix(x::Wrapper, name::Union{AbstractString,Symbol}, columns; standardize = false, fill = nothing)
+    return with_callbacks(() -> reshaped(x, "with_matrix", name, pairs((; columns, standardize, fill))), x)
+end
+
+"""
+    matrix_statistics(ds, name) -> (; mean, std)
+
+What a matrix is standardized with. Pass it as `standardize` for a test split.
+"""
+function matrix_statistics(x::Wrapper, name::Union{AbstractString,Symbol})
+    return with_arguments(() -> to_julia(core(x).matrix_statistics(string(name)), nothing))
+end
+
+"""
+    pack(ds, values; length = 1024, strategy = "concat")
+
+Put lists of tokens into rows of one `length`. `values` gives each column's pad value, as for
+[`with_padding`](@ref). `"concat"` runs documents on from one row to the next, and `"best_fit"` cuts
+only those that are longer than a row. The result has these columns and `position_ids`, which count
+from 0 in each document of a row.
+
+```jldoctest
+julia> HuggingFaceDatasets.pack(Dataset((; ids = [[5, 6], [7]])), "ids" => 0; length = 4)[1]["ids"]
+4-element Vector{Int64}:
+ 5
+ 6
+ 7
+ 0
+```
+"""
+pack(x::Wrapper, values::Union{AbstractDict,NamedTuple}; kwargs...) = reshaped(x, "pack", values, kwargs)
+pack(x::Wrapper, values::Pair...; kwargs...) = reshaped(x, "pack", with_python(() -> python_dict(to_python, values)), kwargs)
 
 function reshaped(x::Wrapper, method::String, argument, kwargs)
     return with_arguments(() -> derive(call(pygetattr(core(x), method), (argument,), kwargs), x))::typeof(x)

@@ -5,7 +5,7 @@ const PROPERTIES = Dict{String,Vector{Symbol}}()
 
 function note_properties(class::String, core::Py)
     names = Symbol[Symbol(name) for name in as_strings(pydir(core)) if !startswith(name, '_')]
-    PROPERTIES[class] = push!(filter!(name -> name !== :hf && name !== :to_julia, names), :py)
+    PROPERTIES[class] = push!(filter!(name -> name !== :hf && name !== :to_julia, names), :py, :jltransform)
 end
 
 Base.propertynames(x::Wrapper, ::Bool = false) = copy(PROPERTIES[class_name(typeof(x))])
@@ -29,10 +29,13 @@ method_of(name::Symbol, f) = BoundMethod(name, (args, kwargs) -> f(args...; kwar
 
 function Base.getproperty(x::Wrapper, name::Symbol)
     name === :py && return wrapped(x)
-    name === :jltransform && x isa SplitBase && return handle(x).transform
+    name === :jltransform && return jltransform_of(x)
     own = julia_method(x, name)
     return own === nothing ? forward(x, core(x), name) : method_of(name, own)
 end
+
+jltransform_of(x::SplitBase) = handle(x).transform
+jltransform_of(x::Splits) = Dict{String,Any}(name => jltransform_of(split) for (name, split) in x)
 
 function julia_method(@nospecialize(x::Wrapper), name::Symbol)
     name === :map && return (f = identity; kwargs...) -> map(f, x; kwargs...)

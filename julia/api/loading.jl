@@ -61,6 +61,11 @@ const CONSTRUCTORS = (; from_dict, from_csv, from_json, from_parquet, load_from_
     return hasfield(typeof(CONSTRUCTORS), name) ? getfield(CONSTRUCTORS, name) : getfield(Dataset, name)
 end
 
+@inline function Base.getproperty(::Type{DatasetDict}, name::Symbol)
+    name === :load_from_disk || return getfield(DatasetDict, name)
+    return (args...; kwargs...) -> make(core -> core.DatasetDict.load_from_disk, args, kwargs)
+end
+
 """
     concatenate_datasets(parts...; kwargs...)
 

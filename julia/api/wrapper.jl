@@ -35,6 +35,7 @@ julia> ds[[3, 2]]["label"]
 struct Dataset
     handle::Handle
     length::Int
+    Dataset(handle::Handle, length::Int) = new(handle, length)
 end
 
 """
@@ -136,7 +137,7 @@ function invalidate(x::Wrapper)
 end
 
 "The `datasets` object, for a caller who may change it."
-wrapped(x::Wrapper) = with_python(() -> core(expose(x)).hf)::Py
+wrapped(x::Wrapper) = with_python(() -> (bridge().allow_streams(); core(expose(x)).hf))::Py
 
 Base.copy(x::Wrapper) = with_python(() -> derive(core(x).__copy__(), x))::typeof(x)
 
@@ -153,7 +154,6 @@ end
 python_repr(x::Py) = with_python(() -> pyrepr(String, x))::String
 
 Base.show(io::IO, x::Wrapper) = print(io, python_repr(core(x)))
-Base.show(io::IO, ::MIME"text/plain", x::Splits) = show(io, x)
 
 Base.showable(::MIME"text/html", x::Splits) = !isempty(x)
 

@@ -11,6 +11,7 @@ end
 "All that turns a step into a batch, apart from the data. It is the same on any thread or worker."
 struct Job
     format::Any  # the dataset's own transform
+    batch_type::Type  # of what that gives
     transform::Any
     random_transform::Any
     skips::Bool
@@ -30,7 +31,7 @@ function run_job(job::Job, plan::Plan, step::Step, key::UInt64, started::Union{N
     batch, kept, skipped = read_skipping(job, plan, step, started)
     isempty(kept) && !job.keeps_empty && return Outcome(nothing, skipped, 0)
     repeats = count(in(kept), @view step.rows[end-step.repeats+1:end])
-    finish() = transformed(job, batch, key, step.number)
+    finish() = transformed(job, conformed(job.batch_type, batch), key, step.number)
     return Outcome(Some{Any}(batch isa Py ? with_python(finish) : finish()), skipped, repeats)
 end
 
@@ -45,7 +46,7 @@ function read_skipping(job::Job, plan::Plan, step::Step, started::Union{Nothing,
     while true
         try
             isempty(rows) && !job.keeps_empty && return nothing, rows, skipped
-            batch = started === nothing ? read_batch(plan, job.format, rows, draws) : finish_batch(plan, rows, started, true)
+            batch = started === nothing ? read_batch(plan, job.format, rows, draws) : finish_batch(plan, job.format, rows, started, true)
             return batch, rows, skipped
         catch e
             e isa RowError && job.skips || rethrow()

@@ -4,7 +4,8 @@
 
 Batches of a dataset or stream, in an order that the seed alone fixes: that of Python's `Loader`,
 whatever the number of threads or workers. A finished pass moves it to the next epoch.
-docs/loaders.md has every keyword.
+Without a seed, it draws one from `rng` or from the generator of `Random.seed!`. In the `NamedTuple`
+format its batches have a concrete type. docs/loaders.md has every keyword.
 
 ```jldoctest
 julia> loader = Loader(Dataset((; x = 0:4)); batchsize = 2, shuffle = true, seed = 0);
@@ -16,8 +17,9 @@ julia> [batch["x"] for batch in loader]
  [3]
 ```
 """
-mutable struct Loader
+mutable struct Loader{T}
     const dataset::SplitBase
+    const batch_type::Type  # before the loader's own transforms, which make a `T` of it
     const schedule::Py
     const batchsize::Int
     const world_size::Int
@@ -36,11 +38,13 @@ mutable struct Loader
     waited::UInt64
 end
 
-function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = nothing, partial::Bool = true,
+function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = nothing, rng = nothing, partial::Bool = true,
     parallel::Integer = false, num_workers::Integer = 0, prefetch::Union{Nothing,Integer} = nothing,
     transform = identity, random_transform = nothing, rank = nothing, world_size = nothing,
     weights = nothing, balance = nothing, num_samples = nothing, group_by_length = nothing,
-    buffer_size = 10_000, split_by::Name = "row", steps_per_epoch = nothing, on_error::Name = "raise", max_skipped::Integer = 100)
+    buffer_size = 10_000, split_by::Name = "row", steps_per_epoch = nothing, on_error::Name = "raise", max_skipped::Integer = 100, unknown...)
+    isempty(unknown) || refuse_keyword(first(keys(unknown)))
+    seed === nothing || rng === nothing || throw(ArgumentError("pass seed or rng, not both"))
     threads = parallel === true ? Threads.nthreads() : Int(parallel)
     for (name, value, least) in (("parallel", threads, 0), ("num_workers", num_workers, 0),
         ("prefetch", something(prefetch, 1), 1), ("max_skipped", max_skipped, 0))
@@ -51,6 +55,7 @@ function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = noth
         throw(ArgumentError("on_error must be :raise or :skip, not $(repr(on_error))"))
     given = Dict{Symbol,Any}(pairs((; batch_size = batchsize, shuffle, seed, drop_last = !partial, rank, world_size,
         balance, num_samples, group_by_length, buffer_size, split_by = string(split_by), steps_per_epoch)))
+    seed === nothing && (given[:drawn_seed] = Int(rand(something(rng, Random.default_rng()), UInt32)))
     schedule, steps = with_arguments() do
         given[:weights] = weights isa AbstractVector && fits_numpy(weights) ? to_numpy(weights) : weights
         made = call(bridge().schedule_for, (ds, given), ())
@@ -59,11 +64,21 @@ function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = noth
     runner = num_workers > 0 ? Workers(Int(num_workers)) : threads > 0 ? Threaded(Base.Semaphore(threads)) : Serial()
     ahead = runner isa Serial ? 0 : something(prefetch, 2 * max(threads, num_workers))
     budget = string(on_error) == "skip" ? max_skipped : nothing
-    return Loader(ds, schedule, batchsize, something(world_size, 1), steps, transform, random_transform,
+    B = batch_type(ds)
+    return Loader{result_type(B, transform, random_transform)}(ds, B, schedule, batchsize, something(world_size, 1), steps, transform, random_transform,
         budget, runner, ahead, RowError[], 0, 0, 0, 0, 0, 0)
 end
 
-function Loader(x; _...)
+const PYTHON_KEYWORDS = (batch_size = "use batchsize", drop_last = "use partial = false", num_threads = "use parallel",
+    collate_fn = "use transform", generator = "use rng", pin_memory = "use gpu(loader)", device = "use gpu(loader)")
+
+function refuse_keyword(name::Symbol)
+    throw(ArgumentError("Loader has no keyword $name; " * get(PYTHON_KEYWORDS, name, "docs/loaders.md lists them")))
+end
+
+Loader(::SplitBase, size::Integer, rest...; kwargs...) = throw(ArgumentError("Loader takes keywords; use batchsize = $size"))
+
+function Loader(x; kwargs...)
     hint = x isa Splits ? "; pick one of its splits" : ""
     throw(ArgumentError("Loader takes a dataset or a stream, not a $(typeof(x))$hint"))
 end
@@ -72,8 +87,17 @@ Base.propertynames(::Loader, ::Bool = false) = (:dataset, :batchsize, :epoch, :s
 
 @inline function Base.getproperty(loader::Loader, name::Symbol)
     name === :epoch || name === :seed || return getfield(loader, name)
-    return with_python(() -> as_int(pygetattr(getfield(loader, :schedule), string(name))))::Int
+    schedule = getfield(loader, :schedule)
+    return with_python(() -> as_int(name === :epoch ? schedule.next_epoch() : schedule.seed))::Int
 end
+
+"A loader at the same position, which moves on by itself. It has threads or workers of its own."
+function Base.copy(loader::Loader{T}) where {T}
+    own = (; schedule = with_python(() -> loader.schedule.__copy__()), runner = another(loader.runner), skipped = copy(loader.skipped))
+    return Loader{T}((get(own, name, getfield(loader, name)) for name in fieldnames(Loader))...)
+end
+
+Base.deepcopy_internal(loader::Loader, seen::IdDict) = get!(() -> copy(loader), seen, loader)
 
 function Base.show(io::IO, loader::Loader)
     source = loader.dataset isa Dataset ? summary(loader.dataset) : "stream"
@@ -81,8 +105,10 @@ function Base.show(io::IO, loader::Loader)
 end
 
 # A resumed pass is shorter than `length`, and so is one that skips whole batches.
-Base.IteratorSize(::Type{Loader}) = Base.SizeUnknown()
+Base.IteratorSize(::Type{<:Loader}) = Base.SizeUnknown()
 Base.IteratorEltype(::Type{Loader}) = Base.EltypeUnknown()
+Base.IteratorEltype(::Type{Loader{T}}) where {T} = T === Any ? Base.EltypeUnknown() : Base.HasEltype()
+Base.eltype(::Type{Loader{T}}) where {T} = T
 Base.length(loader::Loader) = loader.steps === nothing ? refuse_stream("length") : loader.steps
 
 """

@@ -23,10 +23,10 @@ mutable struct Pass
     planned::Bool
 end
 
-function Pass(loader::Loader)
+function Pass(@nospecialize(loader::Loader))
     (; dataset, schedule) = loader
     skips, keeps_empty = loader.max_skipped !== nothing, loader.world_size > 1
-    job = Job(handle(dataset).transform, loader.transform, loader.random_transform, skips, keeps_empty)
+    job = Job(handle(dataset).transform, loader.batch_type, loader.transform, loader.random_transform, skips, keeps_empty)
     loader.passes += 1
     loader.skipped, loader.batches, loader.waited = RowError[], 0, 0
     prepare!(loader.runner, job, dataset, loader.ahead)
@@ -37,7 +37,7 @@ function Pass(loader::Loader)
     end::Pass
 end
 
-function next_steps(loader::Loader, pass::Pass)
+function next_steps(@nospecialize(loader::Loader), pass::Pass)
     return advance(pass.upcoming, loader.dataset) do steps
         known = loader.dataset isa Dataset ? plan(loader.dataset) : nothing
         if known === nothing || !pyis(known.view, steps.view)
@@ -50,7 +50,7 @@ function next_steps(loader::Loader, pass::Pass)
     end::Union{Nothing,Steps}
 end
 
-function submit_next!(loader::Loader, pass::Pass)
+function submit_next!(@nospecialize(loader::Loader), pass::Pass)
     if pass.steps === nothing || pass.step == length(pass.steps.ends)
         pass.steps, pass.step = nothing, 0
         try
@@ -71,12 +71,16 @@ end
 
 function Base.iterate(loader::Loader)
     loader.began = loader.ended = time_ns()
-    return next_batch(loader, Pass(loader), loader.began)
+    return iterate(loader, Pass(loader), loader.began)
 end
 
-Base.iterate(loader::Loader, pass::Pass) = next_batch(loader, pass, time_ns())
+# Only this is compiled for each type of batch.
+function Base.iterate(loader::Loader{T}, pass::Pass, asked::UInt64 = time_ns()) where {T}
+    batch = next_batch(loader, pass, asked)
+    return batch === nothing ? nothing : (batch.value::T, pass)
+end
 
-function next_batch(loader::Loader, pass::Pass, asked::UInt64)
+function next_batch(@nospecialize(loader::Loader), pass::Pass, asked::UInt64)::Union{Nothing,Some{Any}}
     if loader.runner isa Workers && pass.number != loader.passes
         error("this pass is over: a Loader with workers serves one pass at a time")
     end
@@ -98,10 +102,10 @@ function next_batch(loader::Loader, pass::Pass, asked::UInt64)
     loader.waited += loader.ended - asked
     batch === nothing && return nothing
     loader.batches += 1
-    return something(batch), pass
+    return batch
 end
 
-function note_skipped!(loader::Loader, errors::Vector{RowError})
+function note_skipped!(@nospecialize(loader::Loader), errors::Vector{RowError})
     isempty(loader.skipped) && @warn "Skipping bad rows (see loader.skipped); the first: $(first(errors).msg)"
     length(append!(loader.skipped, errors)) <= loader.max_skipped && return
     (; msg, column, row, file) = last(errors)

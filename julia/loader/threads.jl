@@ -6,6 +6,7 @@ Where a loader's jobs run.
 | `submit(runner, job, plan, step, key)`  | yes      | start a job, and give a ticket for it    |
 | `redeem(runner, ticket)`                | yes      | wait for its `Outcome`, or its `Failure` |
 | `prepare!(runner, job, dataset, ahead)` | no       | get ready for a pass                     |
+| `another(runner)`                       | yes      | a new one like it, for a copied loader   |
 | `close(runner)`                         | no       | free what it holds                       |
 """
 abstract type Runner end
@@ -16,6 +17,7 @@ Base.close(::Runner) = nothing
 "Each job runs on the consumer's task, when its batch is asked for."
 struct Serial <: Runner end
 
+another(::Serial) = Serial()
 submit(::Serial, job::Job, plan::Plan, step::Step, key::UInt64) = (job, plan, step, key)
 redeem(::Serial, ticket) = run_job(ticket...)
 
@@ -23,6 +25,8 @@ redeem(::Serial, ticket) = run_job(ticket...)
 struct Threaded <: Runner
     turns::Base.Semaphore
 end
+
+another(runner::Threaded) = Threaded(Base.Semaphore(runner.turns.sem_size))
 
 function submit(runner::Threaded, job::Job, plan::Plan, step::Step, key::UInt64)
     started = try_to_start(job, plan, step)

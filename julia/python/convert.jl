@@ -3,7 +3,7 @@
 
 A Python value as a Julia one, through any lists, tuples, dicts and sets. Arrays and tensors go
 through [`numpy2jl`](@ref). `None` is `missing` inside a list, where it is a null, and otherwise
-`nothing`. What has no Julia form stays a `Py`.
+`nothing`. An array with no axes is a scalar, and a column a lazy [`Column`](@ref). What has no Julia form stays a `Py`.
 
 ```jldoctest
 julia> using PythonCall
@@ -28,7 +28,10 @@ function to_julia(x::Py, @nospecialize(null))
     pyisinstance(x, (pybuiltins.bytes, pybuiltins.bytearray)) && return as_bytes(x)
     pyisjl(x) && return pyjlvalue(x)
     np = numpy()
-    pyisinstance(x, np.ndarray) && return pyis(x, np.ma.masked) ? missing : from_numpy(x)
+    if pyisinstance(x, np.ndarray)
+        array = pyis(x, np.ma.masked) ? fill(missing) : from_numpy(x)
+        return ndims(array) == 0 ? array[] : array
+    end
     pyisinstance(x, np.generic) && return only(from_numpy(np.array(x).reshape(1)))
     return object_to_julia(x, null)
 end
@@ -60,7 +63,7 @@ function object_to_julia(x::Py, @nospecialize(null))
     from_datasets = startswith(as_string(pytype(x).__module__), "datasets.")
     from_datasets && pytruth(bridge().is_feature(x)) && return Feature{Symbol(class_name(x))}(x)
     is_a(x, "collections.abc", "Mapping") && return dict_to_julia(x, null)
-    is_either("Column") && return to_julia(x[pyslice(nothing)], missing)
+    is_either("Column") && return column_to_julia(x)
     is_a(x, "torch", "Tensor") && return to_julia(x.numpy(force = true)[()], null)
     is_a(x, "PIL.Image", "Image") && return from_pillow(x)
     is_a(x, "decimal", "Decimal") && return //(big.(to_julia(x.as_integer_ratio(), null))...)
@@ -72,6 +75,11 @@ function object_to_julia(x::Py, @nospecialize(null))
     pyisinstance(x, pybuiltins.complex) && return pyconvert(ComplexF64, x)
     pyisinstance(x, pybuiltins.range) && return pyconvert(StepRange{Int,Int}, x)
     return x
+end
+
+function column_to_julia(x::Py)
+    found = bridge().column_of(x)
+    return isnone(found) ? to_julia(x[pyslice(nothing)], missing) : adopt(found[0], Returns(py2jl))[as_string(found[1])]
 end
 
 function datetime_to_julia(x::Py)

@@ -6,6 +6,7 @@ function stored_column(name::String, column)
     column isa AbstractArray && ndims(column) > 0 ||
         refuse_column(name, "it is a $(typeof(column)), not an array of rows")
     values = column isa Column ? collect(column) : column
+    (images = image_extension()) === nothing || (values = images.without_colours(values))
     any(ispy, values) && return pytuple((to_python(values), 0))
     return pytuple((arrow(name, values), axes_to_tag(values)))
 end
@@ -14,7 +15,7 @@ refuse_column(name::String, why::String) = throw(ArgumentError("column $(repr(na
 
 isnull(x) = x === missing || x === nothing
 
-holds_strings(array::AbstractArray) = !fits_numpy(array) && any(x -> x isa AbstractString, array)
+holds_strings(array::AbstractArray) = !fits_numpy(array) && any(x -> x isa Union{AbstractString,AbstractChar}, array)
 
 function axes_to_tag(values::AbstractArray)
     ndims(values) > 1 && return holds_strings(values) ? ndims(values) - 1 : 0
@@ -38,13 +39,25 @@ function arrow(name::String, values::AbstractVector)
     return arrow(name, T, values)
 end
 
+arrow(name::String, ::Type{<:AbstractChar}, values::AbstractVector) = arrow(name, converted(string, values))
+
+# A list, if one type holds its items. Otherwise a struct, with the fields "1", "2" and on.
+function arrow(name::String, ::Type{<:Tuple}, values::AbstractVector)
+    items = Any[item for value in values if !isnull(value) for item in value if !isnull(item)]
+    is_list = all(item -> item isa Real, items) || allequal(map(typeof, items))
+    as_struct(tuple) = NamedTuple{ntuple(Symbol, length(tuple))}(tuple)
+    return arrow(name, converted(is_list ? tuple -> Any[tuple...] : as_struct, values))
+end
+
+converted(f, values::AbstractVector) = Any[isnull(value) ? missing : f(value) for value in values]
+
 "One type for the cells that are not null: the declared one if it is concrete, else by their values."
 function cell_type(name::String, values::AbstractVector)
     declared = Base.typesplit(eltype(values), Union{Missing,Nothing})
     isconcretetype(declared) && return declared
     types = unique(typeof(value) for value in values if !isnull(value))
     length(types) <= 1 && return isempty(types) ? Union{} : only(types)
-    for kind in (AbstractString, AbstractArray, Union{AbstractDict,NamedTuple})
+    for kind in (AbstractString, AbstractArray, Tuple, Union{AbstractDict,NamedTuple})
         all(T -> T <: kind, types) && return kind
     end
     T = reduce(promote_type, types)

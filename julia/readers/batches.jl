@@ -23,13 +23,13 @@ function start_batch(plan::Plan, rows::Vector{Int}, draws::Union{Nothing,Draws})
 end
 
 "The rest of it. With `here`, images are decoded on this thread."
-function finish_batch(plan::Plan, rows::Vector{Int}, started::Vector{Any}, here::Bool)
+function finish_batch(plan::Plan, @nospecialize(format), rows::Vector{Int}, started::Vector{Any}, here::Bool)
     columns = map(enumerate(started)) do (column, entry)
         entry isa ImageTask || return entry === nothing ? gather(take, plan, column, rows) : something(entry)
         in_python(outs) = bridge().finish_images(plan.view, plan.names[column], int_numpy(rows), entry.task, outs)
         return GC.@preserve plan finish(in_python, entry, here)
     end
-    return plan.batch_dict(plan.names, collect(Any, columns))
+    return assemble(format, plan.batch_dict, plan.names, collect(Any, columns))
 end
 
 function python_batch(plan::Plan, rows::Vector{Int}, draws::Union{Nothing,Draws})
@@ -41,17 +41,19 @@ function python_batch(plan::Plan, rows::Vector{Int}, draws::Union{Nothing,Draws}
     return batch
 end
 
-reads_natively(plan::Plan, @nospecialize(transform)) = plan.native && transform === py2jl
+reads_natively(plan::Plan, @nospecialize(transform)) = plan.native && is_julia_format(transform)
 
 function read_batch(plan::Plan, @nospecialize(transform), rows::Vector{Int}, draws::Union{Nothing,Draws} = nothing)
     # A deserialized transform is newer than the code that calls it.
     reads_natively(plan, transform) || return with_python(() -> Base.invokelatest(transform, python_batch(plan, rows, draws)))
-    plan.augmented && return finish_batch(plan, rows, start_batch(plan, rows, draws), false)
-    return plan.batch_dict(plan.names, gather_all(take, plan, rows))
+    plan.augmented && return finish_batch(plan, transform, rows, start_batch(plan, rows, draws), false)
+    return assemble(transform, plan.batch_dict, plan.names, gather_all(take, plan, rows))
 end
 
 function read_row(plan::Plan, @nospecialize(transform), row::Int)
-    reads_natively(plan, transform) && !plan.augmented && return plan.row_dict(plan.names, gather_all(cell, plan, row))
+    if reads_natively(plan, transform) && !plan.augmented
+        return assemble(transform, plan.row_dict, plan.names, gather_all(cell, plan, row))
+    end
     return with_python() do
         raw = transform === identity && pylen(plan.after) == 0
         raw ? plan.view.row(row) : observation(read_batch(plan, transform, [row]), 1, 1)

@@ -23,6 +23,8 @@ mutable struct Workers <: Runner
     end
 end
 
+another(workers::Workers) = Workers(workers.count)
+
 # Distributed is not safe to call from several threads.
 on_first_thread(@nospecialize(f)) = run_on(f, 1)
 
@@ -142,9 +144,9 @@ function take_steps(socket::String, paths::Vector{String})
         put!(requests, deserialize(IOBuffer(request)))
     end
     @async for request in requests
-        pack(outcome) = Base.invokelatest(serialize, Shipper(seekstart(outbox), WORKER.objects; replying = true), outcome)
-        packed = value_or_failure(() -> pack(value_or_failure(() -> work(request...), portable)), portable)
-        packed isa Failure && pack(Failure(ErrorException(sprint(showerror, packed.error))))
+        write_reply(outcome) = Base.invokelatest(serialize, Shipper(seekstart(outbox), WORKER.objects; replying = true), outcome)
+        packed = value_or_failure(() -> write_reply(value_or_failure(() -> work(request...), portable)), portable)
+        packed isa Failure && write_reply(Failure(ErrorException(sprint(showerror, packed.error))))
         send(link, outbox)
     end
     return nothing

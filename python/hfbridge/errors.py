@@ -40,4 +40,5 @@ class UnknownNameError(KeyError, ValueError):
 def require_name(kind: str, name: object, known: Collection[Any]) -> None:
     if not isinstance(name, Hashable) or name not in known:
         listed = ", ".join(map(repr, islice(known, 20))) + (", ..." if len(known) > 20 else "")
-        raise UnknownNameError(f"no {kind} {name!r}; the {kind}s are {listed or 'none'}")
+        kinds = "matrices" if kind == "matrix" else f"{kind}s"
+        raise UnknownNameError(f"no {kind} {name!r}; the {kinds} are {listed or 'none'}")

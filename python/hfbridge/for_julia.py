@@ -3,7 +3,10 @@
 from operator import attrgetter
 from typing import Any
 
+import datasets
+
 from . import vision
+from .api.column import Column
 from .api.dataset import Dataset
 from .api.labels import int2str, str2int
 from .api.stream import IterableDataset
@@ -11,15 +14,18 @@ from .api.stream_verbs import declared
 from .api.views import open_view
 from .api.wrapper import Wrapper, wrap
 from .display.notebook import to_html
+from .display.repl import summary_of
 from .images.transforms import Draws
 from .julia import columns, verbs
 from .julia.by_reference import dumps
 from .julia.columns import add_column, describe
+from .julia.streams import allow_streams
 from .loader.choose import schedule_for
 from .reading.batches import row_of
 from .support.datasets_internals import is_feature
 from .support.features import holds_json
 from .support.from_arrays import from_array, lists, text
+from .support.terminal import printable
 
 view_of, blocks_of = Dataset._view, IterableDataset._blocks
 transforms_of = attrgetter("_options.transforms")
@@ -49,3 +55,11 @@ def finish_images(view: Any, name: str, rows: Any, task: Any, outs: Any) -> None
     """Do what the kernels have left of a task."""
     with view.source.blaming(name, rows):
         task.run(outs)
+
+
+def column_of(column: Any) -> tuple[Dataset, str] | None:
+    """A dataset in Julia's format that holds this column's values, if one does."""
+    source, nested = column.source, isinstance(column, Column) and column._fields
+    if nested or isinstance(source, datasets.Column) or source.format["type"] == "custom":
+        return None
+    return Dataset(source).with_format("numpy"), column.column_name

@@ -90,7 +90,9 @@ class Column(Sequence[Any]):
     def _plain(self, rows: slice = slice(None)) -> Any:
         """The column of the unformatted `datasets` object or, if it has none, these `rows`."""
         hf = self.source.hf
-        if self.source._format().type == "custom" or self.column_name not in hf.column_names:
+        stored = self.column_name in hf.column_names
+        stored = stored and all(m.name != self.column_name for m in self.source._options.matrices)
+        if self.source._format().type == "custom" or not stored:
             return _as_plain(self._read(rows))
         column = hf.with_format(None)[self.column_name]
         for name in self._fields:

@@ -138,6 +138,9 @@ class Dataset(DatasetVerbs):
             self._latest = (format_kwargs(hf), self._options, view)
         return view
 
+    def _sources(self) -> list[Source]:
+        return [self._view().source]
+
     def _packed(self, packing: Packing) -> Self:
         return self._derive(packed_dataset(self.hf, self._view().source, packing))
 

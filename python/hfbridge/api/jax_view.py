@@ -1,4 +1,4 @@
-"""The jax format. A column has the form that `datasets` gives it, unless we pad or resize it."""
+"""The jax format. A column has the form that `datasets` gives it, unless an option shapes it."""
 
 import warnings
 from collections.abc import Callable
@@ -29,6 +29,7 @@ class JaxView(ForeignView):
         super().__init__(hf, source, format, options)
         shaped = {*options.padding, *options.images}
         shaped.update(name for each in options.image_transforms for name in each.columns)
+        shaped.update(name for each in options.matrices for name in each.columns)
         shown = source.stored.column_names if format.columns is None else format.columns
         self._forms, self._reads = _Forms(format.kwargs), dict[int, Reads]()
         ours = Format("numpy", [name for name in shown if name in shaped])
@@ -44,7 +45,11 @@ class JaxView(ForeignView):
             )
 
     def _names_of(self, column: str) -> list[str]:
-        return [name for name, origin in self._shaped.names.items() if origin == column] or [column]
+        return (
+            self._shaped._names_of(column)
+            if column in (self._shaped.format.columns or ())
+            else [column]
+        )
 
     def _get(self, hf: datasets.Dataset, key: int | list[int]) -> Any:
         if id(hf) not in self._reads:  # the view keeps each of them alive

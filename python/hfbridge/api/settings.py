@@ -12,6 +12,7 @@ from ..reading.options import Format, Transform
 from ..reading.readers.padded import Padding
 from ..streams.packing import Packing
 from ..support.features import holds_images
+from . import matrix
 from .image_transforms import check_transforms, set_transforms
 from .split_base import SplitBase
 
@@ -162,6 +163,27 @@ class Settings:
             split._configure(padding={**split._options.padding, **padding})
             split._check_padding(padding)
         return result
+
+    def with_matrix(
+        self, name: str, columns: Sequence[str], standardize: Any = False, fill: float | None = None
+    ) -> Self:
+        """Read columns of numbers as one float32 entry `name`, of shape `(N, D)`, in their place.
+
+        `standardize=True` subtracts this dataset's means and divides by its deviations; for splits,
+        those of "train". It also takes what `matrix_statistics` gives. A null is `fill`, or NaN.
+
+        >>> from hfbridge import Dataset
+        >>> ds = Dataset({"age": [20, 40], "fare": [7.5, None]})
+        >>> ds.with_matrix("x", ["age", "fare"], standardize=True, fill=0)[:]["x"].tolist()
+        [[-1.0, 0.0], [1.0, 0.0]]
+        """
+        result = copy.copy(self)
+        matrix.add_matrix(result._splits(), name, columns, standardize, fill)
+        return result
+
+    def matrix_statistics(self, name: str) -> matrix.Statistics:
+        """The `(mean, std)` that a matrix is standardized with, to pass on for a test split."""
+        return matrix.statistics_of(self._splits(), name)
 
     def with_images(
         self,

@@ -1,6 +1,6 @@
 """The format and options of one dataset or stream."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from ..pytorch.runtime import in_worker
 from ..reading.batches import row_of
 from ..reading.options import Format, Options
 from ..reading.readers.padded import Padding
+from ..reading.source import Source
 from ..reading.view import View
 from ..streams.packing import Packing
 from ..support.arrays import Ints
@@ -31,6 +32,10 @@ class SplitBase:
         raise NotImplementedError
 
     def _put_format(self, format: Format) -> None:
+        raise NotImplementedError
+
+    def _sources(self) -> Iterable[Source]:
+        """All of its rows."""
         raise NotImplementedError
 
     def _packed(self, packing: Packing) -> Any:
@@ -67,7 +72,9 @@ class SplitBase:
 
     def _set_format(self, name: str | None, columns: Any, everything: bool, kwargs: Any) -> None:
         if columns is not None:
-            columns = [columns] if isinstance(columns, str) else list(columns)
+            columns = self._options.columns_of(
+                [columns] if isinstance(columns, str) else list(columns)
+            )
         if julia := name == "julia":
             host.package()
         name = "numpy" if julia else get_format_type_from_alias(name)

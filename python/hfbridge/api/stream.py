@@ -91,7 +91,7 @@ class IterableDataset(StreamVerbs):
                 "without streaming=True"
             )
         if self.hf.features is not None:
-            self._feature(key)
+            self._feature(self._options.columns_of([key])[0])
         return _StreamColumn(self, key, ())
 
     def shard(self, *args: Any, **kwargs: Any) -> Self:
@@ -99,6 +99,9 @@ class IterableDataset(StreamVerbs):
         if worker_share() is not None:  # the user deals out the shards, so we must not
             result._configure(sharded_in_worker=True)
         return result
+
+    def _sources(self) -> Iterator[Source]:
+        return (view.source for view in self._views(StreamTables(self.hf).tables(), 0, False))
 
     def _packed(self, packing: Packing) -> Self:
         return self._derive(packed_stream(self._unformatted(), packing))
@@ -182,8 +185,8 @@ class IterableDataset(StreamVerbs):
         """As for a `Dataset`. It reads the whole stream."""
         classes = self.class_names(column)
         totals: Counter[str | None] = Counter(dict.fromkeys(classes, 0))
-        for view in self._views(StreamTables(self.hf).tables(), 0, batched=False):
-            totals.update(labels.counts(view.source, column, classes))
+        for source in self._sources():
+            totals.update(labels.counts(source, column, classes))
         return dict(totals)
 
 

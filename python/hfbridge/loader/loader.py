@@ -1,11 +1,12 @@
 """The Python loader."""
 
+import copy
 import warnings
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import islice
 from time import perf_counter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,6 +37,7 @@ class Loader(Conventions):
     """
 
     repeats = 0  # rows at the end of the latest batch that only fill up the epoch's last step
+    _passes = 0  # that are running
     _before = 0  # the place before that batch
 
     def __init__(
@@ -105,7 +107,18 @@ class Loader(Conventions):
 
     @property
     def epoch(self) -> int:
-        return self._schedule.epoch
+        """That of the pass that is running, or else of the next."""
+        return self._schedule.epoch if self._passes else self._schedule.next_epoch()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_passes": 0}
+
+    def __copy__(self) -> Self:
+        """It has a position of its own."""
+        result = object.__new__(type(self))
+        own = {"_schedule": copy.copy(self._schedule), "skipped": self.skipped.copy()}
+        vars(result).update(self.__getstate__() | own)
+        return result
 
     @property
     def seed(self) -> int:
@@ -156,7 +169,7 @@ class Loader(Conventions):
         results, end = self._run(steps), int(place[0])
         if self._mover is not None:
             results = ahead.on_device(results, self._mover)
-        with closing(results):
+        with closing(results), self._running():
             for result in self._noting_last(results, place) if self._is_prepared else results:
                 self._before = end
                 batch, end, skipped, self.repeats = result
@@ -172,6 +185,14 @@ class Loader(Conventions):
         self._ended = perf_counter()
         self._waited += self._ended - asked
         schedule.finish(place)
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        self._passes += 1
+        try:
+            yield
+        finally:
+            self._passes -= 1
 
     def _noting_last(self, results: Iterator[Result], place: Any) -> Iterator[Result]:
         for result, is_last in ahead.with_last(results):

@@ -5,9 +5,10 @@ An epoch is one sequence of rows, whatever the ranks and threads. A step takes t
 *place* in that sequence, is the whole progress of every rank.
 """
 
+import copy
 import secrets
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -46,6 +47,7 @@ class Schedule:
     """
 
     _PROGRESS: tuple[str, ...] = ()  # the keys that `_progress` may give
+    _trail: Any = None  # of a stream's latest pass
 
     def __init__(self, dataset: Any, given: Mapping[str, Any]) -> None:
         self.dataset = dataset
@@ -54,7 +56,8 @@ class Schedule:
         self.buffer_size = check_int("buffer_size", given["buffer_size"], 1)
         self.parallelism = Parallelism()
         self._any_seed = self._seed_is_drawn = given["seed"] is None
-        seed = secrets.randbits(32) if self._any_seed else given["seed"]
+        # Julia draws it from its own generator.
+        seed = given.get("drawn_seed", secrets.randbits(32)) if self._any_seed else given["seed"]
         self.seed = check_int("seed", seed, 0, (1 << 63) - 1)
         self.set_ranks(given["rank"], given["world_size"])
         self._go_to(0)
@@ -102,10 +105,20 @@ class Schedule:
         same = check_int("epoch", epoch, 0) == self.epoch
         self._go_to(int(epoch), *((self._start, self._saved) if same else ()))
 
+    def next_epoch(self) -> int:
+        """That of the next pass."""
+        received = int(self.place[0]) - self._start
+        is_over = received and self.count and received >= self._usable(self.count - self._start)
+        return self.epoch + bool(is_over)
+
+    def __copy__(self) -> Self:
+        result = object.__new__(type(self))
+        vars(result).update(vars(self), place=self.place.copy(), _trail=copy.copy(self._trail))
+        return result
+
     def begin(self) -> Iterator[Steps]:
         """Start a pass. An abandoned one starts again; one whose last batch was taken is over."""
-        received = int(self.place[0]) - self._start
-        if received and self.count and received >= self._usable(self.count - self._start):
+        if self.next_epoch() != self.epoch:
             self._go_to(self.epoch + 1)
         self._go_to(self.epoch, self._start, self._saved)
         return self._planned()

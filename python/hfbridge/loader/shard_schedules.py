@@ -178,7 +178,6 @@ class CountedSchedule(_OfShares):
 
 class SteppedSchedule(_OfShares):
     _PROGRESS = ("world_size", "cursor")
-    _trail: Trail | None = None
 
     def __init__(self, shares: Shares, given: Mapping[str, Any]) -> None:
         steps = given["steps_per_epoch"]

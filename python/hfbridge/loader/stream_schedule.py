@@ -43,6 +43,7 @@ class RowSchedule(OfStream):
         epoch = self.epoch if has_shuffle_buffer(hf) else 0
         how = self.parallelism._replace(seed=self.worker_seed())
         self._tables = StreamTables(hf, epoch, shards, how)
+        self._trail = self._tables.trail
         return self._steps_from(self._tables, self._start, self.place)
 
     def _steps_from(self, source: StreamTables, start: int, place: Any) -> Iterator[Steps]:
@@ -71,7 +72,7 @@ class RowSchedule(OfStream):
         if place <= self._start or self._tables is None:
             return {"mark": [0, 0]} | copy.deepcopy(self._saved)
         # The row before the place has been read on every rank, however far ahead each is.
-        return self._tables.progress(self._window_start(place - 1))
+        return self._tables.progress(self._window_start(place - 1), self._trail)
 
     def _checked(self, saved: Mapping[str, Any]) -> dict[str, Any]:
         mark = saved.get("mark")

@@ -18,7 +18,7 @@ Convert = Callable[[Any], Any]
 
 
 class ArrayConverter:
-    """What a format does at the converter of a value. This one is numpy with a `dtype`."""
+    """What a format does at the leaves of a value. This one is numpy with a `dtype`."""
 
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype

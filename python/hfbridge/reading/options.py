@@ -6,6 +6,7 @@ from typing import Any
 
 from ..images.options import ImageOptions
 from ..images.transforms import ImageTransforms
+from .readers.matrix import MatrixOptions
 from .readers.padded import Padding
 
 Transform = Callable[[Any], Any]
@@ -34,7 +35,7 @@ class Options:
     Derived datasets inherit these.
     """
 
-    # Wrapping converter an unformatted object as it is, so `map` callbacks still see plain values.
+    # Wrapping leaves an unformatted object as it is, so `map` callbacks still see plain values.
     numpy_by_default: bool = True
     julia: bool = False  # numpy batches are handed on to Julia
     batch_transform: Transform | None = None
@@ -42,6 +43,7 @@ class Options:
     padding: Mapping[str, Padding] = field(default_factory=dict)
     images: Mapping[str, ImageOptions] = field(default_factory=dict)
     image_transforms: tuple[ImageTransforms, ...] = ()
+    matrices: tuple[MatrixOptions, ...] = ()
     # Streams only: `datasets` keeps just the name of their format, and not who sharded them.
     stream_format: Format | None = None
     sharded_in_worker: bool = False
@@ -54,4 +56,13 @@ class Options:
         padding = {names.get(column, column): v for column, v in self.padding.items()}
         images = {names.get(column, column): v for column, v in self.images.items()}
         transforms = tuple(each.renamed(names) for each in self.image_transforms)
-        return replace(self, padding=padding, images=images, image_transforms=transforms)
+        matrices = tuple(each.renamed(names) for each in self.matrices)
+        return replace(
+            self, padding=padding, images=images, image_transforms=transforms, matrices=matrices
+        )
+
+    def columns_of(self, entries: list[str]) -> list[str]:
+        """The columns that give these entries of a batch."""
+        origins = {e: (c,) for c, padding in self.padding.items() for e in padding.outputs(c)}
+        origins |= {each.name: each.columns for each in self.matrices}  # type: ignore[misc]
+        return list(dict.fromkeys(c for entry in entries for c in origins.get(entry, (entry,))))

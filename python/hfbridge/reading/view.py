@@ -23,6 +23,7 @@ from .gather import LONG, Gather, Output
 from .options import Format, Options
 from .readers.formatted import Formatted
 from .readers.images.transformed import TransformedImages
+from .readers.matrix import Matrix
 from .readers.padded import padded_readers
 from .readers.scan import History
 from .source import Source
@@ -49,6 +50,8 @@ class View:
             t.column: t.among(source.features) for t in formatted if t.column in source.features
         }
         self._masks = {name for each in self._transforms.values() for name in each.masks}
+        self._matrices = {each.name: each for each in options.matrices if format.native}
+        self._matrix_outputs: dict[str, Output] = {}
         self._by_column: dict[str, dict[str, Output]] = {}
 
     @cached_property
@@ -60,6 +63,9 @@ class View:
         return {name: column for column in shown for name in self._names_of(column)}
 
     def _names_of(self, column: str) -> list[str]:
+        holders = [name for name, each in self._matrices.items() if column in each.columns]
+        if holders and self._formats(column):
+            return holders
         padding = self.options.padding.get(column) if self._formats(column) else None
         return list(padding.outputs(column)) if padding else [column]
 
@@ -67,9 +73,11 @@ class View:
     def gives_stored_numbers(self) -> bool:
         """Whether no setting changes them, so that a collator may read the source by itself."""
         options, format = self.options, self.format
-        changed = options.padding or options.transforms or options.image_transforms or options.julia
+        changed = (
+            options.padding or options.transforms or options.image_transforms or options.matrices
+        )
         plain = format.type in (None, "numpy", "torch") and format.kwargs in ({}, {"dtype": None})
-        return plain and not changed
+        return plain and not (changed or options.julia)
 
     def _formats(self, column: str) -> bool:
         wanted = self._wanted
@@ -77,11 +85,21 @@ class View:
 
     def output(self, name: str) -> Output:
         """Readers are built on first use, so reading the labels never scans the images."""
+        if name in self._matrices:
+            return self._matrix_outputs.get(name) or self._build_matrix(name)
         column = self.names.get(name, name)
         if column not in self._by_column:
             require_name("column", column, self.source.features)
             self._by_column[column] = self._build(column)
         return self._by_column[column][name]
+
+    def _build_matrix(self, name: str) -> Output:
+        options, converter = self._matrices[name], self.converter
+        for column in options.columns:
+            require_name("column", column, self.source.features)
+        reader = Matrix(list(map(self.source.reader, options.columns)), options)
+        output = Output(options.columns[0], reader, converter.array if converter else None)
+        return self._matrix_outputs.setdefault(name, output)
 
     def _build(self, column: str) -> dict[str, Output]:
         source = self.source

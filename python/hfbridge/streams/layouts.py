@@ -3,7 +3,6 @@
 import io
 import os
 import struct
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import pyarrow.parquet as pq
 
 from ..support import remote
 
-_WHOLE_BYTES = 1 << 25  # a larger group is decoded in batches
+_WHOLE_BYTES = 1 << 27  # a larger group is decoded in batches, as one array holds only 2 GiB
 _BATCH_ROWS = 1 << 12
 _GAP = 1 << 14  # bytes between two wanted columns that cost less to fetch than a second request
 
@@ -58,7 +57,7 @@ class Layout:
     ends: Any
     nbytes: int  # that it holds in memory
 
-    def group(self, file: File, number: int, columns: list[str] | None) -> Iterator[pa.Table]:
+    def group(self, file: File, number: int, columns: list[str] | None) -> pa.Table:
         raise NotImplementedError
 
 
@@ -74,7 +73,7 @@ class ParquetLayout(Layout):
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         self.ends = np.cumsum([group.num_rows for group in groups], dtype=np.int64)
 
-    def group(self, file: File, number: int, columns: list[str] | None) -> Iterator[pa.Table]:
+    def group(self, file: File, number: int, columns: list[str] | None) -> pa.Table:
         if file.is_remote:
             file.held = {a: file.between(a, b) for a, b in self._spans(number, columns)}
         source = file if file.is_remote else file.path
@@ -82,9 +81,8 @@ class ParquetLayout(Layout):
         # A remote file is read on no thread of Arrow's: one that calls Python at exit aborts.
         threads = not file.is_remote and self._metadata.num_columns > 1
         if self._metadata.row_group(number).total_byte_size < _WHOLE_BYTES:
-            yield reader.read_row_group(number, columns, threads)
-        else:
-            yield from map(pa.table, reader.iter_batches(_BATCH_ROWS, [number], columns, threads))
+            return reader.read_row_group(number, columns, threads)
+        return pa.Table.from_batches(reader.iter_batches(_BATCH_ROWS, [number], columns, threads))
 
     def _spans(self, number: int, columns: list[str] | None) -> list[list[int]]:
         group, spans = self._metadata.row_group(number), list[list[int]]()
@@ -120,14 +118,14 @@ class ArrowLayout(Layout):
         self.ends, self.nbytes = np.cumsum(rows, dtype=np.int64), 100 * len(rows)
         self._head_bytes = [file.between(*span) for span in self._heads]
 
-    def group(self, file: File, number: int, columns: list[str] | None) -> Iterator[pa.Table]:
+    def group(self, file: File, number: int, columns: list[str] | None) -> pa.Table:
         start, stop = self._batches[number]
         heads = (
             data for data, (at, _) in zip(self._head_bytes, self._heads, strict=True) if at < start
         )
         table = pa.ipc.open_stream(b"".join([*heads, file.between(start, stop)])).read_all()
         table.validate(full=True)
-        yield table
+        return table
 
 
 def _parse_message(data: bytes) -> tuple[int | None, int]:

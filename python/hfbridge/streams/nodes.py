@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from ..support import order
 from ..support.corrections import corrected
-from ..support.ordered import in_background
+from ..support.ordered import in_background, on_threads
 from ..support.splitmix import derive_key
 from .blocks import reordered
 from .pieces import BEGINNING, Feed, Node, Piece, dropping, rows_of
-from .shards import Shards
+from .shards import Part, Shards
 
 
 class Span(NamedTuple):
@@ -32,27 +32,31 @@ class Source:
     ahead: int
 
     def read(self, start: Any, skip: int) -> Iterator[Piece]:
-        pieces = corrected.each(self._pieces(start or 0, skip))
-        return (
-            in_background(pieces, self.ahead) if self.ahead and self.shards.reads_files else pieces
-        )
+        wanted = corrected.each(self._wanted(start or 0, skip))
+        if not (self.ahead and self.shards.reads_files):
+            return map(self._piece, wanted)
+        return on_threads(self._piece, in_background(wanted, 1), self.ahead, self.ahead)
 
-    def _pieces(self, start: int, skip: int) -> Iterator[Piece]:
+    def _piece(self, wanted: tuple[int, Part, int, int]) -> Piece:
+        number, part, first, stop = wanted
+        rows = part.load()[first - part.first : stop - part.first]
+        return Piece(rows, number, first - self.spans[number].first, number)
+
+    def _wanted(self, start: int, skip: int) -> Iterator[tuple[int, Part, int, int]]:
+        """Each part with the number of its span, and the rows of the shard to take from it."""
         for number in range(start, len(self.spans)):
             shard, first, stop = self.spans[number]
             if stop is not None and first + skip >= stop:
                 skip -= stop - first
                 continue
-            reading, wanted = self.shards.read(shard, first + skip, stop), first + skip
-            while True:
-                try:
-                    at, rows = next(reading)
-                except StopIteration as end:
-                    skip = max(wanted - end.value, 0)
-                    break
-                piece = Piece(rows, number, at - first, number)
-                if len((piece := piece.part(max(wanted - at, 0), stop and stop - at)).rows):
-                    yield piece
+            reading = self.shards.read(shard, first := first + skip, stop)
+            try:
+                while part := next(reading):
+                    rows = max(first, part.first), min(stop or part.stop, part.stop)
+                    if rows[0] < rows[1]:
+                        yield number, part, *rows
+            except StopIteration as end:
+                skip = max(first - end.value, 0)
 
 
 @dataclass

@@ -3,10 +3,11 @@
 import contextlib
 import json
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import datasets
 import numpy as np
@@ -23,8 +24,16 @@ from ..support.terminal import one_line
 from .blocks import BLOCK_ROWS, block_at
 from .layouts import ArrowLayout, File, Layout, ParquetLayout
 
-# Rows with the number of the first in their shard. It returns how many rows it has got past.
-Reading = Generator[tuple[int, Rows], None, int]
+
+class Part(NamedTuple):
+    """Rows of a shard, which `load` may have yet to fetch."""
+
+    first: int
+    stop: int
+    load: Callable[[], Rows]
+
+
+Reading = Generator[Part, None, int]  # it returns how many rows it has got past
 
 _RUNS = 16  # in a file, at most. They are shuffled apart, and each may fetch the file's footer
 _COUNTING_THREADS = 32
@@ -101,7 +110,7 @@ class _Files(Shards):
     def read(self, number: int, start: int, stop: int | None) -> Reading:
         if self._new_layout is ArrowLayout and stop is None:  # one request beats finding each batch
             return (yield from super().read(number, start, stop))
-        layout, columns = self._layout(number), getattr(self._builder.config, "columns", None)
+        layout = self._layout(number)
         ends = layout.ends.tolist()
         if stop is not None and stop > max(ends, default=0):
             raise OSError(
@@ -109,15 +118,16 @@ class _Files(Shards):
             )
         for group, (first, end) in enumerate(zip([0, *ends], ends, strict=False)):
             if max(first, start) < (end if stop is None else min(end, stop)):
-                with _blamed(self._paths[number]):
-                    tables = layout.group(self._open(number), group, columns)
-                    yield from _numbered(map(self._cast, tables), first, stop)
+                yield Part(first, end, partial(self._load, number, layout, group))
         return max(ends, default=0)
 
-    def _cast(self, table: pa.Table) -> pa.Table:
-        if table.schema.equals(self._schema):
-            return table.replace_schema_metadata(self._schema.metadata)
-        return stages.cast_by(self._builder, table)
+    def _load(self, number: int, layout: Layout, group: int) -> pa.Table:
+        with _blamed(self._paths[number]):
+            columns = getattr(self._builder.config, "columns", None)
+            table = layout.group(self._open(number), group, columns)
+            if table.schema.equals(self._schema):
+                return table.replace_schema_metadata(self._schema.metadata)
+            return stages.cast_by(self._builder, table)
 
     @cached_property
     def runs(self) -> list[list[int]]:
@@ -188,10 +198,14 @@ def in_lists(rows: Iterator[Any]) -> Iterator[list[Any]]:
 
 def _numbered(parts: Iterator[Rows], first: int, stop: int | None) -> Reading:
     for rows in parts:
-        yield first, rows
+        yield Part(first, first + len(rows), partial(_same, rows))
         if (first := first + len(rows)) >= (stop or np.inf):
             break
     return first
+
+
+def _same(rows: Rows) -> Rows:
+    return rows
 
 
 def _runs(ends: Any) -> list[int]:

@@ -18,7 +18,7 @@ from .pieces import Cursor, Node
 from .pools import MapPool, Parallelism
 from .shards import tokens_of
 
-FETCHED_AHEAD = 2  # pieces of each file that is being read; a piece is at most a row group
+FETCHED_AHEAD = 3  # pieces of each file that is being read; a piece is at most a row group
 
 
 def last_stage(hf: datasets.IterableDataset, epoch: int = 0) -> Any:
@@ -74,6 +74,11 @@ class Trail:
             self.reached = row = row + len(piece.rows)
             yield from (piece.rows[first : first + BLOCK_ROWS] for first in firsts)
 
+    def __copy__(self) -> "Trail":
+        result = Trail(*self._context)
+        result._points = self._points.copy()
+        return result
+
     def _index(self, row: int) -> int:
         return max(bisect_right(self._points, row, key=lambda point: point.row) - 1, 0)
 
@@ -114,13 +119,14 @@ class StreamTables:
         self.hf, self.shards, self._how, self._top = hf, shards, how, last_stage(hf, epoch)
         self.trail = Trail(epoch, [stages.kind(stage) for stage in stages.stages_under(self._top)])
 
-    def progress(self, row: int) -> dict[str, Any]:
+    def progress(self, row: int, trail: Trail | None = None) -> dict[str, Any]:
         """For a state, at a row that has been read."""
+        trail = trail or self.trail
         if self.shards is not None:
-            return {"mark": list(self.trail.mark(row))}
+            return {"mark": list(trail.mark(row))}
         # The buffer of `shuffle` can only be filled again from the start.
         useful = internals.node(self.hf) is None and not internals.has_shuffle_buffer(self.hf)
-        return {"mark": [0, 0]} | ({"cursor": self.trail.cursor(row)} if useful else {})
+        return {"mark": [0, 0]} | ({"cursor": trail.cursor(row)} if useful else {})
 
     def tables(
         self, start: int = 0, saved: Any = None, known: int = 0, reach: int = 0

@@ -50,6 +50,7 @@ def on_threads(
         yield from results((pool.submit(job, item) for item in items), ahead)
     finally:
         pool.shutdown(cancel_futures=True)
+        getattr(items, "close", bool)()  # they may come from a thread of their own
 
 
 def in_background(items: Iterator[Any], ahead: int) -> Iterator[Any]:

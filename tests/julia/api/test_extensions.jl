@@ -30,17 +30,69 @@ with_packages(:MLUtils, :MLCore) do
     MLUtils.close_dataloader_pool()
 end
 
+with_packages(:MLUtils) do
+    (; DataLoader, getobs, kfolds, mapobs, oversample, splitobs) = MLUtils
+    ds = with_format(on_disk(pictures(30)), NamedTuple)
+    ids(data; kwargs...) = vcat((batch.id for batch in Loader(data; batchsize = 4, kwargs...))...)
+    train, test = splitobs(ds; at = 0.8, shuffle = true)
+    @test ids(train) == getobs(train).id && sort([ids(train; shuffle = true); ids(test)]) == 0:29
+    @test eltype(Loader(train)) == eltype(Loader(ds)) == @NamedTuple{image::Array{UInt8,3}, id::Vector{Int}}
+    @test [ids(held_out) for (_, held_out) in kfolds(ds, 3)] == [0:9, 10:19, 20:29]
+    balanced = oversample(ds, ds["id"] .< 3)
+    @test length(ids(balanced[1])) == 54 && count(<(3), ids(balanced[1])) == 27
+    @test all(((batch, class),) -> (batch.id .< 3) == class, Loader(balanced; batchsize = 5, shuffle = true))
+    doubled = splitobs(mapobs(batch -> (; id = 2 .* batch.id), ds); at = 0.5)[2]
+    @test ids(doubled) == ids(doubled; parallel = 2) == 30:2:58
+    @test first(Loader(mapobs(row -> size(row.image), ds; batched = :never); batchsize = 2)) == [(2, 3), (2, 3)]
+    loader = Loader(train; batchsize = 4, num_workers = 1)
+    @test vcat((batch.id for batch in loader)...) == ids(train)
+    close(loader)
+    x, y = first(DataLoader(splitobs((ds["image"], ds["id"]); at = 0.5)[2]; batchsize = 3))
+    @test x isa Array{UInt8,3} && x == ds[16:18].image && y == 15:17
+    @test first(DataLoader((ds["image"], ds["id"]); batchsize = 3)) == values(ds[1:3])
+    # As the manual has it for MLUtils' own workers.
+    @test vcat((b.id for b in DataLoader(view(ds, train.indices); batchsize = 4, num_workers = 1))...) == ids(train)
+    MLUtils.close_dataloader_pool()
+end
+
+with_packages(:Functors) do
+    ds = numbers(3)
+    held = (ds, ds["x"], ds.features, DatasetDict("a" => ds), ds.to_iterable_dataset(), Loader(ds))
+    mapped = Functors.fmap(x -> x isa Array ? 2x : x, (; held, weight = [1]))
+    @test mapped.weight == [2] && all(mapped.held .=== held)
+end
+
+with_packages(:MLDataDevices, :Flux) do
+    ds = with_format(Dataset((; x = Float64[1 2 3; 4 5 6], y = [5.0, 7, 9])), NamedTuple)
+    loader = Loader(ds; batchsize = 2)
+    # A device that converts shows that each batch has been through it.
+    moved = MLDataDevices.cpu_device(Float32)(loader)
+    @test length(moved) == 2 && typeof.(first(moved).x) == fill(Float32, 2, 2) && [y for (_, y) in moved] == [[5, 7], [9]]
+    @test collect(Flux.gpu(loader)) == collect(Flux.cpu(loader)) == collect(loader)
+    model = Flux.Dense(2 => 1)
+    loss(model, (x, y)) = Flux.mse(vec(model(x)), y)
+    state = Flux.setup(Flux.Adam(0.1), model)
+    foreach(_ -> Flux.train!((m, batch) -> loss(m, batch), model, moved, state), 1:300)
+    @test loss(model, first(moved)) < 0.05
+end
+
 with_packages(:Tables) do
     ds = Dataset([(; a = 1, b = "x"), (; a = 2, b = missing)])
     @test Tables.istable(ds) && Tables.schema(ds).names == (:a, :b) && Tables.schema(ds).types == (Int, Union{Missing,String})
     @test isequal(Tables.rowtable(ds), [(; a = 1, b = "x"), (; a = 2, b = missing)])
     @test Tables.columntable(with_format(ds, nothing)).a == [1, 2]
+    @test Tables.columnnames(ds) == [:a, :b] && Tables.getcolumn(ds, :a) == [1, 2] && isequal(Tables.getcolumn(ds, 2), ["x", missing])
+    @test Tables.matrix(with_format(ds, NamedTuple; columns = [:a])) == [1; 2;;]
 end
 
-with_packages(:DataFrames, :CSV) do
+with_packages(:DataFrames) do
     frame = DataFrames.DataFrame(n = Int8[1, 2], day = [Date(2020), missing], s = ["a", "b"])
     back = DataFrames.DataFrame(Dataset(frame))
     @test isequal(back, frame) && back.n isa Vector{Int8}
+end
+
+with_packages(:CSV) do
+    frame = (n = Int8[1, 2], day = [Date(2020), missing], s = ["a", "b"])
     text = String(take!(CSV.write(IOBuffer(), Dataset(frame))))
     @test text == "n,day,s\n1,2020-01-01,a\n2,,b\n"
     @test Dataset(CSV.File(IOBuffer(text)))[1] == Dict("n" => 1, "day" => Date(2020), "s" => "a")
@@ -59,4 +111,9 @@ with_packages(:ImageCore) do
     @test size(HFD.to_image(grey[:]["image"]; batched = true)) == (3, 2, 4)
     colours = py2jl(with_format(ds, nothing)[1]["x"])
     @test eltype(colours) == RGB{N0f8} && HFD.to_image(colours) == picture
+    for image in (picture, Gray.(picture), Gray{ImageCore.N0f16}.(picture), ImageCore.RGBA.(picture), RGB{Float32}.(picture))
+        for column in ([image, image], cat(image, image; dims = 3))
+            @test HFD.to_image(Dataset((; x = column))[2]["x"]) == image
+        end
+    end
 end

@@ -1,5 +1,6 @@
 """Batching, epochs, ranks and bad rows."""
 
+import copy
 import io
 import time
 from itertools import islice
@@ -181,3 +182,21 @@ def test_stats_tell_waiting_from_working():
         stats = loader.stats()
         assert stats["batches"] == 3
         assert 0.03 <= stats["waiting"] <= stats["seconds"] - 0.06
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_copy_has_a_position_of_its_own(duplicate, streamed):
+    ds = Dataset({"x": range(3000)})
+    loader = Loader(ds.to_iterable_dataset(3).map(dict, batched=True) if streamed else ds, 500)
+    batches = iter(loader)
+    next(batches)
+    other, state = duplicate(loader), loader.state_dict()
+    assert len(list(batches)) == 5 and (loader.epoch, other.epoch) == (1, 0)
+    assert other.state_dict() == state and len(list(other)) == 6 and loader.epoch == 1
+
+
+def test_after_the_last_batch_the_epoch_is_that_of_the_next_pass():
+    loader = Loader(Dataset({"x": range(4)}), 2)
+    assert [loader.epoch for _ in zip(range(2), loader, strict=False)] == [0, 0]
+    assert loader.epoch == 1 and [loader.epoch for _ in loader] == [1, 1]

@@ -129,9 +129,9 @@ def groups(monkeypatch):
     firsts, read = [], layouts.ParquetLayout.group
 
     def noted(self, *args):
-        tables = list(read(self, *args))
-        firsts.append(tables[0]["x"][0].as_py())
-        return iter(tables)
+        table = read(self, *args)
+        firsts.append(table["x"][0].as_py())
+        return table
 
     monkeypatch.setattr(layouts.ParquetLayout, "group", noted)
     return firsts
@@ -228,8 +228,8 @@ def test_fetching_runs_ahead_but_not_far(tmp_path, groups):
     batches = iter(Loader(corpus.stream(tmp_path, sizes=[20_000], group=1000), 100))
     next(batches)
     for _ in range(500):
-        threading.Event().wait(0.01 * (len(groups) < 3))
-    assert groups == [0, 1000, 2000]
+        threading.Event().wait(0.01 * (len(groups) < 4))
+    assert sorted(groups) == [0, 1000, 2000, 3000]
 
 
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")

@@ -164,4 +164,8 @@ def _build_images(feature: Any, files: Files, parts: Sequence[Part], context: Co
     if files.has_urls and options.layout is None:  # learning their sizes would download them all
         return Images(column, stacks_alike=True)
     layout = context.widen("image sizes", common_layout(column, parts), None, parts)
-    return Images(column) if layout is None else StackedImages(column, layout, context.planar)
+    return (
+        Images(column, parts=parts)
+        if layout is None
+        else StackedImages(column, layout, context.planar)
+    )

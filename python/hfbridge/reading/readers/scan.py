@@ -23,7 +23,7 @@ class Part:
     """One chunk at one level of nesting.
 
     `live` says which of its positions the dataset can reach, or None for all. It costs a pass over
-    the chunk, so it is asked only where the chunk as a whole converter the answer open.
+    the chunk, so it is asked only where the chunk as a whole leaves the answer open.
     """
 
     array: pa.Array

@@ -3,17 +3,21 @@
 import contextlib
 import ctypes
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ....errors import CellError
 from ....images import decode, headers, native
+from ....images.options import array_layout
 from ....support import recycled
 from ....support.arrays import Array, Ints
+from ....support.cached import cached_property
 from ..base import Extents, Reader
+from ..scan import Part
 from .column import ImageColumn
-from .sizes import Layout
+from .sizes import Layout, common, each_kind
 from .task import Task, keep
 
 _SMALL = 1 << 14  # bytes; a batch of such images is too quick to share among threads
@@ -31,8 +35,20 @@ def addresses_in(batch: Array | list[Array]) -> Ints:
 class Images(Reader):
     """Images of any size: a list of arrays, or with `stacks_alike` one array if they fit one."""
 
-    def __init__(self, column: ImageColumn, stacks_alike: bool = False) -> None:
-        self.column, self.stacks_alike = column, stacks_alike
+    def __init__(
+        self, column: ImageColumn, stacks_alike: bool = False, parts: Sequence[Part] = ()
+    ) -> None:
+        self.column, self.stacks_alike, self._parts = column, stacks_alike, parts
+
+    @cached_property
+    def cell_kind(self) -> tuple[str, int] | None:
+        """For Julia: the dtype and the number of axes, if all images share them."""
+        options = self.column.options
+        mode = options.mode or options.feature_mode
+        modes = [mode] if mode else (mode for _, mode in each_kind(self.column, self._parts))
+        return common(
+            (dtype, len(shape)) for shape, dtype in (array_layout(m, 1, 1) for m in modes)
+        )
 
     def prepare(self, positions: Ints) -> None:
         self.column.expect(positions)
@@ -51,7 +67,7 @@ class Images(Reader):
         return np.stack(images) if alike else images
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": "python", "reader": self, "cell": "array"}
+        return {"kind": "uneven_images", "reader": self}
 
 
 class StackedImages(Images):

@@ -1,0 +1,39 @@
+module HuggingFaceDatasetsMLUtilsExt
+
+using HuggingFaceDatasets: HuggingFaceDatasets, Dataset, Loader, observation, with_format
+using MLUtils: AbstractDataContainer, MappedData, ObsView, getobs, numobs
+
+"What MLUtils makes of a dataset is some of its rows, with a function of each batch."
+function HuggingFaceDatasets.Loader(data::Union{AbstractDataContainer,Tuple,NamedTuple}; transform = identity, kwargs...)
+    ds, f = taken_apart(data)
+    return Loader(ds; transform = transform === identity ? f : transform ∘ f, kwargs...)
+end
+
+taken_apart(ds::Dataset) = ds, identity
+
+function taken_apart(part::ObsView)
+    ds, f = taken_apart(part.data)
+    return view(ds, part.indices), f
+end
+
+function taken_apart(mapped::MappedData{batched}) where {batched}
+    ds, f = taken_apart(mapped.data)
+    return ds, (batched === :never ? EachRow(mapped.f) : mapped.f) ∘ f
+end
+
+# Anything else, such as the data and the classes that `oversample` gives, is read by row number.
+taken_apart(data) = with_format(Dataset((; row = 1:numobs(data))), NamedTuple), Rows(data)
+
+struct Rows{D}
+    data::D
+end
+
+(rows::Rows)(batch) = getobs(rows.data, batch.row)
+
+struct EachRow{F}
+    f::F
+end
+
+(each::EachRow)(batch) = (count = numobs(batch); [each.f(observation(batch, i, count)) for i in 1:count])
+
+end

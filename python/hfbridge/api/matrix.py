@@ -1,0 +1,111 @@
+"""Checking the arguments of `with_matrix`, and finding the figures that it standardizes with."""
+
+import math
+import numbers
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import datasets
+import numpy as np
+
+from ..errors import require_name
+from ..reading.readers.matrix import Matrix, MatrixOptions
+from ..reading.source import Source
+from ..support.arrays import Array
+
+_ROWS = 1 << 14  # that are summed at a time
+
+
+class Statistics(NamedTuple):
+    """For each column of a matrix: its mean, and its standard deviation or else 1."""
+
+    mean: Array
+    std: Array
+
+
+def add_matrix(
+    splits: Mapping[Any, Any], name: str, columns: Any, standardize: Any, fill: Any
+) -> None:
+    columns = (columns,) if isinstance(columns, str) else tuple(columns)
+    if not isinstance(name, str) or not columns:
+        raise ValueError('with_matrix takes a name and some columns, as in ("x", ["age", "fare"])')
+    if fill is not None and not isinstance(fill, numbers.Real):
+        raise TypeError(f"fill must be a number, not {fill!r}")
+    options = MatrixOptions(name, columns, math.nan if fill is None else float(fill))
+    for split in splits.values():
+        _check(split, options)
+    if standardize is True:
+        standardize = _statistics(_reference(splits)._sources(), options)
+    if standardize is not False and standardize is not None:
+        mean, std = _checked_figures(standardize, len(columns))
+        options = replace(options, mean=tuple(mean), std=tuple(std))
+    for split in splits.values():
+        others = [each for each in split._options.matrices if each.name != name]
+        split._configure(matrices=(*others, options))
+
+
+def statistics_of(splits: Mapping[Any, Any], name: str) -> Statistics:
+    known = {each.name: each for each in _reference(splits)._options.matrices}
+    require_name("matrix", name, known)
+    if known[name].mean is None:
+        raise ValueError(f"matrix {name!r} is not standardized")
+    return Statistics(np.array(known[name].mean), np.array(known[name].std))
+
+
+def _reference(splits: Mapping[Any, Any]) -> Any:
+    """All splits are scaled alike, and a test split must not lend its figures to training."""
+    if len(splits) != 1 and "train" not in splits:
+        raise ValueError(
+            "there is no split 'train' to standardize by; pass standardize=(mean, std)"
+        )
+    return splits["train"] if "train" in splits else next(iter(splits.values()))
+
+
+def _check(split: Any, options: MatrixOptions) -> None:
+    if (features := split.hf.features) is None:  # a stream's rows are checked as they come
+        return
+    if options.name in features and options.name not in options.columns:
+        raise ValueError(f"the matrix would hide the column {options.name!r}")
+    for column in options.columns:
+        feature = split._feature(column)
+        dtype = feature.dtype if isinstance(feature, datasets.Value | datasets.ClassLabel) else ""
+        if not dtype.startswith(("int", "uint", "float", "bool")):
+            raise ValueError(
+                f"column {column!r} cannot be in a matrix: it is {feature}, not a number"
+            )
+
+
+def _checked_figures(given: Any, count: int) -> list[list[float]]:
+    try:
+        figures = np.array(
+            [given["mean"], given["std"]] if isinstance(given, Mapping) else given, float
+        )
+    except (KeyError, TypeError, ValueError):
+        figures = np.empty(0)
+    if figures.shape != (2, count) or not np.isfinite(figures).all() or (figures[1] <= 0).any():
+        raise ValueError(
+            f"standardize must be true, false, or (mean, std) with {count} finite numbers in "
+            "each, and every std above 0"
+        )
+    return figures.tolist()
+
+
+def _statistics(sources: Iterable[Source], options: MatrixOptions) -> Statistics:
+    """Over the values that are finite. Blocks are merged so that a large mean costs no digits."""
+    count, mean, squares = np.zeros((3, len(options.columns)))
+    for source in sources:
+        matrix = Matrix(list(map(source.reader, options.columns)), replace(options, fill=math.nan))
+        for first in range(0, source.length, _ROWS):
+            rows = np.arange(first, min(first + _ROWS, source.length))
+            values = source.read(options.columns[0], rows, matrix.unrounded)
+            found = (finite := np.isfinite(values)).sum(1)
+            own = values.sum(1, where=finite) / np.maximum(found, 1)
+            share, step = found / np.maximum(count + found, 1), own - mean
+            squares += (
+                np.square(values - own[:, None]).sum(1, where=finite) + step**2 * count * share
+            )
+            count, mean = count + found, mean + step * share
+    std = np.sqrt(squares / np.maximum(count, 1))
+    # What rounding leaves of the deviation of a constant column must not be divided by.
+    return Statistics(mean, np.where(std > 1e-14 * np.abs(mean), std, 1))

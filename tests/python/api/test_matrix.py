@@ -1,0 +1,103 @@
+"""`with_matrix`."""
+
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.preprocessing import StandardScaler
+from torch.utils.data import DataLoader
+
+from hfbridge import Dataset, DatasetDict, Loader, concatenate_datasets
+
+COLUMNS = ["fare", "age", "alone", "big", "same"]
+
+
+def table(count=50, seed=0):
+    """A dataset, and its `COLUMNS` with NaN for each null."""
+    rng = np.random.default_rng(seed)
+    columns = {
+        "label": rng.integers(2, size=count),
+        "age": np.ma.masked_array(
+            rng.integers(90, size=count, dtype="uint8"), rng.random(count) < 0.2
+        ),
+        "name": ["a"] * count,
+        "fare": rng.normal(30, 5, count).astype("float32"),
+        "alone": rng.random(count) < 0.5,
+        "big": 1e12 + rng.normal(size=count),
+        "same": np.full(count, 0.1),
+    }
+    values = [np.ma.filled(columns[name].astype(float), np.nan) for name in COLUMNS]
+    return Dataset(columns), np.stack(values, 1)
+
+
+@pytest.mark.parametrize("format", ["numpy", "torch", "jax"])
+@pytest.mark.parametrize("streamed", [False, True])
+def test_columns_become_one_entry_in_their_place(format, streamed):
+    ds, values = table()
+    ds = (
+        (ds.to_iterable_dataset(2) if streamed else ds)
+        .with_matrix("x", COLUMNS)
+        .with_format(format)
+    )
+    (batch,) = Loader(ds, 50)
+    assert list(batch) == ["label", "x", "name"] and str(batch["x"].dtype).endswith("float32")
+    np.testing.assert_array_equal(batch["x"], values.astype("float32"))
+    np.testing.assert_array_equal(next(iter(ds))["x"], batch["x"][0])
+    assert list(next(iter(ds.with_format(format, ["x"])))) == ["x"]
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_standardizing_is_that_of_scikit_learn(streamed, monkeypatch):
+    monkeypatch.setattr("hfbridge.api.matrix._ROWS", 7)
+    (train, values), (test, others) = table(), table(20, seed=1)
+    train = concatenate_datasets([train.take(9), train.skip(9)]).select(range(49, 4, -1))
+    train = (train.to_iterable_dataset() if streamed else train).with_matrix(
+        "x", COLUMNS, True, fill=-9
+    )
+    scaler, statistics = StandardScaler().fit(values[5:]), train.matrix_statistics("x")
+    np.testing.assert_allclose(statistics, [scaler.mean_, scaler.scale_], rtol=1e-4)
+    for ds, stored in (
+        (train, values[:4:-1]),
+        (test.with_matrix("x", COLUMNS, statistics, -9), others),
+    ):
+        (batch,) = pickle.loads(pickle.dumps(ds)).iter(50)
+        np.testing.assert_allclose(
+            batch["x"], np.nan_to_num(scaler.transform(stored), nan=-9), atol=1e-3
+        )
+
+
+def test_splits_are_standardized_by_the_training_split():
+    splits = DatasetDict(test=Dataset({"a": [5, 7]}), train=Dataset({"a": [1, 3]}))
+    assert splits.with_matrix("x", "a", True)["test"]["x"].tolist() == [[3], [5]]
+    with pytest.raises(ValueError, match="no split 'train'"):
+        DatasetDict(a=splits["test"], b=splits["train"]).with_matrix("x", "a", True)
+
+
+def test_it_follows_verbs_and_reaches_a_stock_dataloader():
+    ds = Dataset({"a": [1, 2], "b": [3, 4], "c": [5, 6]}).with_matrix("a", ["b", "a"])
+    ds = ds.with_matrix("y", ["c", "b"]).rename_column("b", "d").select([1, 0])
+    (batch,) = DataLoader(ds.with_format("torch"), 2)
+    assert {n: t.tolist() for n, t in batch.items()} == {
+        "a": [[4, 2], [3, 1]],
+        "y": [[6, 4], [5, 3]],
+    }
+    assert ds["d"][:].tolist() == [4, 3] and ds["a"].tolist() == [[4, 2], [3, 1]]
+    with pytest.raises(ValueError, match="no column 'd'"):
+        ds.remove_columns("d")[0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["x", ["name"]], "column 'name' cannot be in a matrix"),
+        (["x", ["nope"]], "no column 'nope'"),
+        (["x", []], "a name and some columns"),
+        (["label", ["age"]], "would hide the column 'label'"),
+        (["x", ["age"], ([0], [0])], "every std above 0"),
+        (["x", ["age"], ([0, 0], [1, 1])], "with 1 finite numbers"),
+        (["x", ["age"], False, "mean"], "fill must be a number"),
+    ],
+)
+def test_bad_arguments(arguments, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        table()[0].with_matrix(*arguments)
