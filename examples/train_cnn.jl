@@ -8,7 +8,7 @@ normalize = Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 recipes = Dict(
     "train" => [RandomResizedCrop(32; scale = (0.5, 1)), RandomHorizontalFlip(), normalize],
     "test" => [Resize(36), CenterCrop(32), normalize])
-splits = with_image_transforms(load_dataset(only(ARGS)), "image", recipes)
+splits = with_format(with_image_transforms(load_dataset(only(ARGS)), "image", recipes), NamedTuple)
 
 # The model is one convolution, the maximum of each filter over the image, and a linear layer.
 const KERNEL, FILTERS = 7, 48
@@ -19,7 +19,7 @@ function windows(images)
     return [images[x+i, y+j, c, n] for i in 0:KERNEL-1, j in 0:KERNEL-1, c in 1:3, x in starts, y in starts, n in axes(images, 4)]
 end
 
-prepare(batch) = reshape(windows(batch["image"]), 3KERNEL^2, :, length(batch["label"])), batch["label"] .+ 1
+prepare((; image, label)) = reshape(windows(image), 3KERNEL^2, :, length(label)), label .+ 1
 
 function forward((filters, head, bias), x)
     maps = reshape(filters * reshape(x, size(x, 1), :), FILTERS, :, size(x, 3))

@@ -1,17 +1,17 @@
 # Train a softmax classifier in plain Julia: scripts/julia examples/train_julia.jl HUB_NAME_OR_FOLDER
 using HuggingFaceDatasets
 
-splits = load_dataset(only(ARGS))
+splits = with_format(load_dataset(only(ARGS)), NamedTuple)
 for (name, split) in splits
-    println("$name: $(length(split)) images, whose pixels sum to $(sum(Int, split[:]["image"]))")
+    println("$name: $(length(split)) images, whose pixels sum to $(sum(Int, split[:].image))")
 end
 
 # One column of pixels per image. Class ids count from 0.
-prepare(batch) = reshape(batch["image"], :, length(batch["label"])) ./ 255.0f0, batch["label"] .+ 1
+prepare((; image, label)) = reshape(image, :, length(label)) ./ 255.0f0, label .+ 1
 
 function train(ds)
     classes = ds.features["label"].num_classes
-    W, b = zeros(Float32, classes, length(ds[1]["image"])), zeros(Float32, classes)
+    W, b = zeros(Float32, classes, length(ds[1].image)), zeros(Float32, classes)
     loader = Loader(ds; batchsize = 128, shuffle = true, seed = 0, transform = prepare)
     for _ in 1:max(5, 1000 ÷ length(loader)), (x, y) in loader
         scores = W * x .+ b

@@ -8,7 +8,7 @@ using PythonCall: pyimport
 "A view of raw numbers as colours, with the axes as they are."
 function colours(pixels::AbstractArray{T}, has_channels::Bool) where {T}
     T <: Union{Bool,UInt8,UInt16,AbstractFloat} || throw(ArgumentError("pixels of type $T have no range of brightness"))
-    levels = T <: Unsigned ? normedview(pixels) : T === Bool ? normedview(0xff .* pixels) : pixels
+    levels = T <: Unsigned ? normedview(T === UInt8 ? N0f8 : N0f16, pixels) : T === Bool ? normedview(0xff .* pixels) : pixels
     has_channels || return colorview(Gray, levels)
     channels = size(pixels, 1)
     channels == 1 && return colorview(Gray, dropdims(levels; dims = 1))

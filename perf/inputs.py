@@ -4,7 +4,7 @@ import io
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 BUILD = Path(__file__).resolve().parents[1] / "build" / "bench"
-ROWS = {"table": 200_000, "tokens": 200_000, "jpegs": 1_000, "photos": 1_280}
+ROWS = {"table": 200_000, "tokens": 200_000, "jpegs": 1_000, "photos": 1_280, "features": 200_000}
 BATCH = 128
 Array = NDArray[Any]
 Batch = Mapping[str, Any]
@@ -74,8 +74,8 @@ def generated(kind: str, times: int = 1) -> Input:
     return Input(kind, str(folder / "data"), folder)
 
 
-def _table(random: np.random.Generator, rows: int) -> datasets.Dataset:
-    columns = {f"x{n:02}": random.standard_normal(rows, np.float32) for n in range(16)}
+def _table(random: np.random.Generator, rows: int, width: int = 16) -> datasets.Dataset:
+    columns = {f"x{n:02}": random.standard_normal(rows, np.float32) for n in range(width)}
     return datasets.Dataset(pa.table(columns), fingerprint="table")
 
 
@@ -125,6 +125,7 @@ def _photos(random: np.random.Generator, rows: int) -> datasets.Dataset:
 
 _MAKERS: dict[str, Callable[..., Any]] = {
     "table": _table,
+    "features": partial(_table, width=30),
     "tokens": _tokens,
     "jpegs": _jpegs,
     "photos": _photos,

@@ -12,8 +12,8 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-PARTS = ["mnist", "table", "tokens", "jpegs", "photos", "parallel", "startup", "torch", "flux"]
-PARTS += ["compat", "trainer", "packing", "streams", "cold"]
+PARTS = ["mnist", "table", "tokens", "jpegs", "photos", "packing", "streams", "cold", "compat"]
+PARTS += ["trainer", "matrix", "typed", "parallel", "startup", "torch", "flux"]
 
 
 def arguments() -> argparse.Namespace:
@@ -41,15 +41,15 @@ def run_part(part: str, data: str, julia: str) -> None:
     from frameworks.parts import PARTS as FRAMEWORKS
     from harness import Results
     from load_dataset.parts import PARTS as LOADING
+    from model_inputs.parts import PARTS as MODEL_INPUTS
     from photos.parts import photos
 
     datasets.disable_progress_bars()
     torch.set_num_threads(1)  # its idle threads spin, and would slow whoever runs next
     results = Results()
     report.forget(part)
-    (LOADING | TRAINING | FRAMEWORKS | CORPUS | {"photos": photos})[part](
-        results, data, shlex.split(julia)
-    )
+    parts = LOADING | TRAINING | FRAMEWORKS | CORPUS | MODEL_INPUTS | {"photos": photos}
+    parts[part](results, data, shlex.split(julia))
     report.save(part, results)
     print(report.targets(results.targets), end="\n\n", flush=True)
 

@@ -7,24 +7,25 @@ const WITH_FLUX = installed("Flux")
 WITH_FLUX && import Flux
 
 load(split) = datasets.load_dataset(only(ARGS); split)
-ours(hf::Py) = with_format(Dataset(hf), "julia")
+ours(hf::Py) = with_format(Dataset(hf), NamedTuple)
 
-prepare(batch) = reshape(batch["image"], 784, :) ./ 255.0f0, batch["label"]
+prepare((; image, label)) = reshape(image, 784, :) ./ 255.0f0, label
+named(batch::Dict) = (; image = batch["image"], label = batch["label"])
 as_stored((x, y)) = Dict("image" => round.(UInt8, 255 .* x), "label" => y)
 
 # Each feed is a function that gives an epoch.
 function plain(hf)
     formatted = hf.with_format("numpy")
-    return () -> epoch(rows -> prepare(plain_read(formatted, rows)), pylen(hf))
+    return () -> epoch(rows -> prepare(named(plain_read(formatted, rows))), pylen(hf))
 end
 
 on_the_fly(hf; options...) = Returns(shuffling(ours(hf); transform = prepare, options...))
 
 function materialized(hf; floats)
     whole = ours(hf)[:]
-    x, y = floats ? prepare(whole) : (whole["image"], whole["label"])
+    x, y = floats ? prepare(whole) : (whole.image, whole.label)
     floats && return () -> epoch(rows -> (bare_gather(x, rows), y[rows]), length(y))
-    return () -> epoch(rows -> prepare(Dict("image" => bare_gather(x, rows), "label" => y[rows])), length(y))
+    return () -> epoch(rows -> prepare((; image = bare_gather(x, rows), label = y[rows])), length(y))
 end
 
 const FEEDS = [

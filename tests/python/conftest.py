@@ -8,7 +8,7 @@ import tempfile
 import pytest
 from hub import Hub
 
-collect_ignore_glob = ["*_ranks.py"]  # scripts that tests run on several ranks
+collect_ignore_glob = ["*_ranks.py", "*/without_posix.py"]  # scripts that tests run
 
 _home = tempfile.mkdtemp(prefix="hfbridge-tests-")
 _owner = os.getpid()

@@ -5,7 +5,6 @@ until it has taken ten times as long as building is likely to. Then no program l
 """
 
 import functools
-import os
 import sys
 import weakref
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ import datasets
 from ..pytorch import torch_rows
 from ..pytorch.runtime import in_worker
 from ..support.datasets_internals import KeepsColumns
+from ..support.forks import register_at_fork
 from .forms import is_number
 from .reads import Reads, read_by_datasets
 
@@ -125,5 +125,4 @@ def _before_fork() -> None:
             dataset._current_reads().hold_image_store(dataset)
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork)
+register_at_fork(before=_before_fork)

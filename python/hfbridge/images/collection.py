@@ -59,6 +59,8 @@ class Collection:
 
     def folder(self) -> Path | None:
         """It is made again if it has been deleted."""
+        if not scratch.CAN_SHARE:
+            return None
         if self._claim is None or not self._claim.is_there():
             try:
                 self._claim = scratch.Claim(self.numbering.name)

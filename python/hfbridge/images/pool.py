@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 
 from ..support import limits, progress
+from ..support.forks import register_at_fork
 
 _MOST_THREADS = 16  # more wait for the one thread that plans their batches
 
@@ -32,7 +33,7 @@ def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix="hfbridge-decoder")
 
 
-os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
 
 
 def run(

@@ -1,7 +1,6 @@
 """Julia inside Python. Only this module imports juliacall, and only when Julia is first needed."""
 
 import importlib.util
-import os
 import sys
 import warnings
 from functools import cache
@@ -12,6 +11,7 @@ import numpy as np
 
 from ..reading.batches import PICKERS, map_columns
 from ..support.checks import require
+from ..support.forks import register_at_fork
 
 _IN_WHEEL = Path(__file__).parents[1] / "julia_package"
 _UUID = "b59ab55a-d3e3-4998-85b4-68fd3633228a"
@@ -106,4 +106,4 @@ def _note_fork() -> None:
 
 
 PICKERS["juliacall"] = lambda column, index, of: package().observation(column, index + 1, of)
-os.register_at_fork(after_in_child=_note_fork)
+register_at_fork(after_in_child=_note_fork)

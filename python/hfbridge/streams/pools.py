@@ -96,8 +96,9 @@ def _start_worker(known: Any, tokens: remote.Tokens) -> None:
 
 def _exit_with_parent() -> None:
     """A consumer that is killed cannot stop its workers."""
-    parent = os.getppid()
-    while os.getppid() == parent:
+    # The id does not change on Windows, and after a fork a sibling may keep the parent's pipe open.
+    parent, its_id = multiprocessing.parent_process(), os.getppid()
+    while parent and parent.is_alive() and os.getppid() == its_id:
         time.sleep(1)
     os._exit(1)
 

@@ -9,7 +9,6 @@
 import contextlib
 import importlib
 import json
-import os
 import threading
 from collections.abc import Iterator
 from functools import cache, partial
@@ -22,6 +21,7 @@ from pandas.io.json import ujson_dumps, ujson_loads
 from . import audio, remote
 from .datasets_internals import with_json_codec, with_token_choice
 from .files import read_file
+from .forks import register_at_fork
 from .terminal import one_line
 
 _their_encode, _their_decode = datasets.Audio.encode_example, datasets.Audio.decode_example
@@ -76,8 +76,7 @@ class _Corrected(contextlib.ContextDecorator):
         self._patches, self._entries = patches, 0
         self._originals = [(owner, name, getattr(owner, name)) for owner, name, _ in patches]
         self._new_lock()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._new_lock)
+        register_at_fork(after_in_child=self._new_lock)
 
     def _new_lock(self) -> None:
         self._lock = threading.RLock()

@@ -3,10 +3,11 @@
 They lie in one private folder for each user and running kernel. Whoever uses a folder holds a
 shared lock on it, which the kernel drops with the process. So a folder that can be locked for
 oneself has no user. Another machine's locks may not show on a shared disk, so its folders are left.
+
+Windows has no such locks. A process there has only a folder of its own, which a kill leaves behind.
 """
 
 import contextlib
-import fcntl
 import multiprocessing.util
 import os
 import secrets
@@ -17,6 +18,13 @@ import zlib
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+
+try:
+    import fcntl
+except ImportError:
+    CAN_SHARE = False
+else:
+    CAN_SHARE = True
 
 
 class Claim:
@@ -46,13 +54,23 @@ class Claim:
         return False
 
 
-_own: list[Claim] = []
+class _Unshared:
+    def __init__(self, name: str) -> None:
+        parent().mkdir(parents=True, exist_ok=True)
+        self.path = Path(tempfile.mkdtemp(prefix=f"hfbridge-{name}", dir=parent()))
+        multiprocessing.util.Finalize(self, shutil.rmtree, (self.path, True), exitpriority=-1)
+
+    def is_there(self) -> bool:
+        return self.path.exists()
+
+
+_own: list[Claim | _Unshared] = []
 
 
 def folder() -> Path:
     """This process's own folder, made on first use."""
     if not _own or not _own[-1].is_there():
-        _own.append(Claim(secrets.token_hex(8)))
+        _own.append((Claim if CAN_SHARE else _Unshared)(secrets.token_hex(8)))
     return _own[-1].path
 
 
@@ -122,4 +140,5 @@ def _machine() -> tuple[str, str]:
     return f"{zlib.crc32(host.encode()):08x}", f"{zlib.crc32(boot.encode()):08x}"
 
 
-sweep()
+if CAN_SHARE:
+    sweep()

@@ -62,8 +62,9 @@ def output_of(*command: str) -> str:
             raise TimeoutError(f"it gave no answer in {PATIENCE:g} s") from None
         finally:
             if process.returncode is None:  # a hung Julia ignores gentler signals
-                with contextlib.suppress(OSError):
+                with contextlib.suppress(OSError, AttributeError):  # Windows has no groups
                     os.killpg(process.pid, signal.SIGKILL)
+                process.kill()
     if process.returncode:
         last_words = err.decode(errors="replace").strip().splitlines()[-1:]
         raise OSError(": ".join([f"it ended with status {process.returncode}", *last_words]))

@@ -19,7 +19,9 @@ def check_folders(found: Findings) -> None:
     _check(found, "datasets cache", cache, "HF_DATASETS_CACHE", "load_dataset fails")
     slow = "images are decoded again on every read"
     folder = _check(found, "scratch folder", scratch.parent(), "HFBRIDGE_SCRATCH_DIR", slow)
-    if folder is not None:
+    if not scratch.CAN_SHARE:
+        found.fact("image store", "not in use", "it needs POSIX file locks")
+    elif folder is not None:
         try:
             found.fact(
                 "image store", _size(budget(folder)), "for all datasets and processes together"

@@ -8,6 +8,7 @@ from functools import cache
 from itertools import islice
 
 from ...support.files import read_file
+from ...support.forks import register_at_fork
 
 _THREADS = 32
 _AHEAD = 64  # files that are fetched before they are asked for
@@ -19,8 +20,7 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_THREADS, thread_name_prefix="hfbridge-download")
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
 
 
 class Downloads:
