@@ -1,6 +1,7 @@
 """Tests use no network, and leave nothing in the user's caches."""
 
 import atexit
+import multiprocessing
 import os
 import shutil
 import tempfile
@@ -25,6 +26,8 @@ for name in (
     "HFBRIDGE_THREADS",
 ):
     os.environ.pop(name, None)
+# A user's script has imported these before its server forks. From 3.14, that is how workers start.
+multiprocessing.set_forkserver_preload(["hfbridge", "torch"])
 
 
 @pytest.fixture(params=["on", "portable", "off"])
@@ -54,6 +57,7 @@ def hub(tmp_path, monkeypatch):
     import datasets
     import huggingface_hub
 
+    monkeypatch.setenv("HF_HUB_OFFLINE", "0")  # for spawned workers
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(datasets.config, "USE_PARQUET_EXPORT", False)  # it asks another host

@@ -105,6 +105,9 @@ class Reads:
         """It is all columns or none, as `datasets` may form one in another way when indexed."""
         if not self.ours or (size and self._is_plain_slice(hf, range(size))):
             return False
+        # Before 5.0, the types beside a null depend on where `iter` cuts the chunks.
+        if size and not self._plain and any(column.null_count for column in hf.data.columns):
+            return False
         return self._planned(hf).columns(size or _BLOCK) == len(self._names)
 
     def iterate(

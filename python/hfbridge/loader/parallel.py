@@ -3,6 +3,7 @@
 Steps are planned in the consumer. A failure to plan or to run one is raised in that step's turn.
 """
 
+import contextlib
 import inspect
 import pickle
 import signal
@@ -10,6 +11,8 @@ import traceback
 from collections.abc import Callable, Generator, Iterator
 from multiprocessing.reduction import ForkingPickler
 from typing import Any, NamedTuple
+
+import dill
 
 from ..support.ordered import UpToFailure
 
@@ -72,7 +75,13 @@ class _Remote:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Unpickled on first use: a failure while the worker starts would only be printed.
-        return _Remote, (bytes(ForkingPickler.dumps(self._job)),)
+        try:
+            return _Remote, (bytes(ForkingPickler.dumps(self._job)),)
+        except (pickle.PicklingError, AttributeError):
+            # A lambda or a closure, which worked as long as Python's default was to fork.
+            with contextlib.suppress(Exception):
+                return _Remote, (dill.dumps(self._job, recurse=True),)
+            raise
 
     def __getitem__(self, step: Any) -> Any:
         from ..pytorch.transfer import for_sending

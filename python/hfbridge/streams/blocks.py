@@ -68,12 +68,20 @@ def _groups(batches: list[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
     group: list[pa.RecordBatch] = []
     size = 0
     for batch in batches:
-        if group and size + batch.nbytes > _JOINED_BYTES:
+        own = _size_of(batch)
+        if group and size + own > _JOINED_BYTES:
             yield group
             group, size = [], 0
         group.append(batch)
-        size += batch.nbytes
+        size += own
     yield group
+
+
+def _size_of(batch: pa.RecordBatch) -> int:
+    try:
+        return batch.nbytes
+    except pa.ArrowTypeError:  # older versions cannot measure a slice of string views
+        return batch.get_total_buffer_size()
 
 
 def block_at(first: int) -> int:

@@ -51,7 +51,8 @@ def root(hf: datasets.IterableDataset, epoch: int = 0) -> Any:
     stage = unshared(hf._ex_iterable)
     if not epoch:
         return stage
-    with contextlib.suppress(_module.DataSourcesShufflingDisallowed):
+    refusal: Any = getattr(_module, "DataSourcesShufflingDisallowed", ())  # datasets 4 has none
+    with contextlib.suppress(refusal):
         stage = stage.shuffle_data_sources(np.random.default_rng(epoch))
     return _module.shift_ex_examples_rngs(stage, epoch)
 

@@ -12,6 +12,7 @@ import pytest
 import torch
 from PIL import Image
 from torch.utils.data import DataLoader
+from versions import IS_DATASETS_4
 
 import hfbridge
 from hfbridge import Dataset, IterableDataset
@@ -41,7 +42,8 @@ PIPELINES = {
     "filter": lambda: arrow().filter(lambda row: row["x"] % 3 and not 50 <= row["x"] < 100),
     "shuffle": lambda: arrow().shuffle(seed=1, buffer_size=50),
     "shuffled generator": lambda: python().shuffle(seed=1, buffer_size=50),
-    "skip and take": lambda: arrow().skip(30).take(140),
+    # datasets 4 skips too little of Arrow tables when it passes over a whole one.
+    "skip and take": lambda: arrow().skip(20 if IS_DATASETS_4 else 30).take(140),
     "interleave": lambda: datasets.interleave_datasets([arrow(), python()], [0.7, 0.3], seed=0),
     "repeat": lambda: arrow().take(70).repeat(2),
 }

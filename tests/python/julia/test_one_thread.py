@@ -3,6 +3,7 @@ import gc
 import threading
 
 import datasets
+from versions import needs_datasets_5
 
 from hfbridge.julia import one_thread
 
@@ -20,6 +21,7 @@ def runs_here(callback):
     return {row["here"] for row in datasets.interleave_datasets([stream, stream])}
 
 
+@needs_datasets_5("reads no stream on threads")
 def test_only_streams_with_a_julia_callback_lose_their_threads():
     one_thread.while_alive(ours := Callback())
     assert (runs_here(ours), runs_here(Callback())) == ({True}, {False})

@@ -23,6 +23,7 @@ from hfbridge import Dataset, Loader, load_from_disk
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
 each_mode = pytest.mark.parametrize("mode", [{}, {"num_threads": 2}, {"num_workers": 2}], ids=str)
+FORK = {"multiprocessing_context": "fork"}  # for transforms that share memory with their test
 
 
 def resources():
@@ -82,7 +83,7 @@ def test_slow_batches_stay_in_order_and_few_are_in_flight(mode):
         time.sleep(0.02 if batch["x"][0] % 3 == 0 else 0)
         return batch
 
-    for row, batch in enumerate(Loader(numbers(20), transform=uneven, prefetch=3, **mode)):
+    for row, batch in enumerate(Loader(numbers(20), transform=uneven, prefetch=3, **mode, **FORK)):
         time.sleep(0.1 if row == 0 else 0)
         assert batch["x"].tolist() == [row]
         assert started.value <= row + 1 + 3
@@ -115,6 +116,16 @@ def test_a_failing_transform_raises_the_users_error_in_its_turn(mode):
     assert (seen, loader.state_dict()["position"]) == (list(range(6)), 6)
     assert_nothing_is_left(before)  # although the traceback is still held
     assert listed(islice(loader, 2)) == [[0, 1], [2, 3]]
+
+
+@pytest.mark.parametrize("context", ["spawn", "forkserver"])
+def test_workers_that_are_not_forked_take_lambdas_and_closures(context):
+    offset = 10
+    ds = numbers(4).with_batch_transform(lambda batch: batch["x"] + offset)
+    loader = Loader(
+        ds, 2, transform=lambda x: np.negative(x), num_workers=1, multiprocessing_context=context
+    )
+    assert np.array_equal(list(loader), [[-10, -11], [-12, -13]])
 
 
 def test_what_cannot_be_sent_back_from_a_worker_is_an_error_and_not_a_hang():
@@ -178,7 +189,7 @@ def test_ctrl_c_while_waiting_for_a_batch(mode):
             time.sleep(0.1)
         return batch
 
-    loader = Loader(numbers(20), transform=interrupt, **mode)
+    loader = Loader(numbers(20), transform=interrupt, **mode, **FORK)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):

@@ -189,7 +189,8 @@ def test_a_batch_transform_gives_pairs(ds, pack, workers):
     pairs = ds.with_batch_transform(lambda batch: pack(batch["image"] / 255, batch["x"]))
     for source in (pairs, ConcatDataset([pairs])):
         labels = []
-        for x, y in DataLoader(source, 4, num_workers=workers):
+        context = "fork" if workers else None  # torch does not send a lambda
+        for x, y in DataLoader(source, 4, num_workers=workers, multiprocessing_context=context):
             assert torch.equal(x, torch.from_numpy(PIXELS[y.numpy()][:, None]) / 255)
             labels += y.tolist()
         assert labels == list(range(10))

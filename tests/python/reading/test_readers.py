@@ -28,7 +28,9 @@ def test_only_exotic_columns_are_left_to_python():
     slow = ("decimal", "json", "audio", "untyped", "image_sizes", "image_modes")
     for name, case in CASES.items():
         expected = name == "null" or any(word in name for word in slow)
-        assert bool({"python", "uneven_images"} & served_by(Dataset(case.build()))) == expected, name
+        assert bool({"python", "uneven_images"} & served_by(Dataset(case.build()))) == expected, (
+            name
+        )
 
 
 def test_byte_tensors_without_declared_features_are_one_flat_buffer():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from comparing import canonical, leaves
 from random_data import random_dataset
+from versions import needs_datasets_5
 
 import hfbridge
 from hfbridge.reading.tables import copy_rows
@@ -19,6 +20,7 @@ def form(column):
 
 
 @pytest.mark.parametrize("seed", range(200))
+@needs_datasets_5("reads a null inside an array as NaN")
 def test_every_read_agrees_with_datasets(seed, folder):
     hf = random_dataset(seed, folder)
     ds, expected = hfbridge.Dataset(hf), hf[:]

@@ -32,10 +32,10 @@ def photos(hub, name="photos", count=24, height=lambda n: 8):
     return [np.asarray(Image.open(path)).tolist() for path in paths]
 
 
-def at_urls(hub, count=24, **options):
-    wanted = photos(hub, count=count, **options)
+def at_urls(hub, count=24, name="photos", **options):
+    wanted = photos(hub, name, count, **options)
     urls = [
-        f"{hub.url}/datasets/org/photos/resolve/main/class{n // 12}/{n:03}.jpg"
+        f"{hub.url}/datasets/org/{name}/resolve/main/class{n // 12}/{n:03}.jpg"
         for n in range(count)
     ]
     return Dataset({"image": urls}).cast_column("image", datasets.Image()), wanted
@@ -106,9 +106,10 @@ def test_each_request_carries_the_token_of_its_own_repository(hub, kind, join):
     joined = join([private(hub, f"private-{n}", kind, 100 * n) for n in (1, 2)])
     hub.reset()
     counts = {len(list(each)) for each in (joined, joined.with_format(None), joined.map(dict))}
-    assert counts == {
-        sum(map(len, (next(iter(b.values())) for b in Loader(joined, 4, num_workers=1))))
-    }
+    # Spawning is slow, and only workers that decode media fetch anything.
+    context = "spawn" if kind in ("images", "audio") and "concat" in join.__name__ else "fork"
+    batches = Loader(joined, 4, num_workers=1, multiprocessing_context=context)
+    assert counts == {sum(len(next(iter(batch.values()))) for batch in batches)}
     assert {(request.repo, request.token) for request in hub.log} == {
         (f"org/private-{n}", f"token-private-{n}") for n in (1, 2)
     }
@@ -126,12 +127,14 @@ def test_a_token_does_not_follow_a_link_to_another_repository(hub):
 @pytest.mark.parametrize("web", [False, True])
 def test_a_network_fault_is_retried_and_then_raised_as_itself(hub, fault, web, monkeypatch):
     monkeypatch.setattr(datasets.config, "STREAMING_READ_MAX_RETRIES", 3)
-    ds, wanted = at_urls(hub, 3)
+    # Downloads that a case before this one gave up on may still be trying.
+    ds, wanted = at_urls(hub, 3, name := f"photos-{fault}-{web}")
     if web:  # then it is any server
         monkeypatch.setattr(datasets.config, "HF_ENDPOINT", "http://127.0.0.1:1")
     ds = ds.with_images("image", store=False)
     hub.fault = lambda request: fault if hub.log.count(request) < 3 else None
-    assert images(Loader(ds, 3)) == wanted and len(hub.fetched()) == 9
+    assert images(Loader(ds, 3)) == wanted
+    assert [request.repo for request in hub.fetched()].count(f"org/{name}") == 9
     hub.fault = lambda request: fault
     loader = Loader(ds, 3, on_error="skip")
     with pytest.raises(Exception, match=None if fault in ("drop", "cut") else str(fault)) as raised:

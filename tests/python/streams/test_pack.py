@@ -8,6 +8,7 @@ from itertools import pairwise
 import datasets
 import numpy as np
 import pytest
+from versions import IS_DATASETS_4
 
 import hfbridge
 from hfbridge import Dataset, DatasetDict, Loader, RowError
@@ -90,9 +91,9 @@ def test_a_packed_stream_is_an_ordinary_one(strategy):
     assert stream.features["ids"] == datasets.List(datasets.Value("int64"), length=8)
     assert list(stream.hf.with_format(None)) == rows_of(pickle.loads(pickle.dumps(stream))) == rows
     assert rows_of(hfbridge.concatenate_datasets([stream.take(3), stream.skip(3)])) == rows
-    assert sorted(map(str, rows_of(stream.shuffle(seed=0, max_buffer_input_shards=1)))) == sorted(
-        map(str, rows)
-    )
+    shard_by_shard = {} if IS_DATASETS_4 else {"max_buffer_input_shards": 1}
+    shuffled = rows_of(stream.shuffle(seed=0, **shard_by_shard))
+    assert sorted(map(str, shuffled)) == sorted(map(str, rows))
     halves = [piece for n in (0, 1) for piece in pieces_of(rows_of(stream.shard(2, n)))]
     assert sorted(n for piece in halves for n in piece) == sorted(
         n for p in pieces_of(rows) for n in p

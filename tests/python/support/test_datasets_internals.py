@@ -7,6 +7,7 @@ from pathlib import Path
 
 import datasets
 import pytest
+from versions import needs_datasets_5
 
 import hfbridge
 from hfbridge.support import datasets_internals as internals
@@ -148,6 +149,7 @@ def test_no_other_module_reaches_into_datasets_or_torch():
     assert set(submodules) <= {"datasets.exceptions", "datasets.utils"}
 
 
+@needs_datasets_5("reads no stream on threads")
 def test_a_pool_is_replaced_only_where_it_is_chosen_and_only_for_a_while():
     seen = []
 
