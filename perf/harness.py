@@ -19,6 +19,7 @@ import numpy as np
 from inputs import Array, Input, digest
 
 CUT = 0.8  # seconds after which a slow contestant's pass stops; the rest is taken to go alike
+HEADLINE = "Speed-ups"
 _ROUNDS, _SLOW_EVERY, _SLOW_SECONDS, _BUDGET = 21, 7, 0.2, 5.0
 _SCRATCH = tempfile.TemporaryDirectory(prefix="hfbridge-bench-")
 
@@ -185,12 +186,28 @@ class Results:
         for row, cell in cells.items():
             self.tables.setdefault(table, {}).setdefault(row, {})[column] = cell
 
+    def headline(
+        self, job: str, usual: Mapping[str, float], first: float, later: float, setup: float = 0
+    ) -> None:
+        """A row of the README's table. `setup` is what the usual ways spend before an epoch."""
+        name = min(usual, key=usual.__getitem__)
+        self.tables.setdefault(HEADLINE, {})[job] = {
+            "fastest usual way": name,
+            "its first epoch": setup + usual[name],
+            "our first epoch": _times((setup + usual[name]) / first),
+            "our later epochs": _times(usual[name] / later),
+        }
+
     def at_least(self, what: str, value: float, limit: float, unit: str = "x") -> None:
         """A `value` of NaN was not run."""
         self.targets.append(dict(what=what, value=value, sense="≥", limit=limit, unit=unit))
 
     def at_most(self, what: str, value: float, limit: float, unit: str = "x") -> None:
         self.targets.append(dict(what=what, value=value, sense="≤", limit=limit, unit=unit))
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.{int(ratio < 10)}f}x"
 
 
 @contextlib.contextmanager

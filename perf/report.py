@@ -17,8 +17,9 @@ from harness import Results
 from inputs import BUILD
 
 _PACKAGES = ["datasets", "pyarrow", "numpy", "pillow", "imagecodecs", "torch", "litdata", "grain"]
-_PACKAGES += ["torchvision", "nvidia-dali-cuda120", "transformers"]
-_FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
+_PACKAGES += ["torchvision", "nvidia-dali-cuda120", "transformers", "trl"]
+_PAGES = ["README.md", "docs/performance.md"]
+_FIGURES = re.compile(r"(<!-- figures: (.*?) -->\n).*?(?=<!-- end of figures -->)", re.DOTALL)
 
 
 def forget(part: str) -> None:
@@ -34,11 +35,12 @@ def save(part: str, results: Results) -> None:
     (BUILD / f"{part}.json").write_text(json.dumps(dataclasses.asdict(results), indent=1))
 
 
-def write(parts: list[str], docs: Path | None) -> None:
+def write(parts: list[str], root: Path | None) -> None:
+    """With the repository's `root`, each page also gets the sections that its markers name."""
     merged = Results()
     for path in (BUILD / f"{part}.json" for part in parts):
         if not path.exists():
-            if docs:
+            if root:
                 raise SystemExit(f"the docs need every part, and {path.stem} has not run")
             continue
         saved = Results(**json.loads(path.read_text()))
@@ -50,17 +52,18 @@ def write(parts: list[str], docs: Path | None) -> None:
     if not merged.targets:
         raise SystemExit("no part has run; name MNIST's folder or Hub name to run them")
     versions = ", ".join(f"{name} {version}" for name, version in merged.versions.items())
-    sections = [f"Measured on {_hardware()}, with {versions}."]
-    sections += [f"### {title}\n\n{_table(rows)}" for title, rows in merged.tables.items()]
-    text = "\n\n".join([*sections, f"### Targets\n\n{targets(merged.targets)}"]) + "\n"
+    sections = {"Setting": f"Measured on {_hardware()}, with {versions}."}
+    sections |= {title: _table(rows) for title, rows in merged.tables.items()}
+    sections["Targets"] = targets(merged.targets) + "\n\nperf/README.md says why some are missed."
+    text = "".join(f"## {title}\n\n{body}\n\n" for title, body in sections.items())
     (BUILD / "report.md").write_text(text)
     if epochs := merged.tables.get("One shuffled epoch"):
         chart.draw(epochs, duration).save(BUILD / "performance.png", optimize=True)
     print(f"{text}\nThe report and its chart are in {BUILD}")
-    if docs:
-        page = docs / "performance.md"
-        page.write_text(_FIGURES.sub(lambda _: text, page.read_text()))
-        shutil.copy(BUILD / "performance.png", docs)
+    if root:
+        for page in map(root.joinpath, _PAGES):
+            page.write_text(_FIGURES.sub(lambda m: f"{m[1]}{sections[m[2]]}\n", page.read_text()))
+        shutil.copy(BUILD / "performance.png", root / "docs")
 
 
 def _hardware() -> str:

@@ -24,7 +24,9 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--only", default=",".join(PARTS), help="parts to run: %(default)s")
     julia = os.environ.get("BENCH_JULIA") or shlex.quote(str(ROOT / "scripts" / "julia"))
     parser.add_argument("--julia", default=julia, help="Julia's command; BENCH_JULIA sets it too")
-    parser.add_argument("--update-docs", action="store_true", help="copy the report into docs/")
+    parser.add_argument(
+        "--update-docs", action="store_true", help="write the figures into the manual"
+    )
     parser.add_argument("--in-process", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.only.split(",")) - set(PARTS):
@@ -68,7 +70,7 @@ def main() -> int:
 
     import report
 
-    report.write(PARTS, ROOT / "docs" if options.update_docs and not failed else None)
+    report.write(PARTS, ROOT if options.update_docs and not failed else None)
     if failed:
         print(f"Failed: {', '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0

@@ -1,9 +1,8 @@
-"""Language-model data: packing, and streams from a Hub that runs on this machine."""
+"""Large data: streams from a Hub that runs on this machine, and files that are not in memory."""
 
 import itertools
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,73 +11,15 @@ from typing import Any
 
 import datasets
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
-from harness import Pass, Results, race
+from harness import Results
 from inputs import BUILD
 
 import hfbridge
 
-LENGTH, DOCUMENTS, FILES = 1024, 40_000, 16
+from .packing import DOCUMENTS, documents, packing
 
-
-def documents() -> pa.Table:
-    """About 20M tokens. Most documents are short, and one in nine is longer than a row."""
-    random = np.random.default_rng(0)
-    offsets = np.cumsum([0, *random.lognormal(5.7, 1, DOCUMENTS).astype(int) + 1], dtype=np.int32)
-    ids = pa.ListArray.from_arrays(offsets, random.integers(1, 50_000, offsets[-1], np.int32))
-    return pa.table({"input_ids": ids})
-
-
-def _concatenate_and_split(batch: dict[str, Any]) -> dict[str, Any]:
-    ids = list(itertools.chain.from_iterable(batch["input_ids"]))
-    return {"input_ids": [ids[at : at + LENGTH] for at in range(0, len(ids), LENGTH)]}
-
-
-def packing(results: Results, source: str, julia: list[str]) -> None:
-    import trl
-
-    folder, table = BUILD / "documents", documents()
-    shutil.rmtree(folder, ignore_errors=True)
-    datasets.Dataset(table, fingerprint="documents").save_to_disk(folder)
-    hf, total = datasets.load_from_disk(folder), table["input_ids"].chunk(0).values.to_numpy().sum()
-
-    def afresh(pack: Any) -> Pass:
-        def start() -> Any:
-            hf.cleanup_cache_files()
-            return map(pack, [hf])
-
-        return Pass(start)
-
-    def ours(strategy: str) -> Any:
-        return lambda hf: hfbridge.Dataset(hf).pack({"input_ids": 0}, LENGTH, strategy).hf
-
-    ways = {
-        "concatenate and split in `map`": lambda hf: hf.map(_concatenate_and_split, batched=True),
-        "TRL, wrapped": lambda hf: trl.pack_dataset(hf, LENGTH, "wrapped"),
-        "TRL, bfd_split": lambda hf: trl.pack_dataset(hf, LENGTH, "bfd_split"),
-        "hfbridge, concat": ours("concat"),
-        "hfbridge, best_fit": ours("best_fit"),
-    }
-    filled = {}
-    for name, pack in ways.items():
-        ids = pack(hf).data["input_ids"]
-        tokens = np.concatenate([chunk.flatten().to_numpy() for chunk in ids.chunks])
-        if tokens.sum() != total:
-            raise SystemExit(f"{name} has lost tokens")
-        filled[name] = 100 * np.count_nonzero(tokens) / (len(ids) * LENGTH)
-    seconds = race({name: afresh(pack) for name, pack in ways.items()})
-    results.column("Packing 20M tokens into rows of 1,024", "time", seconds)
-    results.column(
-        "Packing 20M tokens into rows of 1,024",
-        "rows filled",
-        {n: f"{f:.2f}%" for n, f in filled.items()},
-    )
-    for strategy, theirs in (("concat", "wrapped"), ("best_fit", "bfd_split")):
-        own = seconds[name := f"hfbridge, {strategy}"]
-        results.at_least(f"`pack`, {strategy}, over `map`", seconds[next(iter(ways))] / own, 20)
-        results.at_least(f"`pack`, {strategy}, over TRL", seconds[f"TRL, {theirs}"] / own, 2)
-        results.at_least(f"`pack`, {strategy}: rows filled", filled[name], 99, "%")
+FILES = 16
 
 
 def _write_repositories(root: Path) -> None:
@@ -144,15 +85,19 @@ def _report(results: Results, title: str, found: dict[str, tuple[float, int, int
 def _ranks(results: Results, run: Any, root: Path) -> None:
     size = sum(path.stat().st_size for path in (root / "org/text").iterdir())
     found = {
-        "`datasets`, one rank": run("with_datasets"),
-        "one rank": run("epoch", "shard", 0, 1),
-        'one of 8 ranks, `"row"`': run("epoch", "row", 0, 8),
+        "datasets": run("with_datasets", None, 0),
+        "datasets, numpy format": run("with_datasets", "numpy", 0),
+        "datasets, numpy format, 2 workers": run("with_datasets", "numpy", 2),
     }
+    usual = {name: each[0] for name, each in found.items()}
+    found["hfbridge, one rank"] = alone = run("epoch", "shard", 0, 1)
+    results.headline("a stream of tokens", usual, alone[0], alone[0])
+    found['one of 8 ranks, `"row"`'] = run("epoch", "row", 0, 8)
     each = [run("epoch", "shard", rank, 8) for rank in range(8)]
     found['the most of any of 8 ranks, `"shard"`'] = most = tuple(map(max, zip(*each, strict=True)))
     _report(results, "A shuffled epoch of 20M tokens, streamed from the Hub", found)
     results.at_most("One of 8 ranks: bytes over its share", most[1] / (size / 8), 1.3)
-    results.at_most("One of 8 ranks: time over one rank's", most[0] / found["one rank"][0], 0.25)
+    results.at_most("One of 8 ranks: time over one rank's", most[0] / alone[0], 0.25)
     local = {who: run("local", who)[0] for who in ("pyarrow", "row", "shard")}
     results.column("Reading the same Parquet files from disk", "time", local)
     for split_by in ("row", "shard"):

@@ -12,6 +12,7 @@ from typing import Any
 import datasets
 import numpy as np
 import pyarrow.parquet as pq
+from torch.utils.data import DataLoader
 
 import hfbridge
 
@@ -32,8 +33,13 @@ def epoch(split_by: str, rank: int, ranks: int) -> Iterable[Any]:
     return hfbridge.Loader(stream("org/text"), BATCH, True, 0, **options)
 
 
-def with_datasets() -> Iterable[Any]:
-    return stream("org/text").shuffle(0, buffer_size=10_000).with_format("numpy").iter(BATCH)
+def with_datasets(format: str | None, workers: int) -> Iterable[Any]:
+    rows = stream("org/text").shuffle(0, buffer_size=10_000).with_format(format)
+    if not workers:
+        return rows.iter(BATCH)
+    return DataLoader(
+        rows, BATCH, num_workers=workers, collate_fn=list, multiprocessing_context="fork"
+    )
 
 
 def local(who: str) -> Iterable[Any]:

@@ -19,6 +19,7 @@ from . import contestants, peers
 
 HERE = Path(__file__).parent
 NAMES = {"mnist": "MNIST", "table": "Table", "tokens": "Tokens", "jpegs": "JPEGs"}
+JOBS = {"mnist": "MNIST", "table": "a table of 16 columns", "tokens": "padded tokens"}
 EPOCHS = "One shuffled epoch"
 TORCH, NUMPY, FIRST = "hfbridge Loader, torch", "hfbridge Loader, numpy", ", first epoch"
 JULIA, JULIA_BASELINE = "Julia Loader", "Julia datasets, numpy format"
@@ -29,6 +30,8 @@ def mnist(results: Results, source: str, command: list[str]) -> None:
     data = inputs.mnist(source)
     with running_julia(results, command, HERE / "contestants.jl", *_arguments(data)) as julia:
         t, reads = _epochs(results, data, julia), _reads(results, data, julia)
+    julia_usual = {"datasets through PythonCall": t[JULIA_BASELINE]}
+    results.headline("MNIST, in Julia", julia_usual, t[JULIA + FIRST], t[JULIA])
     least, most, baseline = results.at_least, results.at_most, _baseline(t)
     least("MNIST, first epoch: speed-up", baseline / t[TORCH + FIRST], 20)
     least("MNIST, first epoch: speed-up to try for", baseline / t[TORCH + FIRST], 35)
@@ -96,6 +99,9 @@ def _epochs(results: Results, data: Input, julia: Julia) -> Times:
     check(present, data.digests)
     times = race(present)
     results.column(EPOCHS, NAMES[data.kind], {name: times.get(name) for name in everyone})
+    if job := JOBS.get(data.kind):
+        usual = {n: t for n, t in times.items() if n.startswith(("datasets", "LitData", "Grain"))}
+        results.headline(job, usual, times[TORCH + FIRST], times[TORCH])
     return times
 
 

@@ -93,6 +93,8 @@ def photos(results: Results, source: str, command: list[str]) -> None:
         t = dict.fromkeys(others, math.nan) | race({**present, **ours}, rounds=5)
     rows = len(reference)
     results.column("Augmented photos", "for each image", {n: s / rows for n, s in t.items()})
+    if usual := {name: t[name] for name in present}:
+        results.headline("augmented photos", usual, t[f"Python {FILLING}"], t[f"Python {LATER}"])
     for state, rival, limit in (
         (OFF, DATASETS, 3),
         (OFF, DALI, 1.7),

@@ -31,7 +31,7 @@ def package() -> Any:
 @cache
 def _load() -> Any:
     with warnings.catch_warnings():
-        # The clash that this warns of is gone from the torch releases that we support.
+        # The tests import them in both orders, and the clash that this warns of does not show.
         warnings.filterwarnings("ignore", "torch was imported before juliacall")
         main = require("juliacall", "juliacall").Main
     # An installed package is precompiled. Failing that, the sources beside us need only PythonCall.
