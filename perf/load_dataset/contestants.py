@@ -72,7 +72,7 @@ def epochs(data: Input) -> dict[str, Contestant]:
         "datasets, with_transform": again(stock(by_row), steps),
         "datasets, whole batches": again(by_batch(), steps),
         "datasets, whole batches, 2 workers": again(
-            by_batch(num_workers=2, persistent_workers=True), steps
+            by_batch(num_workers=2, persistent_workers=True)
         ),
         "TensorDataset in memory": Pass(
             lambda: tensors, steps, lambda batch: dict(zip(arrays, batch, strict=True))

@@ -43,7 +43,9 @@ def epochs(data: Input, collate: Any) -> dict[str, Contestant | None]:
             unfinished.mkdir()
             write(_samples(data), unfinished)
             unfinished.rename(folder)
-        found |= {name + suffix: Pass(read(folder, n), steps) for suffix, n in WORKERS.items()}
+        # Workers start an epoch unevenly, so theirs run whole.
+        for suffix, workers in WORKERS.items():
+            found[name + suffix] = Pass(read(folder, workers), None if workers else steps)
     return found
 
 
@@ -68,8 +70,7 @@ def _write_litdata(samples: Iterator[Batch], folder: Path) -> None:
     # The writer of `litdata.optimize`, without its pool of processes.
     from litdata.streaming import Cache
 
-    # Small chunks, because workers that have to share one are many times slower.
-    cache = Cache(str(folder), chunk_bytes="2MB")
+    cache = Cache(str(folder), chunk_bytes="64MB")  # as its manual advises
     with contextlib.redirect_stdout(io.StringIO()):
         for index, sample in enumerate(samples):
             cache[index] = sample
@@ -80,7 +81,12 @@ def _write_litdata(samples: Iterator[Batch], folder: Path) -> None:
 def _litdata(folder: Path, workers: int, collate: Any) -> Any:
     import litdata
 
-    ds = litdata.StreamingDataset(str(folder), shuffle=True, drop_last=False, transform=_decoded)
+    # By default it decodes aligned windows of 256 rows. A worker whose share starts inside a chunk
+    # shuffles windows that straddle those, and so decodes a window for every other row.
+    window = {"batch_decode": 1} if workers else {}
+    ds = litdata.StreamingDataset(
+        str(folder), shuffle=True, drop_last=False, transform=_decoded, **window
+    )
     loader = litdata.StreamingDataLoader(
         ds,
         batch_size=BATCH,

@@ -6,7 +6,7 @@ mixed() = Dataset((; z = Int8[1, 2, 3, 4], image = rand(UInt8, 2, 3, 4), a = ["w
 
 # In a module of its own, since the tests' own code is not inferred.
 module Compiled
-Base.Experimental.@compiler_options optimize = 1 compile = default infer = true
+Base.Experimental.@compiler_options optimize = 1 infer = true
 total(loader) = (sum = 0; for (z, image) in loader; sum += Base.sum(Int, z) + length(image); end; sum)
 first_batch(loader) = first(loader)
 halve(batch) = (batch.z ./ 2.0f0, batch.image)

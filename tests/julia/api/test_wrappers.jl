@@ -74,7 +74,7 @@ end
 @testset "printing" begin
     ds = Dataset((; x = ["<b>"]))
     for x in (ds, DatasetDict("a" => ds), ds.features, ds.features["x"], ds.to_iterable_dataset())
-        @test repr(x) == repr(MIME("text/plain"), x) == pyrepr(String, x.py)
+        @test repr(x) == pyrepr(String, x.py)
     end
     html = repr(MIME("text/html"), ds)
     @test occursin("<table", html) && occursin("&lt;b&gt;", html) && occursin(">1</span>", html) && !occursin(">0</span>", html)

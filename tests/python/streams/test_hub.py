@@ -14,6 +14,7 @@ import pytest
 import running
 from corpus import flat, xs
 from PIL import Image
+from versions import IS_DATASETS_4
 
 import hfbridge
 from hfbridge import Dataset, Loader, RowError, load_dataset, vision
@@ -67,7 +68,7 @@ def test_an_image_folder_takes_one_request_a_file_and_several_at_once(hub, read)
     hub.delay = 0.03
     assert READS[read](stream) == wanted
     assert set(Counter(request.path for request in hub.fetched(".jpg")).values()) == {1}
-    assert hub.most_busy > 2
+    assert hub.most_busy > 2 or (read == "filtered" and IS_DATASETS_4)  # which decodes for a filter
 
 
 @pytest.mark.parametrize("split", [{}, {"split_by": "shard", "steps_per_epoch": 3}], ids=str)
