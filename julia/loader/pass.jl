@@ -24,6 +24,7 @@ mutable struct Pass
 end
 
 function Pass(@nospecialize(loader::Loader))
+    loader.began = loader.ended = time_ns()
     (; dataset, schedule) = loader
     skips, keeps_empty = loader.max_skipped !== nothing, loader.world_size > 1
     job = Job(handle(dataset).transform, loader.batch_type, loader.transform, loader.random_transform, skips, keeps_empty)
@@ -69,18 +70,14 @@ function submit_next!(@nospecialize(loader::Loader), pass::Pass)
     pass.step += 1
 end
 
-function Base.iterate(loader::Loader)
-    loader.began = loader.ended = time_ns()
-    return iterate(loader, Pass(loader), loader.began)
-end
-
-# Only this is compiled for each type of batch.
-function Base.iterate(loader::Loader{T}, pass::Pass, asked::UInt64 = time_ns()) where {T}
-    batch = next_batch(loader, pass, asked)
+# Only this is compiled for each type of batch. As one inlined method, it leaves the caller's loops tight.
+@inline function Base.iterate(loader::Loader{T}, pass::Pass = Pass(loader)) where {T}
+    batch = next_batch(loader, pass)
     return batch === nothing ? nothing : (batch.value::T, pass)
 end
 
-function next_batch(@nospecialize(loader::Loader), pass::Pass, asked::UInt64)::Union{Nothing,Some{Any}}
+function next_batch(@nospecialize(loader::Loader), pass::Pass)::Union{Nothing,Some{Any}}
+    asked = loader.batches == 0 ? loader.began : time_ns()  # the first batch waits for the planning too
     if loader.runner isa Workers && pass.number != loader.passes
         error("this pass is over: a Loader with workers serves one pass at a time")
     end

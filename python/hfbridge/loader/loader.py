@@ -207,14 +207,13 @@ class Loader(Conventions):
                 # Once, not in every worker. And a stream's blocks must decide their form in order.
                 _ = view.outputs
             for start, end in zip(range(0, len(rows), size), ends, strict=True):
-                some = rows[part := slice(start, start + size)]
-                rest = number, end, draws and draws.of(part), repeats * (end == ends[-1])
-                if not self._workers:
-                    yield view, some, *rest
-                elif isinstance(self.dataset, Dataset):
-                    yield None, some, *rest
-                else:
-                    yield view.excerpt(some), np.arange(len(some)), *rest
+                where, some = view, rows[start : start + size]
+                if self._workers and isinstance(self.dataset, Dataset):
+                    where = None
+                elif self._workers:
+                    where, some = view.excerpt(some), np.arange(len(some))
+                own_draws = draws and draws.of(slice(start, start + size))
+                yield where, some, number, end, own_draws, repeats and repeats * (end == ends[-1])
                 number += ranks
 
     def _run(self, steps: Iterator[Step]) -> Any:
