@@ -2,7 +2,7 @@
 PYTHON ?= python3
 PY := .venv/bin/python
 
-.PHONY: demo test lint test-python test-julia bench wheels fuzz setup clean
+.PHONY: demo test lint test-python test-julia docs bench wheels fuzz setup clean
 
 demo: setup
 	$(if $(DATA),,$(PY) examples/digits.py .tools/digits)
@@ -23,6 +23,11 @@ test-python: setup .venv/.frameworks
 
 test-julia: setup
 	scripts/julia --threads=4 --optimize=1 test/runtests.jl
+
+docs: setup
+	@$(PY) -m pip install --quiet --editable ".[docs]"
+	$(PY) -m mkdocs build --strict
+	@echo "The manual is at build/site/index.html"
 
 bench: setup .venv/.frameworks
 	$(PY) perf/run.py "$(or $(DATA),ylecun/mnist)"

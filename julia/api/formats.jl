@@ -8,8 +8,8 @@ per_split(x::Splits, values::AbstractDict) = [x[name] => value for (name, value)
     set_format!(ds, format; kwargs...)
 
 Read `ds` as `"julia"`, which is the default, as a `NamedTuple`, as raw Python rows (`nothing`), or
-in any format of `datasets`, which gives `Py` too. It replaces the transform. Splits also take a dictionary with a format for each.
-Keywords such as `columns` go to `datasets`.
+in any format of `datasets`, which gives `Py` too. It replaces the transform. Splits also take a
+dictionary with a format for each. Keywords such as `columns` go to `datasets`.
 """
 function set_format!(x::Wrapper, format = "julia"; kwargs...)
     for (split, name) in per_split(x, format)

@@ -42,7 +42,8 @@ function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = noth
     parallel::Integer = false, num_workers::Integer = 0, prefetch::Union{Nothing,Integer} = nothing,
     transform = identity, random_transform = nothing, rank = nothing, world_size = nothing,
     weights = nothing, balance = nothing, num_samples = nothing, group_by_length = nothing,
-    buffer_size = 10_000, split_by::Name = "row", steps_per_epoch = nothing, on_error::Name = "raise", max_skipped::Integer = 100, unknown...)
+    buffer_size = 10_000, split_by::Name = "row", steps_per_epoch = nothing,
+    on_error::Name = "raise", max_skipped::Integer = 100, unknown...)
     isempty(unknown) || refuse_keyword(first(keys(unknown)))
     seed === nothing || rng === nothing || throw(ArgumentError("pass seed or rng, not both"))
     threads = parallel === true ? Threads.nthreads() : Int(parallel)
@@ -65,7 +66,8 @@ function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = noth
     ahead = runner isa Serial ? 0 : something(prefetch, 2 * max(threads, num_workers))
     budget = string(on_error) == "skip" ? max_skipped : nothing
     B = batch_type(ds)
-    return Loader{result_type(B, transform, random_transform)}(ds, B, schedule, batchsize, something(world_size, 1), steps, transform, random_transform,
+    T = result_type(B, transform, random_transform)
+    return Loader{T}(ds, B, schedule, batchsize, something(world_size, 1), steps, transform, random_transform,
         budget, runner, ahead, RowError[], 0, 0, 0, 0, 0, 0)
 end
 

@@ -89,6 +89,8 @@ def _label_and_inputs(names: list[str]) -> tuple[str | None, list[str]]:
 
 
 class DataCollatorWithPadding(_ReadsSources, transformers.DataCollatorWithPadding):
+    """Pads the tokenizer's inputs, and renames `label` to `labels`."""
+
     _batch_from_source = _ReadsSources._read
 
     def _collate(self, rows: TokenRows, names: list[str]) -> dict[str, Any]:
@@ -102,6 +104,8 @@ class DataCollatorWithPadding(_ReadsSources, transformers.DataCollatorWithPaddin
 class DataCollatorForTokenClassification(
     _ReadsSources, transformers.DataCollatorForTokenClassification
 ):
+    """Pads the inputs, and pads the labels to the same width with `label_pad_token_id`."""
+
     _batch_from_source = _ReadsSources._read
 
     def _collate(self, rows: TokenRows, names: list[str]) -> dict[str, Any]:
@@ -114,6 +118,8 @@ class DataCollatorForTokenClassification(
 
 
 class DataCollatorForSeq2Seq(_ReadsSources, transformers.DataCollatorForSeq2Seq):
+    """Pads inputs and labels, each to its own width. With a `model`, adds `decoder_input_ids`."""
+
     _batch_from_source = _ReadsSources._read
 
     def _collate(self, rows: TokenRows, names: list[str]) -> dict[str, Any]:

@@ -21,10 +21,8 @@ def scenes(count=12):
     for row in range(count):
         height, width = 30 + 3 * row % 17, 50 - 5 * row % 23
         image = np.dstack([*np.indices((height, width)), np.full((height, width), row)])
-        boxes, mask = (
-            [[2, 3, 10, 20], [15, 8, 9, 12]][: row % 3],
-            np.zeros((height, width), "uint8"),
-        )
+        boxes = [[2, 3, 10, 20], [15, 8, 9, 12]][: row % 3]
+        mask = np.zeros((height, width), "uint8")
         for n, (x, y, w, h) in enumerate(boxes):
             mask[y : y + h, x : x + w] = n + 1
         objects = {"bbox": boxes, "category": list(range(1, len(boxes) + 1))}

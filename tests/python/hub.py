@@ -129,10 +129,8 @@ class _Handler(BaseHTTPRequestHandler):
         if verb != "resolve" or not target.is_file():
             return 404, headers | {"X-Error-Code": "EntryNotFound"}, b""
         headers |= {"ETag": f'"{_digest(target)}"', "Accept-Ranges": "bytes"}
-        size, wanted = (
-            target.stat().st_size,
-            re.match(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")),
-        )
+        size = target.stat().st_size
+        wanted = re.match(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
         if not wanted:
             return 200, headers, target.read_bytes()
         first, last = int(wanted[1]), min(int(wanted[2] or size), size - 1)

@@ -77,6 +77,7 @@ class Dataset(DatasetVerbs):
         split: Any = None,
         **kwargs: Any,
     ) -> Self:
+        """As in `datasets`. A column may be an array or a tensor, and then keeps its dtype."""
         columns = {name: unwrap(column) for name, column in mapping.items()}
         return cls(to_dataset(columns, features=features, info=info, split=split, **kwargs))
 
@@ -109,10 +110,8 @@ class Dataset(DatasetVerbs):
 
     def _inherit_files(self, parent: Any) -> None:
         """A verb does not open its dataset's files again."""
-        theirs, own = (
-            parent._source.opened if isinstance(parent, Dataset) else {},
-            self._source.opened,
-        )
+        theirs = parent._source.opened if isinstance(parent, Dataset) else {}
+        own = self._source.opened
         own.update({path: theirs[path] for path in own.keys() & theirs.keys()})
 
     def _own_format(self) -> Format:
@@ -167,11 +166,8 @@ class Dataset(DatasetVerbs):
         torch = torch_rows() if "torch" in sys.modules else None
         collate_fn = torch and torch.collate_fn_of(sys._getframe(1))
         direct = torch and torch.is_ours(collate_fn) and view.gives_stored_numbers
-        if (
-            torch
-            and direct
-            and (whole := torch.collated(collate_fn, view.source, view.names, rows))
-        ):
+        whole = torch and direct and torch.collated(collate_fn, view.source, view.names, rows)
+        if whole:
             return whole
         batch = self._finish(view.batch(rows))
         if not view.format.native and not self._options.transforms and hasattr(batch, "keys"):

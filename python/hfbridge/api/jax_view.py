@@ -80,10 +80,8 @@ class _Forms(JaxForms):
     """JAX has 32 bits unless it is told otherwise, and `datasets` lets wider integers wrap."""
 
     def form(self, source: Source, name: str) -> Form | None:
-        form, dtype = (
-            super().form(source, name),
-            getattr(innermost(source.features[name]), "dtype", ""),
-        )
+        form = super().form(source, name)
+        dtype = getattr(innermost(source.features[name]), "dtype", "")
         if (
             form is None
             or dtype not in ("int64", "uint32")

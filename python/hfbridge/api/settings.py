@@ -54,6 +54,7 @@ class Settings:
 
     @contextlib.contextmanager
     def formatted_as(self, *args: Any, **kwargs: Any) -> Iterator[None]:
+        """`set_format`, for the length of a `with` block."""
         before = [(s, s._own_format(), s._options) for s in self._splits().values()]
         try:
             self.set_format(*args, **kwargs)
@@ -81,6 +82,7 @@ class Settings:
             split._set_format("custom", columns, output_all_columns, {"transform": f})
 
     def with_transform(self, *args: Any, **kwargs: Any) -> Self:
+        """A copy with `set_transform` applied. It shares the data."""
         result = copy.copy(self)
         result.set_transform(*args, **kwargs)
         return result

@@ -51,6 +51,7 @@ class SplitBase:
 
     @property
     def format(self) -> dict[str, Any]:
+        """The present format, with the keys that `datasets` gives it."""
         format = self._format()
         return {
             "type": "julia" if self._reads_as_julia() else format.type,

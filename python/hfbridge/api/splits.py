@@ -28,6 +28,7 @@ class _Splits(Wrapper, dict[str, Any]):
 
     @property
     def hf(self) -> Any:
+        """The dict of `datasets`. Add and remove splits here, not there."""
         current = [(name, split.hf) for name, split in self.items()]
         if current != list(self._hf.items()):
             self._hf.clear()
@@ -102,6 +103,7 @@ class DatasetDict(_Splits):
         return self._derive(datasets.DatasetDict(encoded))
 
     def class_counts(self, column: str) -> dict[str, dict[str | None, int]]:
+        """For each split, how often each class occurs."""
         return {name: split.class_counts(column) for name, split in self.items()}
 
 

@@ -29,7 +29,8 @@ from .schedule import Steps
 class Loader(Conventions):
     """Batches of a dataset or stream, in an order that the seed alone fixes.
 
-    A finished pass moves the loader to the next epoch. docs/loaders.md has every argument.
+    A finished pass moves the loader to the next epoch. The manual's page on loaders has
+    every argument.
 
     >>> loader = Loader(Dataset({"x": range(5)}), batch_size=2, shuffle=True, seed=0)
     >>> [batch["x"].tolist() for batch in loader]
@@ -122,10 +123,12 @@ class Loader(Conventions):
 
     @property
     def seed(self) -> int:
+        """The one that was given, drawn, or loaded with a state."""
         return self._schedule.seed
 
     @property
     def batch_size(self) -> int:
+        """The rows of a batch, on each rank."""
         return self._schedule.batch_size
 
     def __len__(self) -> int:
@@ -136,6 +139,7 @@ class Loader(Conventions):
         return True
 
     def set_epoch(self, epoch: int) -> None:
+        """Go to the start of an epoch. A loaded state keeps its place if it is in that epoch."""
         self._schedule.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
@@ -207,7 +211,8 @@ class Loader(Conventions):
                 # Once, not in every worker. And a stream's blocks must decide their form in order.
                 _ = view.outputs
             for start, end in zip(range(0, len(rows), size), ends, strict=True):
-                where, some = view, rows[start : start + size]
+                where: Any = view
+                some = rows[start : start + size]
                 if self._workers and isinstance(self.dataset, Dataset):
                     where = None
                 elif self._workers:

@@ -77,8 +77,7 @@ class RowSchedule(OfStream):
     def _checked(self, saved: Mapping[str, Any]) -> dict[str, Any]:
         mark = saved.get("mark")
         is_pair = isinstance(mark, list) and len(mark) == 2 and all(map(is_count, mark))
-        if not (
-            mark and is_pair and fits(self.dataset.hf, mark, self._window_start(saved["position"]))
-        ):
+        row = self._window_start(saved["position"])
+        if not (mark and is_pair and fits(self.dataset.hf, mark, row)):
             raise ValueError(f"the state is damaged: its mark is {mark!r}")
         return {name: copy.copy(saved[name]) for name in self._PROGRESS if name in saved}

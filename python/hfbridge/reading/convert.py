@@ -7,7 +7,8 @@ from typing import Any
 from .readers.audio import Audio
 from .readers.base import Reader
 from .readers.files import Files
-from .readers.images.plain import Images, StackedImages
+from .readers.images.plain import Images
+from .readers.images.stacked import StackedImages
 from .readers.images.transformed import TransformedImages
 from .readers.lists import Lists
 from .readers.nullable import Nullable

@@ -71,10 +71,8 @@ class Builder:
 
     def tables(self, stage: Any, features: Any, node: Callable[..., Node] | None = None) -> Node:
         """A stage's rows as tables with these features. `node` stands in for `self.node`."""
-        node, to_arrow = (
-            node or self.node,
-            ToArrow(features, bool(stage.is_typed), had_audio(stage)),
-        )
+        node = node or self.node
+        to_arrow = ToArrow(features, bool(stage.is_typed), had_audio(stage))
         if kind(stage) in _PER_BATCH and step_ending_in(stage).movable:
             return node(stage, to_arrow)  # tables leave a worker far quicker than Python values
         runner = Runner(partial(Work((), to_arrow=to_arrow).run, ()))

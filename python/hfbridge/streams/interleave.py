@@ -44,11 +44,9 @@ class _Input:
         pieces, self._drawn = self._drawn, []
         if self._piece and self._used:
             pieces.append(self._piece.part(0, self._used))
-            self._piece, self._size, self._used = (
-                self._piece.part(self._used),
-                self._size - self._used,
-                0,
-            )
+            self._piece = self._piece.part(self._used)
+            self._size = self._size - self._used
+            self._used = 0
         return pieces
 
     @property
@@ -78,10 +76,8 @@ class Interleaved:
 
     def _pieces(self, first: int, cursors: list[Cursor], ended: list[bool]) -> Iterator[Piece]:
         inputs, ended = list(map(_Input, self.nodes, cursors)), list(ended)
-        once, is_over = (
-            self.strategy == EACH_ONCE,
-            any if self.strategy == "first_exhausted" else all,
-        )
+        once = self.strategy == EACH_ONCE
+        is_over = any if self.strategy == "first_exhausted" else all
         while inputs and not is_over(ended):
             size = min(block_at(first), _DRAWS - first % _DRAWS)
             start, picks = [first, [each.cursor for each in inputs], list(ended)], []

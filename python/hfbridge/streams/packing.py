@@ -96,10 +96,8 @@ class Packing:
                 wanted = offset + window - sum(lengths)
                 first, last = ends.searchsorted([offset + 1, min(wanted, ends[-1])]).tolist()
                 stop = int(min(wanted, ends[last]) if self.strategy == "concat" else ends[last])
-                before, after = (
-                    offset - int(ends[first] - part.lengths[first]),
-                    int(ends[last]) - stop,
-                )
+                before = offset - int(ends[first] - part.lengths[first])
+                after = int(ends[last]) - stop
                 start = start or [[part.cursor[0], part.cursor[1] + first], before]
                 for name, tokens in part.tokens.items():
                     some = tokens[first : last + 1]
@@ -144,10 +142,8 @@ def _tokens(source: Source, name: str, positions: Ints) -> tuple[Ints, list[Arra
     (starts, stops), items = lists.bounds(positions), lists.items
     lengths = stops - starts
     if type(items) is Fixed and not (items.bases % items.stride).any():
-        flat, starts = (
-            items.span.window(items.dtype, items.stride),
-            items.addresses(starts) // items.stride,
-        )
+        flat = items.span.window(items.dtype, items.stride)
+        starts = items.addresses(starts) // items.stride
     else:
         flat, starts = items.take_runs(starts, stops), np.cumsum(lengths) - lengths
         if np.ma.is_masked(flat):

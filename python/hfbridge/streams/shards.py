@@ -137,9 +137,8 @@ class _Files(Shards):
         if (cached := self._cache()) is not None:
             with contextlib.suppress(OSError, ValueError):
                 return json.loads(cached.read_text())
-        for number in range(
-            len(self._paths)
-        ):  # each folder is listed once, and not by every thread
+        # Each folder is listed once, and not by every thread.
+        for number in range(len(self._paths)):
             self._open(number)
         first = [count(0)]
         found = first + list(on_threads(count, range(1, self.count), _COUNTING_THREADS, 256))

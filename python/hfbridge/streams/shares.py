@@ -67,9 +67,8 @@ def mixed(
     feeds = [_feed(node, *each) for each in zip(lanes, before(start), before(end), strict=True)]
     for window in range(start, end):
         counts = (b - a for a, b in zip(before(window), before(window + 1), strict=True))
-        if pieces := [
-            p for feed, count in zip(feeds, counts, strict=True) for p in feed.take(count)
-        ]:
+        pieces = [p for feed, count in zip(feeds, counts, strict=True) for p in feed.take(count)]
+        if pieces:
             at, count = sum(before(window)), sum(len(piece.rows) for piece in pieces)
             places = order.shuffled(count, derive_key(key, window))
             yield from reordered(rows_of(pieces), places, max(first - at, 0), min(stop - at, count))
@@ -84,12 +83,10 @@ class ShareBuilder(Builder):
 
     def of_rank(self, rank: int, world_size: int, key: int | None, draw_key: int) -> "ShareBuilder":
         result = copy.copy(self)
-        result.rank, result.world_size, result.key, result.draw_key = (
-            rank,
-            world_size,
-            key,
-            draw_key,
-        )
+        result.rank = rank
+        result.world_size = world_size
+        result.key = key
+        result.draw_key = draw_key
         return result
 
     def node(self, stage: Any, to_arrow: ToArrow | None = None) -> Node:
@@ -110,10 +107,8 @@ class ShareBuilder(Builder):
     def source(self, stage: Any) -> Node:
         shards = self.shards(stage)
         count, ranks = shards.count, self.world_size
-        numbers = (order.in_order if self.key is None else order.shuffled(count, self.key))(
-            0, count
-        )
-        spans = list(map(Span, numbers[self.rank % count :: ranks].tolist()))
+        arranged = order.in_order if self.key is None else order.shuffled(count, self.key)
+        spans = list(map(Span, arranged(0, count)[self.rank % count :: ranks].tolist()))
         node = self._side_by_side(spans, lambda lane: Source(shards, lane, self.ahead))
         # With fewer shards than ranks, those that have the same one take turns at its rows.
         return _every(node, self.rank // count, len(range(self.rank % count, ranks, count)))

@@ -199,10 +199,8 @@ def test_damaged_images_are_pillows_or_name_their_row(kernels, store):
         data[at : at + random.integers(3)] = random.bytes(random.integers(3))
         files.append(bytes(data[: len(data) - at * (random.random() < 0.1)]))
     ds = Dataset(media.files(files)).with_images("x", store=store, max_pixels=10**6)
-    ds, refused = (
-        ds.with_image_transforms("x", [v.Resize((9, 9)), v.Normalize([0] * 3, [1 / 255])]),
-        0,
-    )
+    ds = ds.with_image_transforms("x", [v.Resize((9, 9)), v.Normalize([0] * 3, [1 / 255])])
+    refused = 0
     for row, data in enumerate(files):
         try:
             found = ds[row]["x"]

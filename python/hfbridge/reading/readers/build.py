@@ -21,8 +21,9 @@ from .files import Files
 from .fixed import Fixed
 from .formatted import Formatted
 from .images.column import ImageColumn
-from .images.plain import Images, StackedImages
+from .images.plain import Images
 from .images.sizes import common_layout
+from .images.stacked import StackedImages
 from .images.transformed import TransformedImages, channels_of, size_of
 from .lists import Lists
 from .memory import chunks_of

@@ -42,12 +42,9 @@ class ImageColumn:
         return collection.opened.get(name)
 
     def unstored(self, positions: Ints) -> Ints:
-        store = self.store
-        return (
-            positions
-            if store is None
-            else positions[store.slots.take(self.numbers(positions)) == 0]
-        )
+        if self.store is None:
+            return positions
+        return positions[self.store.slots.take(self.numbers(positions)) == 0]
 
     def expect(self, positions: Ints) -> None:
         if self.files.has_urls:

@@ -1,0 +1,45 @@
+site_name: hfbridge and HuggingFaceDatasets
+site_dir: build/site
+use_directory_urls: false  # so that the site opens from a folder
+hooks: [scripts/site_pages.py]
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+
+markdown_extensions:
+  - attr_list
+  - pymdownx.superfences
+  - toc: {permalink: true, toc_depth: 3}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [python]
+          options:
+            filters: ["!^_"]
+            inherited_members: true
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
+
+validation: {anchors: warn, omitted_files: warn}
+
+nav:
+  - Overview: index.md
+  - Start: [install.md, compat.md, python.md, julia.md, migrating.md]
+  - Train: [loaders.md, frameworks.md, flux.md]
+  - Data: [images.md, tokens.md, tables.md, streams.md, local-files.md]
+  - Look up:
+      - values.md
+      - reference-python.md
+      - reference-julia.md
+      - juliacall.md
+      - command-line.md
+      - performance.md
+      - architecture.md
