@@ -26,7 +26,7 @@ test-julia: setup
 
 docs: setup
 	@$(PY) -m pip install --quiet --editable ".[docs]"
-	$(PY) -m mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(PY) -m mkdocs build --strict
 	@echo "The manual is at build/site/index.html"
 
 bench: setup .venv/.frameworks

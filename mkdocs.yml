@@ -11,7 +11,7 @@ theme:
 markdown_extensions:
   - attr_list
   - pymdownx.superfences
-  - toc: {permalink: true, toc_depth: 3}
+  - toc: {permalink: true, toc_depth: 4}
 
 plugins:
   - search
@@ -20,8 +20,9 @@ plugins:
         python:
           paths: [python]
           options:
+            extensions: [scripts/site_pages.py:FencedExamples]
             filters: ["!^_"]
-            inherited_members: true
+            heading_level: 3
             merge_init_into_class: true
             separate_signature: true
             show_bases: false

@@ -12,10 +12,10 @@ println("# Julia reference")
 for (title, m, listed) in (
     ("Exported", HuggingFaceDatasets, Base.isexported),
     ("Public, not exported", HuggingFaceDatasets, !Base.isexported),
-    ("HuggingFaceDatasets.Vision", HuggingFaceDatasets.Vision, Base.isexported))
+    ("HuggingFaceDatasets.Vision {#Vision}", HuggingFaceDatasets.Vision, Base.isexported))
     println("\n## ", title)
     for name in sort(names(m); by = lowercase ∘ string)
-        listed(m, name) && !(getglobal(m, name) isa Module) || continue
+        listed(m, name) && which(m, name) === m && !(getglobal(m, name) isa Module) || continue
         println("\n### `$name` {#$name}\n\n", docstring(m, name))
     end
 end

@@ -1,10 +1,11 @@
-"""Hooks for MkDocs: the pages of the site that are not in docs/."""
+"""Hooks for MkDocs: the pages of the site that are not written out in docs/."""
 
 import re
 import subprocess
 from pathlib import Path
 from typing import Any
 
+import griffe
 from mkdocs.structure.files import File, Files, InclusionLevel
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -36,3 +37,13 @@ def on_files(files: Files, config: Any) -> Files:
 def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
     is_listing = page.file.src_uri.startswith("files/")
     return markdown if is_listing else _OUTSIDE_LINK.sub(r"](files/\1.md)", markdown)
+
+
+class FencedExamples(griffe.Extension):
+    """Markdown would take a doctest for a quotation."""
+
+    def on_instance(self, *, obj: Any, **_: Any) -> None:
+        if docstring := obj.docstring:
+            docstring.value = re.sub(
+                r"(?m)^>>> .*(\n.+)*", r"```pycon\n\g<0>\n```", docstring.value
+            )

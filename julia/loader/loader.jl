@@ -5,7 +5,7 @@
 Batches of a dataset or stream, in an order that the seed alone fixes: that of Python's `Loader`,
 whatever the number of threads or workers. A finished pass moves it to the next epoch.
 Without a seed, it draws one from `rng` or from the generator of `Random.seed!`. In the `NamedTuple`
-format its batches have a concrete type. docs/loaders.md has every keyword.
+format its batches have a concrete type. The manual's page on loaders has every keyword.
 
 ```jldoctest
 julia> loader = Loader(Dataset((; x = 0:4)); batchsize = 2, shuffle = true, seed = 0);
