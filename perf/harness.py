@@ -152,7 +152,11 @@ def check(contestants: Mapping[str, Contestant], expected: Array, ordered: bool 
             raise SystemExit(f"{name} delivers other values than datasets holds")
 
 
-def race(contestants: Mapping[str, Contestant], rounds: int | None = None) -> dict[str, float]:
+def race(
+    contestants: Mapping[str, Contestant],
+    rounds: int | None = None,
+    pick: Callable[[list[float]], float] = statistics.median,
+) -> dict[str, float]:
     """Median seconds of passes taken in turn: 21 of a quick contestant, up to 3 of a slow one.
 
     With `rounds`, each has that many.
@@ -170,7 +174,7 @@ def race(contestants: Mapping[str, Contestant], rounds: int | None = None) -> di
                 if "workers" in name:
                     sleep(0.4)  # they read ahead, and must not do so in another's turn
                 spent[name].append(perf_counter() - began)
-    return {name: statistics.median(seconds) for name, seconds in times.items()}
+    return {name: pick(seconds) for name, seconds in times.items()}
 
 
 @dataclass

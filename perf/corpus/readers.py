@@ -17,6 +17,7 @@ from torch.utils.data import DataLoader
 import hfbridge
 
 datasets.config.USE_PARQUET_EXPORT = False  # it asks another host
+datasets.config.SLEEP_TIME_ON_THREADS_SHUTDOWN = 0  # 5 s after each pass would swamp a short one
 datasets.disable_progress_bars()
 FILES = sorted(map(str, Path(sys.argv[1], "org/text").iterdir()))
 BATCH = 32

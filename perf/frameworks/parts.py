@@ -58,7 +58,9 @@ def _no_slower(results: Results, every: list[Input]) -> None:
         for format in (None, "torch"):
             title, cells = f"{data.kind}, {format or 'plain'}", {}
             for name, program in programs.items():
-                found = race({m.__name__: _run(ds, format, program) for m, ds in loaded.items()}, 7)
+                both = {m.__name__: _run(ds, format, program) for m, ds in loaded.items()}
+                # The best of each: the worst of 84 ratios of medians would only measure the noise.
+                found = race(both, 9, min)
                 ratios[f"{name}; {title}"] = ratio = found["hfbridge.compat"] / found["datasets"]
                 cells[name] = f"{ratio:.2f}"
             results.column("`compat`'s time over that of `datasets`", title, cells)
