@@ -11,6 +11,9 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
+# If torch imports this later, it keeps the process group alive, whose threads can abort at exit.
+import torch.distributed.nn
+
 from hfbridge import Dataset, Loader
 
 EPOCHS, SAVE_EVERY = 3, 5

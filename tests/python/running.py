@@ -8,6 +8,7 @@ import sys
 LOOPBACK = os.environ | {
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "MASTER_ADDR": "127.0.0.1",
+    "PYTHONPATH": os.path.dirname(__file__),  # the scripts import this file
 }
 
 
@@ -23,3 +24,13 @@ def torchrun(logs, *arguments, ranks=2, env=None):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def exit_rank():
+    """End a rank's script, once all have finished, without Python's shutdown. A thread of gloo
+    that frees a tensor during the shutdown aborts, even after `destroy_process_group`."""
+    import torch
+
+    torch.distributed.barrier()
+    sys.stdout.flush()
+    os._exit(0)

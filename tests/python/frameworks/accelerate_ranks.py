@@ -3,6 +3,7 @@
 import accelerate
 import pytest
 import torch
+from running import exit_rank
 
 from hfbridge import Dataset, Loader
 
@@ -44,3 +45,4 @@ assert xs(loader) == [[2 * rank, 2 * rank + 1]] and loader.total_batch_size == 4
 with pytest.raises(ValueError, match="cannot share batch_size=3"):
     accelerator.prepare(Loader(rows(4, "dataset"), 3))
 print(f"rank {rank} is done")
+exit_rank()

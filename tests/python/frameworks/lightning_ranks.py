@@ -7,6 +7,7 @@ from pathlib import Path
 import lightning
 from lightning.pytorch.callbacks import ModelCheckpoint
 from recording import QUIET, Recorder, loader_over
+from running import exit_rank
 
 from hfbridge import Loader
 
@@ -34,3 +35,4 @@ trainer = lightning.Trainer(**SETTINGS | {"limit_val_batches": None})
 trainer.validate(model := WithoutRepeats(None), validation, verbose=False)
 found["validated"] = model.validated
 (folder / f"{trainer.global_rank}.json").write_text(json.dumps(found))
+exit_rank()

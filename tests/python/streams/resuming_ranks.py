@@ -9,6 +9,7 @@ from pathlib import Path
 
 import datasets
 import torch
+from running import exit_rank
 
 from hfbridge import Loader, interleave_datasets, load_dataset
 
@@ -52,3 +53,4 @@ for name, loader in loaders().items():
     loader.load_state_dict(state)
     runs[name] = {"killed": before, "resumed": train(loader), "whole": train(whole[name])}
 (folder / f"batches-{rank}.json").write_text(json.dumps(runs))
+exit_rank()
