@@ -62,9 +62,8 @@ class _OfShares(OfStream):
 
     def _planned(self) -> Iterator[Steps]:
         last_stage(self.dataset.hf)  # for its tokens
-        builder, how = self._shares.builder, self.parallelism._replace(seed=self.worker_seed())
-        tables = pooled(builder, how, lambda: self._tables(builder))
-        return self._steps_from(tables, self._start)
+        how = self.parallelism._replace(seed=self.worker_seed())
+        return self._steps_from(pooled(self._shares.builder, how, self._tables), self._start)
 
     def _steps_from(self, tables: Iterator[pa.Table], first: int) -> Iterator[Steps]:
         blocks = regroup(tables, self.batch_size * -(-BLOCK_ROWS // self.batch_size))
@@ -121,20 +120,21 @@ class CountedSchedule(_OfShares):
         # A share that is short repeats its last row, which is read even if it was received.
         tables = self._read(builder, cut(left, min(first, stop - 1), stop), history[0][0])
         for table in tables:
-            yield from [table] * (first < stop)
+            if first < stop:
+                yield table
         if repeats := wanted - (stop - first):
             yield copy_rows(table, np.full(repeats, len(table) - 1))
 
     def _read(self, builder: ShareBuilder, places: Ranges, ranks: int) -> Iterator[pa.Table]:
         """These places of the sequence, which was dealt out to so many `ranks`."""
-        rows, shares = self._rows, self._shares
+        top = self._shares.top
+        rows = counted(builder, top)  # its nodes use the pool of this pass
+        assert rows is not None
         runs = runs_in_order(rows, self._key(order.SHARDS) if self.shuffle else None)
 
         def node(ranges: Ranges) -> Node:
             return builder.tables(
-                shares.top,
-                self.dataset.hf.features,
-                lambda _, *to_arrow: rows.node(ranges, *to_arrow),
+                top, self.dataset.hf.features, lambda _, *to_arrow: rows.node(ranges, *to_arrow)
             )
 
         edges = [*self._edges(self.count, ranks), self.count]

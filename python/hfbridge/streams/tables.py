@@ -1,5 +1,6 @@
 """One pass over a stream as Arrow tables, from any row on."""
 
+import copy
 import json
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
@@ -31,17 +32,16 @@ def last_stage(hf: datasets.IterableDataset, epoch: int = 0) -> Any:
     return stages.without_decoding(stages.root(hf, epoch))
 
 
-def pooled(
-    builder: Builder, how: Parallelism | None, items: Callable[[], Iterator[Any]]
-) -> Iterator[Any]:
-    """The items, which come from nodes of this builder, with a pool for their maps meanwhile."""
-    wanted = how is not None and (how.threads or how.workers) and builder.has_maps
-    builder.pool = pool = MapPool(how, builder.known) if how and wanted else None
+def pooled(builder: Any, how: Parallelism | None, items: Callable[[Any], Any]) -> Iterator[Any]:
+    """The `items` of a copy of this builder, which has a pool for its maps while they last."""
+    builder = copy.copy(builder)  # passes that run side by side must not share a pool
+    if how is not None and (how.threads or how.workers) and builder.has_maps:
+        builder.pool = MapPool(how, builder.known)
     try:
-        yield from items()
+        yield from items(builder)
     finally:
-        if pool is not None:
-            pool.close()
+        if builder.pool is not None:
+            builder.pool.close()
 
 
 class _Point(NamedTuple):
@@ -138,7 +138,7 @@ class StreamTables:
             self._top, FETCHED_AHEAD * (self._how is not None), shards and shards[mark[0] :]
         )
 
-        def tables() -> Iterator[pa.Table]:
+        def tables(builder: Builder) -> Iterator[pa.Table]:
             node = builder.tables(self._top, self.hf.features)
             return self.trail.follow(node, start, max(known, mark[1]), saved.get("cursor"), mark)
 
@@ -149,11 +149,9 @@ class StreamTables:
 def fits(hf: datasets.IterableDataset, mark: Sequence[int], row: int) -> bool:
     """Whether a pass over this stream can have left this mark at or before `row`."""
     shards, rows = mark
-    return (
-        rows <= row and shards < hf.num_shards and internals.splits_by_shard(hf)
-        if shards
-        else not rows
-    )
+    if not shards:
+        return not rows
+    return rows <= row and shards < hf.num_shards and internals.splits_by_shard(hf)
 
 
 def check_reached(rows: int, claimed: int) -> None:

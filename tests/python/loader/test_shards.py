@@ -1,5 +1,6 @@
 """`Loader(split_by="shard")`."""
 
+import copy
 import json
 import random
 from itertools import islice
@@ -204,3 +205,15 @@ def test_a_file_that_is_cut_short_is_named(tmp_path, kind):
     path.write_bytes(path.read_bytes()[:-150])
     with pytest.raises((ValueError, OSError), match=path.name):
         list(loaders(stream, 1)[0])
+
+
+@pytest.mark.parametrize("steps", [None, 100])
+def test_a_copy_runs_beside_its_loader_with_threads_of_its_own(steps):
+    stream = Dataset({"x": range(1500)}).to_iterable_dataset(num_shards=2)
+    doubled = stream.map(lambda row: {"x": 2 * row["x"]})
+    loader = Loader(doubled, 100, split_by="shard", steps_per_epoch=steps, num_threads=2)
+    twin, running = copy.copy(loader), iter(loader)
+    first = next(running)
+    wanted = [2 * (row % 1500) for row in range(100 * (steps or 15))]
+    for batches in (list(twin), [first, *running]):
+        assert [x for batch in batches for x in batch["x"].tolist()] == wanted
