@@ -16,6 +16,8 @@ import chart
 from harness import Results
 from inputs import BUILD
 
+from hfbridge.images import native
+
 _PACKAGES = ["datasets", "pyarrow", "numpy", "pillow", "imagecodecs", "torch", "litdata", "grain"]
 _PACKAGES += ["torchvision", "nvidia-dali-cuda120", "transformers", "trl"]
 _PAGES = ["README.md", "docs/performance.md"]
@@ -31,6 +33,7 @@ def save(part: str, results: Results) -> None:
     for package in _PACKAGES:
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
+    versions["the kernels"] = " ".join(native.summary())
     results.versions = versions | results.versions
     (BUILD / f"{part}.json").write_text(json.dumps(dataclasses.asdict(results), indent=1))
 
