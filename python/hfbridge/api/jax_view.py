@@ -45,11 +45,8 @@ class JaxView(ForeignView):
             )
 
     def _names_of(self, column: str) -> list[str]:
-        return (
-            self._shaped._names_of(column)
-            if column in (self._shaped.format.columns or ())
-            else [column]
-        )
+        is_shaped = column in (self._shaped.format.columns or ())
+        return self._shaped._names_of(column) if is_shaped else [column]
 
     def _get(self, hf: datasets.Dataset, key: int | list[int]) -> Any:
         if id(hf) not in self._reads:  # the view keeps each of them alive
@@ -82,11 +79,8 @@ class _Forms(JaxForms):
     def form(self, source: Source, name: str) -> Form | None:
         form = super().form(source, name)
         dtype = getattr(innermost(source.features[name]), "dtype", "")
-        if (
-            form is None
-            or dtype not in ("int64", "uint32")
-            or self.numbers(np.zeros(0, int)).itemsize > 4
-        ):
+        may_wrap = dtype in ("int64", "uint32") and self.numbers(np.zeros(0, int)).itemsize == 4
+        if form is None or not may_wrap:
             return form
         return form._replace(
             batch=partial(_checked, name, form.batch), cell=partial(_checked, name, form.cell)

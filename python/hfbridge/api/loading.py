@@ -54,9 +54,8 @@ def load_dataset(
         if "on the Hugging Face Hub either" not in str(error):
             raise
         cause = str(error).partition("on the Hugging Face Hub either: ")[2]
-        if cause.startswith(
-            ("FileNotFoundError", "DataFilesNotFoundError")
-        ):  # the dataset is there
+        dataset_exists = cause.startswith(("FileNotFoundError", "DataFilesNotFoundError"))
+        if dataset_exists:
             raise FileNotFoundError(f"in dataset {path!r}: {cause.partition(': ')[2]}") from None
         unreached = "connection" in str(error).lower()
         reason = "and the Hub could not be reached" if unreached else "and the Hub has none"

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import datasets
 import numpy as np
 
 from ..errors import require_name
 from ..reading.readers.matrix import Matrix, MatrixOptions
 from ..reading.source import Source
 from ..support.arrays import Array
+from ..support.features import is_number
 
 _ROWS = 1 << 14  # that are summed at a time
 
@@ -68,9 +68,7 @@ def _check(split: Any, options: MatrixOptions) -> None:
     if options.name in features and options.name not in options.columns:
         raise ValueError(f"the matrix would hide the column {options.name!r}")
     for column in options.columns:
-        feature = split._feature(column)
-        dtype = feature.dtype if isinstance(feature, datasets.Value | datasets.ClassLabel) else ""
-        if not dtype.startswith(("int", "uint", "float", "bool")):
+        if not is_number(feature := split._feature(column)):
             raise ValueError(
                 f"column {column!r} cannot be in a matrix: it is {feature}, not a number"
             )

@@ -89,10 +89,10 @@ class DatasetDict(_Splits):
         """As in `datasets`, and the callback may return what it may for one split."""
         features = [split.hf.features for split in self.values()]
         shared = {
-            n: f
-            for each in features
-            for n, f in each.items()
-            if all(o.get(n, f) == f for o in features)
+            name: feature
+            for own in features
+            for name, feature in own.items()
+            if all(other.get(name, feature) == feature for other in features)
         }
         function = storing(function, shared, kwargs.get("features"))
         return self.__getattr__("map")(function, *args, **kwargs)

@@ -17,8 +17,8 @@ import datasets
 from ..pytorch import torch_rows
 from ..pytorch.runtime import in_worker
 from ..support.datasets_internals import KeepsColumns
+from ..support.features import is_number
 from ..support.forks import register_at_fork
-from .forms import is_number
 from .reads import Reads, read_by_datasets
 
 PATIENCE = 10
@@ -30,7 +30,7 @@ def _seconds_to_build(hf: datasets.Dataset, names: list[str]) -> float:
     seconds, table = 0.0, hf.data.table
     for name in names:
         feature, chunks = hf.info.features[name], table.column(name).num_chunks
-        if is_number(feature) and not hasattr(feature, "shape"):
+        if is_number(feature):
             seconds += 50e-6 + 4e-6 * chunks
         elif isinstance(feature, datasets.Image):
             seconds += 10e-3 + 100e-6 * chunks + 200e-9 * len(table)

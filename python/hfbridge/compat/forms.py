@@ -21,7 +21,7 @@ from ..reading.readers.images.plain import Images
 from ..reading.source import Source
 from ..support.arrays import Array
 from ..support.datasets_internals import get_formatter
-from ..support.features import ARRAYS, LISTS, innermost
+from ..support.features import ARRAYS, LISTS, NUMBERS, innermost, is_number
 
 _FEW = 16  # rows; a reader's cost for each call is that of `datasets` for several rows
 
@@ -37,11 +37,8 @@ class Form(NamedTuple):
     least_rows: int = 1  # in a read for which it is quicker than `datasets`
 
 
-def is_number(feature: Any) -> bool:
-    kind = feature.dtype if isinstance(feature, (datasets.Value, *ARRAYS)) else ""
-    return isinstance(feature, datasets.ClassLabel) or kind.startswith(
-        ("int", "uint", "float", "bool")
-    )
+def _is_numeric(feature: Any) -> bool:
+    return is_number(feature) or (isinstance(feature, ARRAYS) and feature.dtype.startswith(NUMBERS))
 
 
 def _is_text(feature: Any) -> bool:
@@ -54,7 +51,7 @@ class PlainForms:
 
     def may_read(self, feature: Any) -> bool:
         return self._holds_only_text(feature) or (
-            is_number(leaf := innermost(feature))
+            _is_numeric(leaf := innermost(feature))
             and (leaf is feature or not isinstance(leaf, ARRAYS))
         )
 
@@ -110,7 +107,7 @@ class TensorForms:
         leaf = innermost(feature)
         if leaf is not feature and isinstance(leaf, ARRAYS):
             return False
-        return _is_text(feature) or (is_number(leaf) and leaf.dtype != "uint64")
+        return _is_text(feature) or (_is_numeric(leaf) and leaf.dtype != "uint64")
 
     def form(self, source: Source, name: str) -> Form | None:
         feature = source.features[name]

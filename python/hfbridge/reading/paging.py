@@ -41,9 +41,8 @@ def advise(extents: Extents) -> bool:
     starts, stops = starts[sizes > 0], (starts + sizes)[sizes > 0]
     madvise, blocks = system
     before, reached = blocks(), 0
-    for start, stop in sorted(
-        zip((starts & -mmap.PAGESIZE).tolist(), (-(-stops & -mmap.PAGESIZE)).tolist(), strict=True)
-    ):
+    starts, stops = starts & -mmap.PAGESIZE, -(-stops & -mmap.PAGESIZE)  # whole pages
+    for start, stop in sorted(zip(starts.tolist(), stops.tolist(), strict=True)):
         for first in range(max(start, reached), stop, _MOST):
             madvise(first, min(stop - first, _MOST), mmap.MADV_WILLNEED)
         reached = max(reached, stop)

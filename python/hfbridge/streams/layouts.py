@@ -86,13 +86,11 @@ class ParquetLayout(Layout):
 
     def _spans(self, number: int, columns: list[str] | None) -> list[list[int]]:
         group, spans = self._metadata.row_group(number), list[list[int]]()
+        wanted = ("",) if columns is None else tuple(f"{name}." for name in columns)
         for chunk in map(group.column, range(group.num_columns)):
-            if columns is None or f"{chunk.path_in_schema}.".startswith(
-                tuple(f"{c}." for c in columns)
-            ):
-                start = min(
-                    filter(None, (chunk.dictionary_page_offset, chunk.data_page_offset)), default=0
-                )
+            if f"{chunk.path_in_schema}.".startswith(wanted):
+                pages = chunk.dictionary_page_offset, chunk.data_page_offset
+                start = min(filter(None, pages), default=0)
                 if not spans or not 0 <= start - spans[-1][1] <= _GAP:
                     spans.append([start, start])
                 spans[-1][1] = start + chunk.total_compressed_size
@@ -113,8 +111,13 @@ class ArrowLayout(Layout):
             count, body = _parse_message(
                 (data + file.between(at + len(data), at + header))[8:header]
             )
-            (self._heads if count is None else self._batches).append((at, at := at + header + body))
-            rows += [] if count is None else [count]
+            span = at, at + header + body
+            if count is None:
+                self._heads.append(span)
+            else:
+                self._batches.append(span)
+                rows.append(count)
+            at = span[1]
         self.ends, self.nbytes = np.cumsum(rows, dtype=np.int64), 100 * len(rows)
         self._head_bytes = [file.between(*span) for span in self._heads]
 

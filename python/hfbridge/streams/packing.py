@@ -21,6 +21,7 @@ from ..reading.readers.padded import Padding
 from ..reading.source import Source
 from ..support.arrays import Array, Ints
 from ..support.checks import check_int
+from ..support.features import is_number
 from .pieces import BEGINNING, Cursor, Node, Piece, dropping
 
 POSITIONS = "position_ids"
@@ -55,12 +56,11 @@ class Packing:
         for name, value in self.values.items():
             require_name("column", name, before)
             items[name] = item = getattr(before[name], "feature", None)
-            dtype = item.dtype if isinstance(item, datasets.Value | datasets.ClassLabel) else ""
-            if not dtype.startswith(("int", "uint", "float", "bool")):
+            if item is None or not is_number(item):
                 raise ValueError(
                     f"column {name!r} cannot be packed: it is {before[name]}, not lists of numbers"
                 )
-            Padding(value).fill_value(name, np.dtype(dtype))
+            Padding(value).fill_value(name, np.dtype(item.dtype))
         items[POSITIONS] = datasets.Value(self._counting.dtype.name)
         return datasets.Features(
             {n: datasets.List(f, length=self.length) for n, f in items.items()}
@@ -208,9 +208,8 @@ class Packed:
             table: Any = piece.rows
             features = datasets.Features.from_arrow_schema(table.schema)
             # The types of a few Python rows are inferred, and empty lists have none.
-            if features.get(next(iter(self.packing.values))) != datasets.List(
-                datasets.Value("null")
-            ):
+            tokens = features.get(next(iter(self.packing.values)))
+            if tokens != datasets.List(datasets.Value("null")):
                 self.packing.features(features)
                 source = Source(table, features, first_row=row)
                 yield self.packing.documents(source, np.arange(len(table)), piece.cursor)

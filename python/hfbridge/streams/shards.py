@@ -166,11 +166,11 @@ def shards_of(source: Any) -> Shards:
     if layout is None or not isinstance(files := source.kwargs.get("files"), list) or not files:
         return Shards(source)
     options = vars(builder.config)
-    usual = options.get("on_bad_files", "error") == "error" and not any(
-        source.kwargs.get("row_groups_list") or ()
-    )
-    usual = usual and all(
-        options.get(name) is None for name in ("filters", "fragment_scan_options")
+    usual = (
+        options.get("on_bad_files", "error") == "error"
+        and options.get("filters") is None
+        and options.get("fragment_scan_options") is None
+        and not any(source.kwargs.get("row_groups_list") or ())
     )
     reached = all("::" not in f and (is_local_path(f) or remote.on_hub(f)) for f in map(str, files))
     return _Files(source, layout) if usual and reached else Shards(source)

@@ -8,11 +8,18 @@ import datasets
 
 ARRAYS = (datasets.Array2D, datasets.Array3D, datasets.Array4D, datasets.Array5D)
 LISTS = (datasets.List, datasets.LargeList)
+NUMBERS = ("int", "uint", "float", "bool")  # how their dtypes begin
 
 
 def innermost(feature: Any) -> Any:
     """The feature of the items, under any number of lists."""
     return innermost(feature.feature) if isinstance(feature, LISTS) else feature
+
+
+def is_number(feature: Any) -> bool:
+    """One number, flag or class."""
+    is_scalar = isinstance(feature, datasets.Value | datasets.ClassLabel)
+    return is_scalar and feature.dtype.startswith(NUMBERS)
 
 
 def _holds(kind: Any, feature: Any) -> bool:

@@ -50,7 +50,8 @@ def on_threads(
         yield from results((pool.submit(job, item) for item in items), ahead)
     finally:
         pool.shutdown(cancel_futures=True)
-        getattr(items, "close", bool)()  # they may come from a thread of their own
+        if isinstance(items, Generator):  # it may have a thread of its own
+            items.close()
 
 
 def in_background(items: Iterator[Any], ahead: int) -> Iterator[Any]:

@@ -43,13 +43,10 @@ class HubFile(NamedTuple):
 
 def on_hub(path: str) -> HubFile | None:
     """Where a path leads to a dataset's repository, as `hf://` or as a URL."""
-    if (
-        path.startswith(prefix := f"{datasets.config.HF_ENDPOINT}/datasets/")
-        and "/resolve/" in path
-    ):
-        path = "hf://datasets/" + unquote(path[len(prefix) :].partition("?")[0]).replace(
-            "/resolve/", "@", 1
-        )
+    prefix = f"{datasets.config.HF_ENDPOINT}/datasets/"
+    if path.startswith(prefix) and "/resolve/" in path:
+        place = unquote(path.removeprefix(prefix).partition("?")[0])
+        path = "hf://datasets/" + place.replace("/resolve/", "@", 1)
     found = _HUB_PATH.fullmatch(path)
     return found and HubFile(found[1], unquote(found[2] or "main"), found[3])
 
@@ -118,9 +115,8 @@ def _may_pass(error: BaseException) -> bool:
 
 
 def _status(error: BaseException) -> int | None:
-    status = getattr(
-        getattr(error, "response", None), "status_code", getattr(error, "status", None)
-    )
+    response = getattr(error, "response", None)
+    status = getattr(response, "status_code", getattr(error, "status", None))
     return status if isinstance(status, int) else None
 
 

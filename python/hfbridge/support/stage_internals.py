@@ -37,7 +37,7 @@ KINDS = {
 
 
 def kind(stage: Any) -> str:
-    """ "other" for a stage that we leave to `datasets`, with all that is under it."""
+    """It is "other" for a stage that we leave to `datasets`, with all that is under it."""
     if isinstance(stage, OwnStage):
         return stage.kind
     takes_all = getattr(stage, "batched", False) and (stage.batch_size or 0) <= 0

@@ -47,10 +47,8 @@ class Padding:
         return lengths if self.max_length is None else np.minimum(lengths, self.max_length)
 
     def width(self, lengths: Ints) -> int:
-        return (
-            -(-(lengths.item(lengths.argmax()) if len(lengths) else 0) // self.multiple_of)
-            * self.multiple_of
-        )
+        longest = lengths.item(lengths.argmax()) if len(lengths) else 0
+        return -(-longest // self.multiple_of) * self.multiple_of
 
     def filled(self, lengths: Ints) -> Array:
         """`(rows, width)`: true where an item goes."""
