@@ -1,6 +1,7 @@
 """The schedule of a dataset: any row can be read at any time."""
 
 from collections.abc import Iterator, Mapping
+from time import perf_counter
 from typing import Any
 
 from ..api.dataset import Dataset
@@ -15,6 +16,7 @@ from .schedule import Schedule, Steps
 
 _PLANNED_ROWS = 1 << 14  # enough to hide numpy's cost per call, and still in the CPU's cache
 _ADVISED_ROWS = 128  # enough to keep a disk busy
+_STAYS_WARM = 0.05  # seconds; planned rows that were used up sooner did not come from a disk
 
 
 class DatasetSchedule(Schedule):
@@ -56,13 +58,16 @@ class DatasetSchedule(Schedule):
         end = start + self._usable(self.count - start)
         size = self._step * -(-_PLANNED_ROWS // self._step)
         is_scattered = rows is not order.in_order or view.source.indices is not None
+        next_check = 0.0
         for first in range(start, end, size):
             stop = min(first + size, end)
             own = self._own(rows(first, stop))
-            if is_scattered and view.is_on_disk(own):
-                yield from self._advised(view, own, first, stop)
-            else:
-                yield self._steps_of(view, own, first, stop)
+            if is_scattered and perf_counter() >= next_check:
+                if view.is_on_disk(own):
+                    yield from self._advised(view, own, first, stop)
+                    continue
+                next_check = perf_counter() + _STAYS_WARM
+            yield self._steps_of(view, own, first, stop)
 
     def _advised(self, view: View, rows: Ints, first: int, stop: int) -> Iterator[Steps]:
         """A few steps at a time, while the kernel fetches the next few."""
