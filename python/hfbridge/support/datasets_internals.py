@@ -164,14 +164,19 @@ def for_one_pass(hf: datasets.IterableDataset, format: str | None, epoch: int) -
     return hf
 
 
-def unshared(stage: Any) -> Any:
-    """Stages keep their progress in themselves, and deriving any stream from them resets it."""
+def with_inputs(stage: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of a stage, over what `change` makes of each stage under it."""
     stage = copy.copy(stage)
     if hasattr(stage, "ex_iterable"):
-        stage.ex_iterable = unshared(stage.ex_iterable)
+        stage.ex_iterable = change(stage.ex_iterable)
     if hasattr(stage, "ex_iterables"):
-        stage.ex_iterables = list(map(unshared, stage.ex_iterables))
+        stage.ex_iterables = list(map(change, stage.ex_iterables))
     return stage
+
+
+def unshared(stage: Any) -> Any:
+    """Stages keep their progress in themselves, and deriving any stream from them resets it."""
+    return with_inputs(stage, unshared)
 
 
 def worker_part(hf: datasets.IterableDataset, worker: int, workers: int) -> Any:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from datasets import iterable_dataset as _module
 from datasets.formatting import PythonFormatter
 
-from .datasets_internals import for_one_pass, gives_arrow, stages_under, unshared
+from .datasets_internals import for_one_pass, gives_arrow, stages_under, unshared, with_inputs
 
 __all__ = ["stages_under"]
 
@@ -74,14 +74,7 @@ def without_decoding(stage: Any) -> Any:
     """Without the stages that download and decode media on threads, unless a callback sees them."""
     if getattr(stage, "decoding_pool", None) is not None:
         return without_decoding(stage.ex_iterable)
-    if hasattr(stage, "function"):
-        return stage
-    stage = copy.copy(stage)
-    if hasattr(stage, "ex_iterable"):
-        stage.ex_iterable = without_decoding(stage.ex_iterable)
-    if hasattr(stage, "ex_iterables"):
-        stage.ex_iterables = list(map(without_decoding, stage.ex_iterables))
-    return stage
+    return stage if hasattr(stage, "function") else with_inputs(stage, without_decoding)
 
 
 def draws_sources(stage: Any) -> bool:
