@@ -161,7 +161,7 @@ def metadata_parser(metadata: Splits) -> Callable[[], Parser] | None:
 
 
 class MetadataParser:
-    """Reads a metadata file as any other table, with an image in location of its `file_name`."""
+    """Reads a metadata file as any other table, with an image in place of its `file_name`."""
 
     def __init__(self, parser: Parser) -> None:
         self._reader = parser
