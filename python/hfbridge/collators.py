@@ -10,15 +10,9 @@ from typing import Any
 import transformers
 
 from .pytorch.rows import Whole
-from .pytorch.token_batches import (
-    LEFT_TO_TRANSFORMERS,
-    Irregular,
-    TokenRows,
-    pad_inputs,
-    round_up,
-)
+from .pytorch.token_batches import LEFT_TO_TRANSFORMERS, Irregular, TokenRows, pad_inputs
 from .reading.source import Source
-from .support.arrays import Ints
+from .support.arrays import Ints, round_up
 
 __all__ = [
     "DataCollatorForSeq2Seq",

@@ -8,7 +8,7 @@ import datasets
 from ..errors import require_name
 from ..images.operations import Operation
 from ..images.transforms import ImageTransforms, box_path
-from ..support.features import ARRAYS, LISTS, innermost
+from ..support.features import ARRAYS, LISTS, NUMBERS, innermost
 from .split_base import SplitBase
 
 
@@ -79,4 +79,4 @@ def _is_image(feature: Any) -> bool:
 def _is_numbers(feature: Any) -> bool:
     """Whether it is a list of numbers, at any depth."""
     dtype = getattr(innermost(feature), "dtype", "")
-    return isinstance(feature, LISTS) and dtype.startswith(("int", "uint", "float", "bool"))
+    return isinstance(feature, LISTS) and dtype.startswith(NUMBERS)

@@ -21,7 +21,7 @@ from ..streams.packing import Packing
 from ..streams.resume import Pass, check_state
 from ..streams.tables import StreamTables
 from ..support import datasets_internals as internals
-from ..support.arrays import Ints
+from ..support.arrays import Ints, round_up
 from ..support.checks import check_int
 from . import labels
 from .column import descend
@@ -147,7 +147,7 @@ class IterableDataset(StreamVerbs):
         current = self._begin()
         tables = current.tables()
         if batch_size is not None:
-            tables = regroup(tables, batch_size * -(-BLOCK_ROWS // batch_size))
+            tables = regroup(tables, round_up(BLOCK_ROWS, batch_size))
         for view in current.own(self._views(tables, current.start, batched=batch_size is not None)):
             view.prepare(np.arange(view.length))
             yield view, current.delivered

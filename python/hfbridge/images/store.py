@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from ..support import scratch
-from ..support.arrays import Array, Ints
+from ..support.arrays import Array, Ints, round_up
 from .budget import budget
 from .native import RECORD, whole
 
@@ -29,7 +29,7 @@ _RETRY_SECONDS = 1.0  # after the budget was found spent; others may free some
 class Store:
     def __init__(self, folder: Path, name: str, count: int) -> None:
         self._root = folder.parent
-        self._start = -(-8 * (count + 1) // mmap.PAGESIZE) * mmap.PAGESIZE
+        self._start = round_up(8 * (count + 1), mmap.PAGESIZE)
         scratch.sweep()
         with scratch.locked(self._root):
             capacity = budget(self._root, _used(self._root))

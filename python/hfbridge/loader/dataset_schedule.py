@@ -8,7 +8,7 @@ from ..api.dataset import Dataset
 from ..reading.files import check_unchanged
 from ..reading.view import View
 from ..support import order
-from ..support.arrays import Ints
+from ..support.arrays import Ints, round_up
 from ..support.cached import cached_property
 from ..support.checks import check_int
 from . import sampling, state
@@ -56,7 +56,7 @@ class DatasetSchedule(Schedule):
 
     def _steps_from(self, view: View, rows: order.Order, start: int) -> Iterator[Steps]:
         end = start + self._usable(self.count - start)
-        size = self._step * -(-_PLANNED_ROWS // self._step)
+        size = round_up(_PLANNED_ROWS, self._step)
         is_scattered = rows is not order.in_order or view.source.indices is not None
         next_check = 0.0
         for first in range(start, end, size):
@@ -71,7 +71,7 @@ class DatasetSchedule(Schedule):
 
     def _advised(self, view: View, rows: Ints, first: int, stop: int) -> Iterator[Steps]:
         """A few steps at a time, while the kernel fetches the next few."""
-        size, ranks = self.batch_size * -(-_ADVISED_ROWS // self.batch_size), self.world_size
+        size, ranks = round_up(_ADVISED_ROWS, self.batch_size), self.world_size
         view.advise(rows[:size])
         for at in range(0, len(rows), size):
             view.advise(rows[at + size : at + 2 * size])

@@ -24,6 +24,7 @@ from ..streams.pieces import Node
 from ..streams.shares import ShareBuilder, in_order, mixed, runs_in_order, shuffles
 from ..streams.tables import FETCHED_AHEAD, Trail, check_reached, last_stage, pooled
 from ..support import order
+from ..support.arrays import round_up
 from ..support.cached import cached_property
 from ..support.checks import check_int, is_count
 from ..support.splitmix import derive_key
@@ -66,7 +67,7 @@ class _OfShares(OfStream):
         return self._steps_from(pooled(self._shares.builder, how, self._tables), self._start)
 
     def _steps_from(self, tables: Iterator[pa.Table], first: int) -> Iterator[Steps]:
-        blocks = regroup(tables, self.batch_size * -(-BLOCK_ROWS // self.batch_size))
+        blocks = regroup(tables, round_up(BLOCK_ROWS, self.batch_size))
         for view in self.dataset._views(blocks, first // self.world_size, batched=True):
             stop = first + self._usable(view.length * self.world_size)
             if stop > first:

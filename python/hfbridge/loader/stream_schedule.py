@@ -10,6 +10,7 @@ import pyarrow as pa
 from ..streams.blocks import BLOCK_ROWS, regroup, reordered
 from ..streams.tables import StreamTables, fits
 from ..support import order
+from ..support.arrays import round_up
 from ..support.checks import is_count
 from ..support.datasets_internals import has_shuffle_buffer, node, splits_by_shard
 from ..support.splitmix import derive_key
@@ -52,7 +53,7 @@ class RowSchedule(OfStream):
         )
         if self.shuffle:
             tables = self._shuffled_windows(tables, start, self._key(order.WINDOW))
-        blocks = regroup(tables, self._step * -(-BLOCK_ROWS // self._step))
+        blocks = regroup(tables, round_up(BLOCK_ROWS, self._step))
         for view in self.dataset._views(blocks, start, batched=True):
             source.trail.forget_before(self._window_start(int(place[0]) - self._step - 1))
             if usable := self._usable(view.length):

@@ -11,7 +11,7 @@ from ..reading.readers.bits import Bits
 from ..reading.readers.fixed import Fixed
 from ..reading.readers.lists import Lists
 from ..reading.source import Source
-from ..support.arrays import Array, Ints
+from ..support.arrays import Array, Ints, round_up
 from .internals import torch
 
 # What `torch.tensor` makes of Python's numbers.
@@ -80,10 +80,6 @@ def _tensor(values: Array) -> Any:
     if kind == "f" and torch.get_default_dtype() != torch.float32:
         raise Irregular
     return torch.as_tensor(values.astype(_DTYPES[kind], copy=False))
-
-
-def round_up(width: int, multiple: int | None) -> int:
-    return width if multiple is None else -(-width // multiple) * multiple
 
 
 def pad_inputs(

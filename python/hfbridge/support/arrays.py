@@ -1,4 +1,4 @@
-"""Names for array types."""
+"""Names for array types, and rounding their sizes."""
 
 from typing import Any
 
@@ -7,3 +7,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Ints = NDArray[np.int64]
+
+
+def round_up(size: int, multiple: int | None) -> int:
+    return size if multiple is None else -(-size // multiple) * multiple
