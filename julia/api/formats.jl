@@ -101,7 +101,7 @@ julia> with_padding(Dataset((; ids = [[5], [6, 7]])), "ids" => 0)[:]["ids"]
 ```
 """
 function with_padding(x::Wrapper, values::Union{AbstractDict,NamedTuple}; kwargs...)
-    return reshaped(x, "with_padding", values, kwargs)
+    return reshaped(x, "with_padding", (values,), kwargs)
 end
 
 with_padding(x::Wrapper, values::Pair...; kwargs...) = with_padding(x, Dict{Any,Any}(values); kwargs...)
@@ -114,7 +114,7 @@ a batch is `([C,] width, height, N)`. With `crop` the aspect ratio is kept and t
 out. `short_side` shrinks larger images instead, and `draft` lets large JPEGs decode at a reduced
 scale on the way. `store = false` decodes on every read.
 """
-with_images(x::Wrapper, column::Union{AbstractString,Symbol}; kwargs...) = reshaped(x, "with_images", column, kwargs)
+with_images(x::Wrapper, column::Union{AbstractString,Symbol}; kwargs...) = reshaped(x, "with_images", (column,), kwargs)
 
 """
     with_matrix(ds, name, columns; standardize = false, fill = nothing)
@@ -131,7 +131,7 @@ julia> HuggingFaceDatasets.with_matrix(Dataset((; a = [1, 2], b = [3, missing]))
 ```
 """
 function with_matrix(x::Wrapper, name::Union{AbstractString,Symbol}, columns; standardize = false, fill = nothing)
-    return with_callbacks(() -> reshaped(x, "with_matrix", name, pairs((; columns, standardize, fill))), x)
+    return with_callbacks(() -> reshaped(x, "with_matrix", (name,), pairs((; columns, standardize, fill))), x)
 end
 
 """
@@ -160,9 +160,9 @@ julia> HuggingFaceDatasets.pack(Dataset((; ids = [[5, 6], [7]])), "ids" => 0; le
  0
 ```
 """
-pack(x::Wrapper, values::Union{AbstractDict,NamedTuple}; kwargs...) = reshaped(x, "pack", values, kwargs)
-pack(x::Wrapper, values::Pair...; kwargs...) = reshaped(x, "pack", with_python(() -> python_dict(to_python, values)), kwargs)
+pack(x::Wrapper, values::Union{AbstractDict,NamedTuple}; kwargs...) = reshaped(x, "pack", (values,), kwargs)
+pack(x::Wrapper, values::Pair...; kwargs...) = reshaped(x, "pack", (with_python(() -> python_dict(to_python, values)),), kwargs)
 
-function reshaped(x::Wrapper, method::String, argument, kwargs)
-    return with_arguments(() -> derive(call(pygetattr(core(x), method), (argument,), kwargs), x))::typeof(x)
+function reshaped(x::Wrapper, method::String, args::Tuple, kwargs)
+    return with_arguments(() -> derive(call(pygetattr(core(x), method), args, kwargs), x))::typeof(x)
 end

@@ -10,9 +10,7 @@ Under a [`Loader`](@ref), the draws follow its seed. Elsewhere they follow `Rand
 """
 function with_image_transforms(x::Wrapper, column::Union{AbstractString,Symbol}, operations; masks = (), boxes = ())
     formats = boxes isa NamedTuple ? boxes : Dict{Any,Any}(something(boxes, ()))
-    return with_arguments() do
-        derive(call(core(x).with_image_transforms, (column, operations), pairs((; masks, boxes = formats))), x)
-    end::typeof(x)
+    return reshaped(x, "with_image_transforms", (column, operations), pairs((; masks, boxes = formats)))
 end
 
 "An operation is kept as its arguments, so that it can be a constant, or go to a worker."

@@ -14,6 +14,7 @@ import time
 import weakref
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -65,7 +66,7 @@ class Store:
 
     def reserve(self, sizes: Ints) -> Ints:
         """Where to write images of these sizes, or 0 for those past the budget."""
-        ends = np.cumsum((sizes + RECORD.itemsize + 7) & ~7)
+        ends = np.cumsum(_with_record(sizes))
         count = used = 0
         if len(ends) and time.monotonic() >= self._full_until:
             with contextlib.suppress(OSError):
@@ -83,7 +84,7 @@ class Store:
         """Write images of one size into the run of room that `reserve` gave."""
         count = np.count_nonzero(offsets)
         pixels = np.ascontiguousarray(images).reshape(len(images), -1).view(np.uint8)[:count]
-        rows = np.zeros((count, (RECORD.itemsize + pixels.shape[1] + 7) & ~7), np.uint8)
+        rows = np.zeros((count, _with_record(pixels.shape[1])), np.uint8)
         rows[:, : RECORD.itemsize].view(RECORD)[:, 0] = records[:count]
         rows[:, RECORD.itemsize :][:, : pixels.shape[1]] = pixels
         with contextlib.suppress(OSError):
@@ -95,6 +96,11 @@ class Store:
         height, width, channels = record["shape"].tolist()
         shape = (height, width, channels)[: 2 + (channels > 1)]
         return np.ndarray(shape, record["dtype"].item().decode(), self.bytes, offset)
+
+
+def _with_record(size: Any) -> Any:
+    """The room that pixels of this size take, so that the next record is aligned."""
+    return round_up(RECORD.itemsize + size, 8)
 
 
 def open_shared(path: Path, zeros: int, size: int) -> int:

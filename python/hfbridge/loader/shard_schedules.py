@@ -22,7 +22,7 @@ from ..streams.counted import Counted, Ranges, counted, cut
 from ..streams.nodes import Chain, Shuffled
 from ..streams.pieces import Node
 from ..streams.shares import ShareBuilder, in_order, mixed, runs_in_order, shuffles
-from ..streams.tables import FETCHED_AHEAD, Trail, check_reached, last_stage, pooled
+from ..streams.tables import FETCHED_AHEAD, Trail, check_reached, last_stage, pooled, use_tokens
 from ..support import order
 from ..support.arrays import round_up
 from ..support.cached import cached_property
@@ -62,8 +62,8 @@ class _OfShares(OfStream):
         raise NotImplementedError
 
     def _planned(self) -> Iterator[Steps]:
-        last_stage(self.dataset.hf)  # for its tokens
-        how = self.parallelism._replace(seed=self.worker_seed())
+        use_tokens(self.dataset.hf)
+        how = self._pass_parallelism()
         return self._steps_from(pooled(self._shares.builder, how, self._tables), self._start)
 
     def _steps_from(self, tables: Iterator[pa.Table], first: int) -> Iterator[Steps]:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..streams.blocks import BLOCK_ROWS, regroup, reordered
+from ..streams.pools import Parallelism
 from ..streams.tables import StreamTables, fits
 from ..support import order
 from ..support.arrays import round_up
@@ -28,6 +29,9 @@ class OfStream(Schedule):
                 "give the Loader the whole stream, or world_size=1"
             )
 
+    def _pass_parallelism(self) -> Parallelism:
+        return self.parallelism._replace(seed=self.worker_seed())
+
     def _own_settings(self) -> dict[str, Any]:
         return {"buffer_size": self.buffer_size} if self.shuffle else {}
 
@@ -42,8 +46,7 @@ class RowSchedule(OfStream):
             shards = self._arranged(hf.num_shards, order.SHARDS)(0, hf.num_shards).tolist()
         # `datasets` reorders the shards of any stream by epoch, even of one that nobody shuffled.
         epoch = self.epoch if has_shuffle_buffer(hf) else 0
-        how = self.parallelism._replace(seed=self.worker_seed())
-        self._tables = StreamTables(hf, epoch, shards, how)
+        self._tables = StreamTables(hf, epoch, shards, self._pass_parallelism())
         self._trail = self._tables.trail
         return self._steps_from(self._tables, self._start, self.place)
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ..errors import CellError, RowError
 from ..support.arrays import Ints
-from .readers.offsets import check_throughout
+from .readers.offsets import VIEWS, check_throughout
 
 
 def checked(table: pa.Table) -> pa.Table:
@@ -48,6 +48,6 @@ def copy_rows(table: pa.Table, rows: Ints) -> pa.Table:
 def _can_take(kind: pa.DataType, in_fixed_list: bool = False) -> bool:
     """Arrow's `take` refuses string views, and misreads a slice of nested fixed-size lists."""
     fixed = pa.types.is_fixed_size_list(kind)
-    if kind in (pa.string_view(), pa.binary_view()) or (fixed and in_fixed_list):
+    if kind in VIEWS or (fixed and in_fixed_list):
         return False
     return all(_can_take(kind.field(n).type, fixed) for n in range(kind.num_fields))

@@ -11,7 +11,7 @@ import pyarrow as pa
 from ..reading.tables import copy_rows
 from ..support import order
 from ..support.splitmix import derive_key
-from ..support.stage_internals import kind, stages_under
+from ..support.stage_internals import kind, own_generator, stages_under
 from .blocks import BLOCK_ROWS, reordered
 from .build import Builder
 from .counted import Counted, Ranges, counted, cut, locate
@@ -31,6 +31,10 @@ def shuffles(top: Any) -> bool:
 def runs_in_order(rows: Counted, key: int | None) -> Any:
     runs = np.stack([rows.edges[:-1], rows.edges[1:]], 1)
     return runs if key is None else runs[order.shuffled(len(runs), key)(0, len(runs))]
+
+
+def _lanes(parts: Any) -> list[Any]:
+    return [parts[lane::LANES] for lane in range(min(LANES, len(parts)))]
 
 
 def _feed(node: Callable[[Ranges], Node], ranges: Ranges, first: int, stop: int) -> Feed:
@@ -55,7 +59,7 @@ def mixed(
     The ranges are dealt into lanes. Each window of about `size` rows takes a like part of every
     lane, so what a window holds can be worked out without reading those before it.
     """
-    lanes = [ranges[lane::LANES] for lane in range(min(LANES, len(ranges)))]
+    lanes = _lanes(ranges)
     lengths = [sum(b - a for a, b in lane) for lane in lanes]
     windows = -(-sum(lengths) // size)
 
@@ -116,11 +120,10 @@ class ShareBuilder(Builder):
     def _side_by_side(self, parts: Any, node: Callable[[Any], Node]) -> Node:
         if self.key is None or len(parts) < 2:
             return node(parts)
-        return Interleaved([node(parts[lane::LANES]) for lane in range(min(LANES, len(parts)))])
+        return Interleaved(list(map(node, _lanes(parts))))
 
     def generator(self, stage: Any) -> Any:
-        seed = copy.deepcopy(stage.generator).integers(1 << 63)
-        return np.random.default_rng([seed, self.draw_key, self.rank])
+        return own_generator(stage, self.draw_key, self.rank)
 
     def whole(self, stage: Any) -> Node:
         return _every(super().whole(stage), self.rank, self.world_size)

@@ -22,9 +22,14 @@ from .shards import tokens_of
 FETCHED_AHEAD = 3  # pieces of each file that is being read; a piece is at most a row group
 
 
-def last_stage(hf: datasets.IterableDataset, epoch: int = 0) -> Any:
-    """For a pass of ours, which decodes media by itself. From now on, the stream's tokens apply."""
+def use_tokens(hf: datasets.IterableDataset) -> None:
+    """From now on, requests to its repositories carry the tokens that it was loaded with."""
     remote.tokens.update({**tokens_of(stages.root(hf)), **internals.tokens(hf)})
+
+
+def last_stage(hf: datasets.IterableDataset, epoch: int = 0) -> Any:
+    """For a pass of ours, which decodes media by itself."""
+    use_tokens(hf)
     if internals.node(hf) is not None:
         return stages.for_its_node(
             stages.with_root(hf, stages.without_decoding(stages.root(hf))), epoch

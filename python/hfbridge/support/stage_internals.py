@@ -81,12 +81,17 @@ def draws_sources(stage: Any) -> bool:
     return getattr(stage, "probabilities", None) is not None
 
 
+def own_generator(stage: Any, *numbers: int) -> np.random.Generator:
+    """One that the stage's seed and these numbers decide. The stage's own is left as it is."""
+    seed = copy.deepcopy(stage.generator).integers(1 << 63)
+    return np.random.default_rng([seed, *numbers])
+
+
 def with_own_draws(hf: datasets.IterableDataset, number: int) -> datasets.IterableDataset:
     """A stream whose interleaving draws other sources than that of any other `number`."""
     top = root(hf)
     for stage in filter(draws_sources, stages_under(top)):
-        seed = copy.deepcopy(stage.generator).integers(1 << 63)
-        stage.generator = np.random.default_rng([seed, number])
+        stage.generator = own_generator(stage, number)
     return with_root(hf, top)
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from ...images.collection import Collection
 from ...images.options import ImageOptions
 from ...images.transforms import ImageTransforms
-from ...support.features import ARRAYS
+from ...support.features import ARRAYS, LISTS
 from .audio import Audio
 from .base import Reader
 from .bits import VALIDITY, VALUES, Bits
@@ -91,7 +91,7 @@ def _build_values(
         if isinstance(feature, datasets.Audio):
             return Audio(files, feature.sampling_rate, feature.num_channels)
         return _build_images(feature, files, parts, context)
-    if isinstance(feature, datasets.List | datasets.LargeList):
+    if isinstance(feature, LISTS):
         return _build_lists(feature, kind, parts, context, ragged)
     if isinstance(feature, datasets.Json) and feature.decode:
         return Documents([array.storage for array in arrays], kind.storage_type)

@@ -14,9 +14,7 @@ class Structs(Reader):
         if not self.fields:
             return [{} for _ in positions]
         columns = [reader.cells(positions) for reader in self.fields.values()]
-        return [
-            dict(zip(self.fields, position, strict=True)) for position in zip(*columns, strict=True)
-        ]
+        return [dict(zip(self.fields, cells, strict=True)) for cells in zip(*columns, strict=True)]
 
     def extents(self, starts: Ints, stops: Ints) -> Extents:
         return [each for field in self.fields.values() for each in field.extents(starts, stops)]
