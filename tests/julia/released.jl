@@ -1,4 +1,4 @@
-# What golden/v1/record.jl and test_released.jl share.
+# What the recorders in golden/ and test_released.jl share.
 
 const PUBLIC = [:Column, :Value, :features, :class_names, :int2str, :str2int, :class_counts, :from_csv, :from_json,
     :from_parquet, :state_dict, :load_state_dict!, :set_epoch!, :stats, :to_image, :with_python, :RowError, :PythonError]

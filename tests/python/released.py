@@ -1,9 +1,16 @@
-"""What golden/v1/record.py and test_released.py share: the cases, and how each is written down."""
+"""What the recorders in golden/ and test_released.py share: cases, and how each is written down.
+
+Earlier releases import this too, so nothing at its top may need a later one.
+"""
 
 import inspect
+import json
 import pickle
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
+import datasets
 import numpy as np
 
 import hfbridge
@@ -11,7 +18,8 @@ from hfbridge import Loader
 from hfbridge.cli import _parser
 from hfbridge.distributed import split_dataset_by_node
 
-V1 = Path(__file__).parents[1] / "golden" / "v1"
+GOLDEN = Path(__file__).parents[1] / "golden"
+V1, V1_1 = GOLDEN / "v1", GOLDEN / "v1.1"  # written by 860d931 and by 9abdc23
 
 
 def numbers():
@@ -46,19 +54,130 @@ LOADERS = {
 }
 
 
+def filtered():
+    return STREAMS["filtered"]()
+
+
+def packed(strategy="concat"):
+    documents = hfbridge.Dataset({"x": [list(range(n, n + n % 7)) for n in range(60)]})
+    return documents.to_iterable_dataset(num_shards=3).pack({"x": -1}, 5, strategy)
+
+
+def mixed(**settings):
+    parts = [numbers().shard(2, n).to_iterable_dataset(num_shards=2) for n in (0, 1)]
+    return hfbridge.interleave_datasets(parts, **settings)
+
+
+def by_shard(stream, batch_size, shuffle, **settings):
+    return Loader(stream, batch_size, shuffle, 5, buffer_size=8, split_by="shard", **settings)
+
+
+DRAWN = {"probabilities": [0.7, 0.3], "seed": 2, "stopping_strategy": "all_exhausted"}
+ADDED_STREAMS = {
+    "packed": packed,
+    "packed by best fit": lambda: packed("best_fit"),
+    "mixed": mixed,
+    "mixed by draws": lambda: mixed(**DRAWN),
+    "mapped in batches": lambda: stream().map(dict, batched=True, batch_size=7).skip(3),
+}
+ADDED_LOADERS = {
+    "by shard": lambda: by_shard(stream(), 6, False),
+    "by shard, shuffled": lambda: by_shard(stream(), 6, True),
+    "by shard on rank 1 of 3": lambda: by_shard(stream(), 3, True, rank=1, world_size=3),
+    "by shard, uncounted": lambda: by_shard(filtered(), 4, True),
+    "stepped": lambda: by_shard(filtered(), 4, True, steps_per_epoch=9),
+    "stepped on rank 1 of 2": lambda: by_shard(
+        filtered(), 3, True, steps_per_epoch=7, rank=1, world_size=2
+    ),
+    "packed": lambda: Loader(packed(), 4, True, 5, buffer_size=8),
+    "packed by shard": lambda: by_shard(packed("best_fit"), 2, True, steps_per_epoch=6),
+    "mixed": lambda: Loader(mixed(), 6, seed=5),
+    "mixed by draws": lambda: Loader(mixed(**DRAWN), 6, True, 5, buffer_size=8),
+    "mixed by shard": lambda: by_shard(mixed(**DRAWN), 4, True, steps_per_epoch=8),
+}
+
+
 def xs(batches):
     return [batch["x"].tolist() for batch in batches]
+
+
+def is_kept(row):
+    return row["x"] % 3 > 0
+
+
+def jittered(batch, generator):
+    return batch | {"x": batch["x"] + 100 * generator.integers(5)}
+
+
+def with_global_draws(batch):
+    import random
+
+    import torch
+
+    draws = [random.randrange(999), np.random.randint(999), torch.randint(999, ()).item()]
+    return {"x": np.array([torch.utils.data.get_worker_info().id, *draws])}
+
+
+def in_mid_pass(loader):
+    loader.set_epoch(2)
+    list(islice(loader, 2))
+    return loader
+
+
+def resumed(make):
+    (loader := make()).load_state_dict(in_mid_pass(make()).state_dict())
+    return loader
+
+
+def loader_state(make):
+    loader = make()
+    loader.set_epoch(2)
+    batches = iter(loader)
+    list(islice(batches, 2))
+    state = loader.state_dict()
+    return {"state": state, "rest": xs(batches), "next epoch": xs(loader)}
+
+
+def stream_state(make):
+    rows = iter(stream := make())
+    list(islice(rows, 17))
+    return {"state": stream.state_dict(), "rest": xs(rows)}
 
 
 def values_of(value):
     """What a dataset, a stream, a column or a dict of them reads, with the types of its arrays."""
     if isinstance(value, hfbridge.Dataset | hfbridge.IterableDataset):
         return values_of(list(value.iter(100)))
+    if isinstance(value, Loader):
+        found = {"state": value.state_dict(), "skipped": [e.row for e in value.skipped]}
+        return found | {"passes": [values_of(list(value)) for _ in range(2)]}
+    if isinstance(value, datasets.Dataset | datasets.IterableDataset):
+        return [
+            type(value) is getattr(hfbridge.compat, type(value).__name__),
+            *map(values_of, value),
+        ]
     if isinstance(value, dict):
         return {name: values_of(inner) for name, inner in value.items()}
     if hasattr(value, "dtype"):
         return [str(value.dtype), value.tolist()]
-    return value if value is None or isinstance(value, str) else list(map(values_of, value))
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return list(map(values_of, value)) if hasattr(value, "__iter__") else repr(value)
+
+
+def write_json(path, entries):
+    lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in entries.items())
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def write_pickles(objects, target, folder):
+    """Each as a file in `target`, and beside that what this release reads from them."""
+    target.mkdir(exist_ok=True)
+    values = {"datasets": datasets.__version__}
+    for name, value in objects.items():
+        dump(value, target / f"{name}.pickle", folder)
+        values[name] = values_of(load(target / f"{name}.pickle", folder))
+    write_json(target.with_suffix(".json"), values)
 
 
 def dump(value, path, folder):
@@ -87,10 +206,15 @@ def load(path, folder):
 def public_names():
     """Each public name, with the arguments of those that can be called."""
     found = {"distributed.split_dataset_by_node": split_dataset_by_node}
-    for name in hfbridge.__all__:
-        found[name] = owner = getattr(hfbridge, name)
+    owners = {name: getattr(hfbridge, name) for name in hfbridge.__all__}
+    for module in filter(partial(hasattr, hfbridge), ("vision", "collators")):
+        module, prefix = getattr(hfbridge, module), f"{module}."
+        owners |= {prefix + name: getattr(module, name) for name in module.__all__}
+    for name, owner in owners.items():
+        found[name] = owner
         for base in getattr(owner, "__mro__", ()):
-            ours = vars(base) if base.__module__.startswith("hfbridge") else ()
+            is_ours = base.__module__.startswith("hfbridge") and "." not in name
+            ours = vars(base) if is_ours else ()
             found |= {f"{name}.{m}": getattr(owner, m) for m in ours if not m.startswith("_")}
     names = {name: _arguments(value) for name, value in sorted(found.items())}
     for command, parser in _parser()._subparsers._group_actions[0].choices.items():

@@ -1,5 +1,6 @@
-"""What the released version offered and stored, as golden/v1 recorded it, still works."""
+"""What earlier releases offered and stored, as golden/ recorded it, still works."""
 
+import functools
 import importlib
 import json
 import shutil
@@ -10,25 +11,40 @@ import datasets
 import pytest
 import released
 from packaging.version import Version
-from released import V1, xs
+from released import V1, V1_1, xs
 
 import hfbridge
 
 
-def recorded(name):
-    return json.loads((V1 / name).read_text())
+def recorded(file):
+    """The entries of this file of each release."""
+    return [
+        pytest.param(release, name, entry, id=f"{release.name}-{name}")
+        for release in (V1, V1_1)
+        for name, entry in json.loads((release / file).read_text()).items()
+        if name != "datasets"
+    ]
 
 
-PICKLES = recorded("pickles.json")
-WRITTEN_BY = Version(PICKLES.pop("datasets"))
+WRITTEN_BY = Version(json.loads((V1_1 / "pickles.json").read_text())["datasets"])
 older_datasets = pytest.mark.skipif(
     Version(datasets.__version__) < WRITTEN_BY, reason="an older `datasets` than the one recorded"
 )
 
+public_names = functools.cache(released.public_names)
 
-@pytest.mark.parametrize(("name", "saved"), recorded("loaders.json").items())
-def test_loader_states_resume(name, saved):
-    loader = released.LOADERS[name]()
+
+@pytest.fixture
+def folder(tmp_path):
+    """With the files that pickles refer to."""
+    for release in (V1, V1_1):
+        shutil.copytree(release / "files", tmp_path, dirs_exist_ok=True)
+    return tmp_path
+
+
+@pytest.mark.parametrize(("release", "name", "saved"), recorded("loaders.json"))
+def test_loader_states_resume(release, name, saved):
+    loader = (released.LOADERS | released.ADDED_LOADERS)[name]()
     loader.load_state_dict(saved["state"])
     assert loader.state_dict() == saved["state"]
     assert xs(loader) == saved["rest"]
@@ -36,24 +52,36 @@ def test_loader_states_resume(name, saved):
 
 
 @older_datasets
-@pytest.mark.parametrize(("name", "saved"), recorded("streams.json").items())
-def test_stream_states_resume(name, saved):
-    stream = released.STREAMS[name]()
+@pytest.mark.parametrize(("release", "name", "saved"), recorded("streams.json"))
+def test_stream_states_resume(release, name, saved):
+    stream = (released.STREAMS | released.ADDED_STREAMS)[name]()
     stream.load_state_dict(saved["state"])
     assert xs(stream) == saved["rest"]
 
 
+def same_json(found, expected):
+    """As text, in which NaN equals itself and True is not 1."""
+    return json.dumps(found, sort_keys=True) == json.dumps(expected, sort_keys=True)
+
+
 @older_datasets
-@pytest.mark.parametrize("name", PICKLES)
-def test_pickles_open(name, tmp_path):
-    shutil.copytree(V1 / "files", tmp_path, dirs_exist_ok=True)
-    opened = released.load(V1 / "pickles" / f"{name}.pickle", tmp_path)
-    assert released.values_of(opened) == PICKLES[name]
+@pytest.mark.parametrize(("release", "name", "values"), recorded("pickles.json"))
+def test_pickles_open(release, name, values, folder):
+    opened = released.load(release / "pickles" / f"{name}.pickle", folder)
+    assert same_json(released.values_of(opened), values)
 
 
-@pytest.mark.parametrize(("name", "arguments"), recorded("python_names.json").items())
-def test_names_keep_their_arguments(name, arguments):
-    now = released.public_names()[name]
+@older_datasets
+@pytest.mark.filterwarnings("ignore:skipping bad rows")
+@pytest.mark.parametrize(("release", "name", "values"), recorded("pickled_loaders.json"))
+def test_pickled_loaders_open(release, name, values, folder):
+    opened = released.load(release / "pickled_loaders" / f"{name}.pickle", folder)
+    assert same_json(released.values_of(opened), values)
+
+
+@pytest.mark.parametrize(("release", "name", "arguments"), recorded("python_names.json"))
+def test_names_keep_their_arguments(release, name, arguments):
+    now = public_names()[name]
     by_position = [each for each in arguments if each[1].startswith("POSITIONAL")]
     assert now[: len(by_position)] == by_position
     assert [each for each in arguments if each not in now] == []

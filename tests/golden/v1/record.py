@@ -3,8 +3,8 @@
 They hold what that release stored, with what it read from each. Later releases must read the same.
 """
 
-import json
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -16,7 +16,6 @@ sys.path.insert(0, str(HERE.parents[1] / "python"))
 FOLDER = Path(tempfile.mkdtemp())
 os.environ["HF_HOME"] = str(FOLDER / "home")
 
-import datasets  # noqa: E402
 import media  # noqa: E402
 import pyarrow as pa  # noqa: E402
 import released  # noqa: E402
@@ -71,35 +70,29 @@ def pickled_objects():
     }
 
 
-def loader_state(make):
-    loader = make()
-    loader.set_epoch(2)
-    batches = iter(loader)
-    list(islice(batches, 2))
-    state = loader.state_dict()
-    return {"state": state, "rest": released.xs(batches), "next epoch": released.xs(loader)}
-
-
-def stream_state(make):
-    rows = iter(stream := make())
-    list(islice(rows, 17))
-    return {"state": stream.state_dict(), "rest": released.xs(rows)}
-
-
-def write_json(name, entries):
-    lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in entries.items())
-    (HERE / name).write_text("{\n" + ",\n".join(lines) + "\n}\n")
+def pickled_loaders():
+    cases, mid, ds = released.LOADERS, released.in_mid_pass, released.numbers()
+    bad = media.files([media.encode(media.pixels(2, 2)), b"damaged"] * 3)
+    loaders = {name: make() for name, make in cases.items() if name != "by length"}  # a closure
+    for name in ("shuffled", "weighted", "stream", "shuffled stream", "mapped stream"):
+        loaders[f"{name}, in mid-pass"] = mid(cases[name]())
+        loaders[f"{name}, resumed"] = released.resumed(cases[name])
+    loaders["drawn seed"] = hfbridge.Loader(ds, 6, True)
+    loaders["threads"] = hfbridge.Loader(
+        ds, 9, seed=1, transform=dict, random_transform=released.jittered, num_threads=2, prefetch=3
+    )
+    loaders["skipping"] = mid(hfbridge.Loader(bad, 2, seed=0, on_error="skip", max_skipped=3))
+    return {re.sub(r"\W+", "_", name): loader for name, loader in loaders.items()}
 
 
 if __name__ == "__main__":
     write_files()
-    write_json("loaders.json", {name: loader_state(f) for name, f in released.LOADERS.items()})
-    write_json("streams.json", {name: stream_state(f) for name, f in released.STREAMS.items()})
-    objects = pickled_objects()
-    (HERE / "pickles").mkdir(exist_ok=True)
-    for name, value in objects.items():
-        released.dump(value, HERE / "pickles" / f"{name}.pickle", FOLDER)
-    values = {name: released.values_of(value) for name, value in objects.items()}
-    write_json("pickles.json", {"datasets": datasets.__version__, **values})
-    write_json("python_names.json", released.public_names())
+    for name, cases, state in (
+        ("loaders.json", released.LOADERS, released.loader_state),
+        ("streams.json", released.STREAMS, released.stream_state),
+    ):
+        released.write_json(HERE / name, {case: state(make) for case, make in cases.items()})
+    released.write_pickles(pickled_objects(), HERE / "pickles", FOLDER)
+    released.write_pickles(pickled_loaders(), HERE / "pickled_loaders", FOLDER)
+    released.write_json(HERE / "python_names.json", released.public_names())
     shutil.rmtree(FOLDER)
