@@ -16,7 +16,7 @@ import chart
 from harness import Results
 from inputs import BUILD
 
-from hfbridge.images import native
+from hfbridge.media.images import native
 
 _PACKAGES = ["datasets", "pyarrow", "numpy", "pillow", "imagecodecs", "torch", "litdata", "grain"]
 _PACKAGES += ["torchvision", "nvidia-dali-cuda120", "transformers", "trl"]

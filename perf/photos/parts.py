@@ -11,7 +11,7 @@ from harness import Contestant, Pass, Results, afresh, check, environment, race,
 from inputs import Array, Input
 
 from hfbridge import Dataset, Loader
-from hfbridge.images import native
+from hfbridge.media.images import native
 from hfbridge.vision import Normalize, RandomHorizontalFlip, RandomResizedCrop
 
 from . import rivals

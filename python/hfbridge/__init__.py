@@ -5,7 +5,7 @@ from typing import Any
 
 import datasets as _datasets
 
-from . import aliases, compat, distributed, vision
+from . import compat, distributed, legacy, vision
 from .api.column import Column
 from .api.dataset import Dataset
 from .api.loading import concatenate_datasets, interleave_datasets, load_dataset, load_from_disk
@@ -29,10 +29,12 @@ __all__ = [
     "load_from_disk",
 ]
 
+legacy.install()
+
 
 def __getattr__(name: str) -> Any:
     """`Features`, `Value`, `ClassLabel` and the rest are those of `datasets`."""
-    if name == "collators" or f"hfbridge.{name}" in aliases.MODULES:  # it imports transformers
+    if name == "collators":  # it imports transformers
         return _importlib.import_module(f"hfbridge.{name}")
     if name.startswith("_") or not hasattr(_datasets, name):
         raise AttributeError(f"module 'hfbridge' has no attribute {name!r}")

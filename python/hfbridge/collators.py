@@ -9,9 +9,9 @@ from typing import Any
 
 import transformers
 
+from .pipeline.source import Source
 from .pytorch.rows import Whole
 from .pytorch.token_batches import LEFT_TO_TRANSFORMERS, Irregular, TokenRows, pad_inputs
-from .reading.source import Source
 from .support.arrays import Ints, round_up
 
 __all__ = [

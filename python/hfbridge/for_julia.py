@@ -13,19 +13,19 @@ from .api.stream import IterableDataset
 from .api.stream_verbs import declared
 from .api.views import open_view
 from .api.wrapper import Wrapper, wrap
+from .arrow.from_arrays import from_array, lists, text
 from .display.notebook import to_html
 from .display.repl import summary_of
-from .images.transforms import Draws
 from .julia import columns, verbs
 from .julia.by_reference import dumps
 from .julia.columns import add_column, describe
 from .julia.streams import allow_streams
-from .loader.choose import schedule_for
-from .reading.batches import row_of
-from .support.datasets_internals import is_feature
-from .support.features import holds_json
-from .support.from_arrays import from_array, lists, text
+from .loader.schedules.choose import schedule_for
+from .media.images.transforms import Draws
+from .pipeline.batches import row_of
 from .support.terminal import printable
+from .upstream.features import holds_json
+from .upstream.internals import is_feature
 
 view_of, blocks_of = Dataset._view, IterableDataset._blocks
 transforms_of = attrgetter("_options.transforms")

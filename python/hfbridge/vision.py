@@ -1,6 +1,6 @@
 """The operations for `with_image_transforms`, with torchvision's arguments and defaults."""
 
-from .images.operations import (
+from .media.images.operations import (
     CenterCrop,
     Normalize,
     RandomCrop,

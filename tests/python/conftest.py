@@ -33,7 +33,7 @@ multiprocessing.set_forkserver_preload(["hfbridge", "torch"])
 @pytest.fixture(params=["on", "portable", "off"])
 def kernels(request, monkeypatch):
     """Each way of reading images: with vector code, with the kernels but without it, and Pillow."""
-    from hfbridge.images import native  # only once the environment is set
+    from hfbridge.media.images import native  # only once the environment is set
 
     monkeypatch.setenv("HFBRIDGE_KERNELS", request.param)
     if request.param != "off" and native.library() is None:

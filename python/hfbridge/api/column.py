@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import require_name
-from ..reading.options import Format, Options
-from ..reading.view import View
+from ..pipeline.options import Format, Options
+from ..pipeline.view import View
 from ..support.arrays import Array
-from ..support.corrections import corrected
+from ..upstream.corrections import corrected
 from .indexing import is_row, to_row, to_rows
 
 _STEP = 256  # rows read at a time while iterating

@@ -9,20 +9,20 @@ from typing import Any, Self
 import datasets
 import pyarrow as pa
 
+from ..arrow import opened
+from ..arrow.from_arrays import maps_as_lists, to_dataset
+from ..arrow.padded import Padding
 from ..errors import require_name
-from ..images.collection import Numbering
+from ..media.collection import Numbering
+from ..pipeline.batches import row_of
+from ..pipeline.options import Format, Options
+from ..pipeline.source import Source
+from ..pipeline.view import View
 from ..pytorch import torch_rows
-from ..reading import files
-from ..reading.batches import row_of
-from ..reading.options import Format, Options
-from ..reading.readers.padded import Padding
-from ..reading.source import Source
-from ..reading.view import View
 from ..streams.packing import Packing
 from ..support.checks import check_int
-from ..support.datasets_internals import Table, format_arguments, format_kwargs
-from ..support.from_arrays import maps_as_lists, to_dataset
 from ..support.terminal import one_line
+from ..upstream.internals import Table, format_arguments, format_kwargs
 from . import labels
 from .column import Column
 from .dataset_verbs import DatasetVerbs
@@ -95,7 +95,7 @@ class Dataset(DatasetVerbs):
 
     def __getstate__(self) -> dict[str, Any]:
         # It pickles as its paths, which must lead to the rows that it has.
-        files.check_unchanged(self._source.opened, may_be_replaced=False)
+        opened.check_unchanged(self._source.opened, may_be_replaced=False)
         images = {name: tuple(c.numbering) for name, c in self._source.collections.items() if c}
         return {"hf": self.hf, "options": self._options, "images": images}
 

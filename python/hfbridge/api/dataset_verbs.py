@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import datasets
 
-from ..support.audio import with_stored_clips
-from ..support.corrections import corrected
-from ..support.datasets_internals import is_unread
-from ..support.features import holds_arrays, holds_audio, innermost
-from ..support.from_arrays import nested, storable, to_column, with_nested_cells
+from ..arrow.from_arrays import nested, storable, to_column, with_nested_cells
+from ..media.audio.cells import with_stored_clips
+from ..upstream.corrections import corrected
+from ..upstream.features import holds_arrays, holds_audio, innermost
+from ..upstream.internals import is_unread
 from .indexing import is_mask, to_rows
 from .split_base import SplitBase
 from .wrapper import Wrapper, unwrap, wrap

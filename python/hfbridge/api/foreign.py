@@ -6,18 +6,18 @@ from typing import Any
 import datasets
 import numpy as np
 
+from ..arrow.tables import copy_rows
 from ..errors import RowError
-from ..reading.options import Format, Options
-from ..reading.readers.files import Files
-from ..reading.source import Source
-from ..reading.tables import copy_rows
-from ..reading.view import View
+from ..media.files import Files
+from ..pipeline.options import Format, Options
+from ..pipeline.source import Source
+from ..pipeline.view import View
+from ..remote.hub import is_fault
 from ..support.arrays import Ints
 from ..support.cached import cached_property
-from ..support.corrections import corrected
-from ..support.datasets_internals import formatted
-from ..support.features import holds_images
-from ..support.remote import is_fault
+from ..upstream.corrections import corrected
+from ..upstream.features import holds_images
+from ..upstream.internals import formatted
 
 
 class ForeignView(View):

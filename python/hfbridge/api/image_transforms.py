@@ -6,9 +6,9 @@ from typing import Any
 import datasets
 
 from ..errors import require_name
-from ..images.operations import Operation
-from ..images.transforms import ImageTransforms, box_path
-from ..support.features import ARRAYS, LISTS, NUMBERS, innermost
+from ..media.images.operations import Operation
+from ..media.images.transforms import ImageTransforms, box_path
+from ..upstream.features import ARRAYS, LISTS, NUMBERS, innermost
 from .split_base import SplitBase
 
 

@@ -11,12 +11,12 @@ import numpy as np
 from ..compat.forms import Form, JaxForms
 from ..compat.reads import Reads
 from ..errors import CellError
-from ..reading.convert import ArrayConverter
-from ..reading.options import Format, Options
-from ..reading.source import Source
-from ..reading.view import View
+from ..pipeline.convert import ArrayConverter
+from ..pipeline.options import Format, Options
+from ..pipeline.source import Source
+from ..pipeline.view import View
 from ..support.arrays import Ints
-from ..support.features import innermost
+from ..upstream.features import innermost
 from .foreign import ForeignView
 
 _NULL = 'it is null, which a JAX array cannot be. Filter such rows, or read the "numpy" format'

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import require_name
-from ..reading.source import Source
+from ..pipeline.source import Source
 from ..support.arrays import Array
-from ..support.features import innermost
+from ..upstream.features import innermost
 
 
 def accept_any_id(column: str, feature: Any) -> None:

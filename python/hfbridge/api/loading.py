@@ -13,11 +13,11 @@ from datasets import interleave_datasets as _interleave
 from datasets.exceptions import DatasetGenerationError
 from huggingface_hub.errors import HFValidationError
 
+from ..arrow.from_arrays import refuses_a_map
 from ..streams.to_arrow import had_audio
-from ..support.corrections import corrected
-from ..support.from_arrays import refuses_a_map
-from ..support.stage_internals import root
 from ..support.terminal import printable
+from ..upstream.corrections import corrected
+from ..upstream.stages import root
 from .dataset import Dataset
 from .stream import IterableDataset
 from .stream_verbs import declared

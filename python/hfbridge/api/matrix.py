@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..arrow.matrix import Matrix, MatrixOptions
 from ..errors import require_name
-from ..reading.readers.matrix import Matrix, MatrixOptions
-from ..reading.source import Source
+from ..pipeline.source import Source
 from ..support.arrays import Array
-from ..support.features import is_number
+from ..upstream.features import is_number
 
 _ROWS = 1 << 14  # that are summed at a time
 

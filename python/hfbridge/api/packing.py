@@ -9,13 +9,14 @@ import datasets
 import numpy as np
 import pyarrow as pa
 
-from ..reading.source import Source
+from ..pipeline.source import Source
 from ..streams.packed_stage import PackStage
 from ..streams.packing import Packing
-from ..support import progress, scratch
-from ..support import stage_internals as stages
-from ..support.datasets_internals import Hasher, cache_path, fingerprint, set_fingerprint
-from ..support.ordered import in_background
+from ..support import progress
+from ..system import scratch
+from ..system.ahead import in_background
+from ..upstream import stages
+from ..upstream.internals import Hasher, cache_path, fingerprint, set_fingerprint
 
 _DOCUMENTS = 1 << 12  # that are found together
 

@@ -5,13 +5,13 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
+from ..arrow.padded import Padding
 from ..errors import require_name
-from ..images.options import MAX_PIXELS, ImageOptions
 from ..julia import host
-from ..reading.options import Format, Transform
-from ..reading.readers.padded import Padding
+from ..media.images.options import MAX_PIXELS, ImageOptions
+from ..pipeline.options import Format, Transform
 from ..streams.packing import Packing
-from ..support.features import holds_images
+from ..upstream.features import holds_images
 from . import matrix
 from .image_transforms import check_transforms, set_transforms
 from .split_base import SplitBase

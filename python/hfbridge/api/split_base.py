@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from ..arrow.padded import Padding
 from ..errors import require_name
 from ..julia import host
+from ..pipeline.batches import row_of
+from ..pipeline.options import Format, Options
+from ..pipeline.source import Source
+from ..pipeline.view import View
 from ..pytorch import torch_rows
 from ..pytorch.runtime import in_worker
-from ..reading.batches import row_of
-from ..reading.options import Format, Options
-from ..reading.readers.padded import Padding
-from ..reading.source import Source
-from ..reading.view import View
 from ..streams.packing import Packing
 from ..support.arrays import Ints
-from ..support.datasets_internals import get_format_type_from_alias
+from ..upstream.internals import get_format_type_from_alias
 from . import labels
 
 

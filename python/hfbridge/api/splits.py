@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import datasets
 
 from ..errors import require_name
-from ..support.datasets_internals import bind
+from ..upstream.internals import bind
 from . import labels
 from .dataset import Dataset
 from .dataset_verbs import storing

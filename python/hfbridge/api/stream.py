@@ -11,18 +11,18 @@ import datasets
 import numpy as np
 import pyarrow as pa
 
+from ..arrow.scan import History
+from ..pipeline.options import Format
+from ..pipeline.source import Source
+from ..pipeline.view import View
 from ..pytorch.runtime import worker_share
-from ..reading.options import Format
-from ..reading.readers.scan import History
-from ..reading.source import Source
-from ..reading.view import View
 from ..streams.blocks import BLOCK_ROWS, regroup
 from ..streams.packing import Packing
 from ..streams.resume import Pass, check_state
 from ..streams.tables import StreamTables
-from ..support import datasets_internals as internals
 from ..support.arrays import Ints, round_up
 from ..support.checks import check_int
+from ..upstream import internals
 from . import labels
 from .column import descend
 from .packing import packed_stream

@@ -9,8 +9,8 @@ import datasets
 import numpy as np
 
 from ..streams.tables import StreamTables
-from ..support import stage_internals as stages
-from ..support.datasets_internals import TensorFormatter, get_formatter
+from ..upstream import stages
+from ..upstream.internals import TensorFormatter, get_formatter
 from .split_base import SplitBase
 from .wrapper import Wrapper
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import datasets
 
-from ..reading.convert import ArrayConverter
-from ..reading.options import Format, Options
-from ..reading.source import Source
-from ..reading.view import View
-from ..support import remote
+from ..pipeline.convert import ArrayConverter
+from ..pipeline.options import Format, Options
+from ..pipeline.source import Source
+from ..pipeline.view import View
+from ..remote import hub
 from .foreign import ForeignView
 from .jax_view import JaxView
 
@@ -16,7 +16,7 @@ from .jax_view import JaxView
 def open_view(source: Source, format: Format, options: Options, hf: Any = None) -> View:
     """`hf` is the dataset that the source is of. A stream's block has none."""
     for repo, token in source.tokens.items():
-        remote.tokens.setdefault(repo, token)
+        hub.tokens.setdefault(repo, token)
     if not format.native:
         if hf is None:
             hf = datasets.Dataset(source.table, fingerprint="block")

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 import datasets
 
 from ..display.notebook import to_html
-from ..reading.options import Format
-from ..support.corrections import corrected
+from ..pipeline.options import Format
 from ..support.terminal import printable
+from ..upstream.corrections import corrected
 from . import labels
 from .column import Column
 from .settings import Settings

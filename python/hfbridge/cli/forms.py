@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..images.native import RECORD
-from ..reading.readers.audio import Audio
-from ..reading.readers.images.plain import Images
-from ..reading.readers.text import Documents
+from ..arrow.text import Documents
+from ..media.audio.readers import Audio
+from ..media.images.native import RECORD
+from ..media.images.plain import Images
 
 Description = Mapping[str, Any]  # what `Reader.describe` gives
 

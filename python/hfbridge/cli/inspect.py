@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from ..api.dataset import Dataset
 from ..display.describe import counted, type_name
 from ..errors import RowError
-from ..images import native
-from ..support.features import holds_images
+from ..media.images import native
 from ..support.terminal import aligned, one_line
+from ..upstream.features import holds_images
 from .forms import batch_forms, slow_reasons
 from .opening import open_splits
 from .sheet import write_sheet

@@ -11,8 +11,8 @@ from ..api.dataset import Dataset
 from ..display.describe import class_name, counted
 from ..display.thumbnails import RemoteFileError, local_bytes, thumbnail
 from ..errors import require_name
-from ..support.features import innermost
 from ..support.terminal import one_line
+from ..upstream.features import innermost
 
 ACROSS, DOWN = 8, 6
 SIDE, GAP, LINE = 112, 12, 16  # in pixels: a tile, the space between two, a line of text

@@ -16,9 +16,9 @@ import datasets
 
 from ..pytorch import torch_rows
 from ..pytorch.runtime import in_worker
-from ..support.datasets_internals import KeepsColumns
-from ..support.features import is_number
-from ..support.forks import register_at_fork
+from ..system.forks import register_at_fork
+from ..upstream.features import is_number
+from ..upstream.internals import KeepsColumns
 from .reads import Reads, read_by_datasets
 
 PATIENCE = 10

@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 import datasets
 import numpy as np
 
-from ..images.options import ImageOptions
-from ..reading.readers.base import Reader
-from ..reading.readers.files import Files
-from ..reading.readers.fixed import Fixed
-from ..reading.readers.images.column import ImageColumn
-from ..reading.readers.images.plain import Images
-from ..reading.source import Source
+from ..arrow.base import Reader
+from ..arrow.fixed import Fixed
+from ..media.files import Files
+from ..media.images.column import ImageColumn
+from ..media.images.options import ImageOptions
+from ..media.images.plain import Images
+from ..pipeline.source import Source
 from ..support.arrays import Array
-from ..support.datasets_internals import get_formatter
-from ..support.features import ARRAYS, LISTS, NUMBERS, innermost, is_number
+from ..upstream.features import ARRAYS, LISTS, NUMBERS, innermost, is_number
+from ..upstream.internals import get_formatter
 
 _FEW = 16  # rows; a reader's cost for each call is that of `datasets` for several rows
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..errors import CellError, RowError
-from ..reading.gather import Gather, Output
-from ..reading.source import Source
+from ..pipeline.gather import Gather, Output
+from ..pipeline.source import Source
 from ..support.arrays import Ints
 from .forms import Declined, Form, PlainForms, TensorForms
 

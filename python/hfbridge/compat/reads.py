@@ -8,12 +8,12 @@ from typing import Any
 import datasets
 import numpy as np
 
+from ..pipeline.options import Format
+from ..pipeline.source import Source
 from ..pytorch import torch_rows
-from ..reading.options import Format
-from ..reading.source import Source
-from ..support import datasets_internals as internals
 from ..support.arrays import Ints
-from ..support.features import holds_images
+from ..upstream import internals
+from ..upstream.features import holds_images
 from .forms import PlainForms, forms_of
 from .plan import Plan
 

@@ -15,10 +15,10 @@ import datasets
 import numpy as np
 import pyarrow as pa
 
+from ..arrow.offsets import check_throughout
 from ..errors import CellError
-from ..reading.readers.offsets import check_throughout
-from ..support.datasets_internals import stored_row
 from ..support.terminal import one_line
+from ..upstream.internals import stored_row
 from .describe import class_name, counted, type_name
 from .thumbnails import RemoteFileError, local_bytes, thumbnail
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..images.decode import decode
-from ..images.options import ImageOptions
+from ..media.images.decode import decode
+from ..media.images.options import ImageOptions
+from ..remote.files import read_file
 from ..support.arrays import Array
-from ..support.datasets_internals import is_local_path
-from ..support.files import read_file
+from ..upstream.internals import is_local_path
 
 # The arrays of other modes hold palette indices or inks, which do not look like the image.
 _PLAIN_MODES = ("1", "L", "LA", "RGB", "RGBA", "I", "I;16", "I;16B", "I;16L", "F")

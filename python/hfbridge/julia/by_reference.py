@@ -10,8 +10,8 @@ import datasets
 import dill
 import pyarrow as pa
 
-from ..support import scratch
-from ..support.datasets_internals import InMemoryTable, MemoryMappedTable, indices
+from ..system import scratch
+from ..upstream.internals import InMemoryTable, MemoryMappedTable, indices
 
 _written: dict[int, str] = {}  # by the id of a table that is still alive
 

@@ -7,9 +7,9 @@ from typing import Any
 import datasets
 import pyarrow as pa
 
-from ..reading.view import View
-from ..support.features import innermost
-from ..support.from_arrays import feature_of, to_column, to_dataset
+from ..arrow.from_arrays import feature_of, to_column, to_dataset
+from ..pipeline.view import View
+from ..upstream.features import innermost
 
 # Arrow values, or Python ones, and the axes of a cell where nested lists would not read back as
 # arrays: those of strings, and those that differ in more than their last axis. The innermost

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 from PIL import Image
 
-from ..images.encode import lossless
-from ..reading.source import Source
-from ..support.datasets_internals import cast_array_to_feature
-from ..support.features import holds_json, innermost
+from ..media.images.encode import lossless
+from ..pipeline.source import Source
+from ..upstream.features import holds_json, innermost
+from ..upstream.internals import cast_array_to_feature
 from .columns import Stored, typed
 
 _MISFITS = (pa.ArrowException, OverflowError, TypeError, ValueError)

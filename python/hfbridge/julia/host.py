@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..reading.batches import PICKERS, map_columns
+from ..pipeline.batches import PICKERS, map_columns
 from ..support.checks import require
-from ..support.forks import register_at_fork
+from ..system.forks import register_at_fork
 
 _IN_WHEEL = Path(__file__).parents[1] / "julia_package"
 _UUID = "b59ab55a-d3e3-4998-85b4-68fd3633228a"

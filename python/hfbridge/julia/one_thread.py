@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from typing import Any
 
-from ..support.datasets_internals import replace_pools
+from ..upstream.internals import replace_pools
 
 _callbacks: set[int] = set()
 

@@ -12,15 +12,15 @@ from typing import Any, Self
 import datasets
 import pyarrow as pa
 
+from ..arrow.scan import History
+from ..arrow.tables import copy_rows
 from ..errors import require_name
-from ..reading.options import Format, Options
-from ..reading.readers.scan import History
-from ..reading.source import Source
-from ..reading.tables import copy_rows
-from ..reading.view import View
-from ..support import scratch
-from ..support.corrections import corrected
-from ..support.datasets_internals import Hasher, fingerprint, indices, set_fingerprint
+from ..pipeline.options import Format, Options
+from ..pipeline.source import Source
+from ..pipeline.view import View
+from ..system import scratch
+from ..upstream.corrections import corrected
+from ..upstream.internals import Hasher, fingerprint, indices, set_fingerprint
 from . import one_thread
 from .features import fitted, like
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from ..pytorch import lightning
 from ..pytorch.accelerate import KnownToAccelerate
-from .schedule import Schedule
+from .schedules.base import Schedule
 
 
 class Conventions(KnownToAccelerate):

@@ -11,8 +11,8 @@ from ..api.indexing import to_rows
 from ..api.stream import IterableDataset
 from ..api.views import open_view
 from ..errors import RowError
-from ..images.transforms import Draws
-from ..reading.view import View
+from ..media.images.transforms import Draws
+from ..pipeline.view import View
 from ..support.arrays import Ints
 
 # Where to read (a view, an excerpt of one, or None for the dataset), the rows, the batch's

@@ -18,12 +18,12 @@ from ..pytorch.lightning import holds_a_batch
 from ..pytorch.runtime import running_ranks
 from ..streams.pools import Parallelism
 from ..support.checks import check_int
-from ..support.ordered import on_threads
-from . import ahead, parallel
-from .choose import schedule_for
+from ..system.ahead import on_threads
+from . import lookahead, parallel
 from .frameworks import Conventions
 from .job import EMPTY, Job, Result, Step
-from .schedule import Steps
+from .schedules.base import Steps
+from .schedules.choose import schedule_for
 
 
 class Loader(Conventions):
@@ -172,7 +172,7 @@ class Loader(Conventions):
             place[0] = step[3]
         results, end = self._run(steps), int(place[0])
         if self._mover is not None:
-            results = ahead.on_device(results, self._mover)
+            results = lookahead.on_device(results, self._mover)
         with closing(results), self._running():
             for result in self._noting_last(results, place) if self._is_prepared else results:
                 self._before = end
@@ -199,7 +199,7 @@ class Loader(Conventions):
             self._passes -= 1
 
     def _noting_last(self, results: Iterator[Result], place: Any) -> Iterator[Result]:
-        for result, is_last in ahead.with_last(results):
+        for result, is_last in lookahead.with_last(results):
             self.end_of_dataloader, rows = is_last, result[1] - int(place[0])
             self.remainder = rows if rows % self._schedule.world_size else 0
             yield result

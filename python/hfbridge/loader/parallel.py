@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import dill
 
-from ..support.ordered import UpToFailure
+from ..system.ahead import UpToFailure
 
 
 def on_processes(

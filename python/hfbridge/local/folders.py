@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 
-from ..support.datasets_internals import SPLIT_KEYWORDS
+from ..upstream.internals import SPLIT_KEYWORDS
 from .messages import Reporter, listed
 
 Splits = Mapping[str, list[str]]

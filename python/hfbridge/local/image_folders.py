@@ -8,7 +8,7 @@ from typing import Any
 import datasets
 import pyarrow as pa
 
-from ..support.datasets_internals import DataFilesList
+from ..upstream.internals import DataFilesList
 from . import folders
 from .builder import Parser
 from .csv.parser import CsvParser

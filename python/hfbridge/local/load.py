@@ -12,9 +12,9 @@ from typing import Any
 
 import datasets
 
-from ..support import datasets_internals as internals
-from ..support.datasets_internals import DataFilesDict, DataFilesList, Hasher, ImageFolder
-from ..support.from_arrays import maps_as_lists, refuses_a_map
+from ..arrow.from_arrays import maps_as_lists, refuses_a_map
+from ..upstream import internals
+from ..upstream.internals import DataFilesDict, DataFilesList, Hasher, ImageFolder
 from . import folders, image_folders
 from .builder import LocalFiles, Parser
 from .csv.parser import CsvParser

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..reading.batches import map_columns, row_of
-from ..reading.readers.nullable import spread_masked
-from ..reading.readers.padded import Padded
-from ..reading.source import Source
-from ..reading.view import View
+from ..arrow.nullable import spread_masked
+from ..arrow.padded import Padded
+from ..pipeline.batches import map_columns, row_of
+from ..pipeline.source import Source
+from ..pipeline.view import View
 from ..support.arrays import Ints
 from . import internals
 from .internals import collate, collate_fn_of, default_collate, torch

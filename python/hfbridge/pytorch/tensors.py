@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from ..arrow.base import Reader
+from ..arrow.lists import Lists
+from ..arrow.nullable import without_nulls
+from ..arrow.temporal import Temporal
 from ..errors import CellError
-from ..reading.convert import ArrayConverter, Convert
-from ..reading.readers.base import Reader
-from ..reading.readers.images.plain import Images
-from ..reading.readers.lists import Lists
-from ..reading.readers.nullable import without_nulls
-from ..reading.readers.temporal import Temporal
+from ..media.images.plain import Images
+from ..pipeline.convert import ArrayConverter, Convert
 from .internals import torch
 
 _AS_DATASETS = object()

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..arrow.bits import Bits
+from ..arrow.fixed import Fixed
+from ..arrow.lists import Lists
 from ..errors import CellError, RowError
-from ..reading.readers.bits import Bits
-from ..reading.readers.fixed import Fixed
-from ..reading.readers.lists import Lists
-from ..reading.source import Source
+from ..pipeline.source import Source
 from ..support.arrays import Array, Ints, round_up
 from .internals import torch
 

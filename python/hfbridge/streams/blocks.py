@@ -6,8 +6,8 @@ import datasets
 import numpy as np
 import pyarrow as pa
 
-from ..reading.tables import copy_rows
-from ..support.order import Order
+from ..arrow.tables import copy_rows
+from ..order.permutations import Order
 
 BLOCK_ROWS = 1000  # what `datasets` itself reads at a time
 _JOINED_BYTES = 1 << 30

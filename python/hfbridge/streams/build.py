@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..support import stage_internals as stages
-from ..support.stage_internals import kind
+from ..upstream import stages
+from ..upstream.stages import kind
 from .interleave import Interleaved
 from .mapping import Mapped, OneForOne, Pool, Runner, Work
 from .nodes import Chain, Slice, Source, Span, Whole

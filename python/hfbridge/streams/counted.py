@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..support.arrays import Ints
-from ..support.stage_internals import kind, stages_under
+from ..upstream.stages import kind, stages_under
 from .build import Builder, step_ending_in
 from .mapping import OneForOne
 from .nodes import Source, Span

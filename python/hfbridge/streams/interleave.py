@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..reading.tables import copy_rows
+from ..arrow.tables import copy_rows
 from .blocks import block_at
 from .pieces import BEGINNING, Cursor, Node, Piece, dropping, rows_of
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..support import remote
+from ..remote import hub
 
 _WHOLE_BYTES = 1 << 27  # a larger group is decoded in batches, as one array holds only 2 GiB
 _BATCH_ROWS = 1 << 12
@@ -31,7 +31,7 @@ class File(io.RawIOBase):
             if first <= start and stop <= first + len(data):
                 return data[start - first : stop - first]
         if self.is_remote:
-            return remote.fetch(self.path, start, stop)
+            return hub.fetch(self.path, start, stop)
         with open(self.path, "rb", buffering=0) as file:
             file.seek(start)
             return file.read(stop - start)

@@ -6,10 +6,10 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from ..support import stage_internals as stages
-from ..support.corrections import corrected
-from ..support.ordered import results
-from ..support.stage_internals import Rows
+from ..system.ahead import results
+from ..upstream import stages
+from ..upstream.corrections import corrected
+from ..upstream.stages import Rows
 from .blocks import block_at, join
 from .pieces import BEGINNING, Feed, Node, Piece, dropping, rows_of
 from .to_arrow import ToArrow

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..support import order
-from ..support.corrections import corrected
-from ..support.ordered import in_background, on_threads
-from ..support.splitmix import derive_key
+from ..order import permutations
+from ..order.keys import derive_key
+from ..system.ahead import in_background, on_threads
+from ..upstream.corrections import corrected
 from .blocks import reordered
 from .pieces import BEGINNING, Feed, Node, Piece, dropping, rows_of
 from .shards import Part, Shards
@@ -135,7 +135,7 @@ class Shuffled:
                 return
             start, window = [pieces[0].cursor, number], rows_of(pieces)
             blocks = reordered(
-                window, order.shuffled(len(window), derive_key(self.key, number)), skip
+                window, permutations.shuffled(len(window), derive_key(self.key, number)), skip
             )
             count = len(window)
             del pieces, window  # `reordered` makes a copy

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..support.stage_internals import OwnStage
+from ..upstream.stages import OwnStage
 from .build import Builder
 from .packing import Packing
 

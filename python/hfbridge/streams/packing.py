@@ -14,14 +14,14 @@ import datasets
 import numpy as np
 import pyarrow as pa
 
+from ..arrow.fixed import Fixed
+from ..arrow.nullable import without_nulls
+from ..arrow.padded import Padding
 from ..errors import CellError, require_name
-from ..reading.readers.fixed import Fixed
-from ..reading.readers.nullable import without_nulls
-from ..reading.readers.padded import Padding
-from ..reading.source import Source
+from ..pipeline.source import Source
 from ..support.arrays import Array, Ints
 from ..support.checks import check_int
-from ..support.features import is_number
+from ..upstream.features import is_number
 from .pieces import BEGINNING, Cursor, Node, Piece, dropping
 
 POSITIONS = "position_ids"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from ..support.stage_internals import Rows, python_rows_of
+from ..upstream.stages import Rows, python_rows_of
 from .blocks import join
 
 Cursor: TypeAlias = list[Any]  # the arguments of `Node.read`, as JSON values

@@ -16,9 +16,9 @@ import dill
 import numpy as np
 import pyarrow as pa
 
-from ..support import remote
-from ..support.splitmix import derive_key
-from ..support.stage_internals import Rows
+from ..order.keys import derive_key
+from ..remote import hub
+from ..upstream.stages import Rows
 from .mapping import Work
 
 
@@ -60,7 +60,7 @@ def _processes(how: Parallelism, known: Any) -> Executor | None:
                 f"the stream's map runs on a thread, as it does not pickle: {error}", stacklevel=2
             )
             return None
-    executor = ProcessPoolExecutor(how.workers, context, _start_worker, (known, remote.tokens))
+    executor = ProcessPoolExecutor(how.workers, context, _start_worker, (known, hub.tokens))
     executor.submit(int).result()  # it forks now, before any thread is fetching
     return executor
 
@@ -85,11 +85,11 @@ def _read_table(data: pa.Buffer) -> pa.Table:
 _known: list[Any] = []
 
 
-def _start_worker(known: Any, tokens: remote.Tokens) -> None:
+def _start_worker(known: Any, tokens: hub.Tokens) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the consumer, which stops us
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     _known[:] = dill.loads(known) if isinstance(known, bytes) else known
-    remote.tokens.update(tokens)
+    hub.tokens.update(tokens)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)  # its pool does not survive a fork
 

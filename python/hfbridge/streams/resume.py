@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from ..support.arrays import Ints
 from ..support.checks import is_count
-from ..support.corrections import corrected
-from ..support.datasets_internals import python_rows, splits_by_shard, worker_part
-from ..support.stage_internals import draws_sources, root, stages_under, with_own_draws
+from ..upstream.corrections import corrected
+from ..upstream.internals import python_rows, splits_by_shard, worker_part
+from ..upstream.stages import draws_sources, root, stages_under, with_own_draws
 from .tables import StreamTables, check_reached, fits
 
 

@@ -14,13 +14,13 @@ import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_128_hexdigest
 
-from ..support import remote
-from ..support import stage_internals as stages
+from ..remote import hub
 from ..support.cached import cached_property
-from ..support.datasets_internals import is_local_path
-from ..support.ordered import on_threads
-from ..support.stage_internals import Rows
 from ..support.terminal import one_line
+from ..system.ahead import on_threads
+from ..upstream import stages
+from ..upstream.internals import is_local_path
+from ..upstream.stages import Rows
 from .blocks import BLOCK_ROWS, block_at
 from .layouts import ArrowLayout, File, Layout, ParquetLayout
 
@@ -88,7 +88,7 @@ class _Files(Shards):
         self._kept_bytes, self._guess = 0, 2048
 
     def _open(self, number: int) -> File:
-        if (file := remote.on_hub(path := self._paths[number])) is None:
+        if (file := hub.on_hub(path := self._paths[number])) is None:
             return File(path, None)
         if file not in self._sizes:
             self._sizes |= {(*file[:2], name): n for name, n in file.sizes_in_folder().items()}
@@ -172,18 +172,18 @@ def shards_of(source: Any) -> Shards:
         and options.get("fragment_scan_options") is None
         and not any(source.kwargs.get("row_groups_list") or ())
     )
-    reached = all("::" not in f and (is_local_path(f) or remote.on_hub(f)) for f in map(str, files))
+    reached = all("::" not in f and (is_local_path(f) or hub.on_hub(f)) for f in map(str, files))
     return _Files(source, layout) if usual and reached else Shards(source)
 
 
-def tokens_of(top: Any) -> remote.Tokens:
+def tokens_of(top: Any) -> hub.Tokens:
     """For each repository whose files a stream reads, the token that those were loaded with."""
     found = {}
     for stage in stages.stages_under(top):
         builder = stages.builder_of(stage) if stages.kind(stage) == "source" else None
         splits = getattr(getattr(builder, "config", None), "data_files", None) or {}
         for folder in {str(path).rpartition("/")[0] for paths in splits.values() for path in paths}:
-            if file := remote.on_hub(folder.split("::")[-1] + "/"):
+            if file := hub.on_hub(folder.split("::")[-1] + "/"):
                 found[file.repo] = builder.storage_options.get("hf", {}).get("token", builder.token)  # type: ignore[union-attr]
     return found
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..reading.tables import copy_rows
-from ..support import order
-from ..support.splitmix import derive_key
-from ..support.stage_internals import kind, own_generator, stages_under
+from ..arrow.tables import copy_rows
+from ..order import permutations
+from ..order.keys import derive_key
+from ..upstream.stages import kind, own_generator, stages_under
 from .blocks import BLOCK_ROWS, reordered
 from .build import Builder
 from .counted import Counted, Ranges, counted, cut, locate
@@ -30,7 +30,7 @@ def shuffles(top: Any) -> bool:
 
 def runs_in_order(rows: Counted, key: int | None) -> Any:
     runs = np.stack([rows.edges[:-1], rows.edges[1:]], 1)
-    return runs if key is None else runs[order.shuffled(len(runs), key)(0, len(runs))]
+    return runs if key is None else runs[permutations.shuffled(len(runs), key)(0, len(runs))]
 
 
 def _lanes(parts: Any) -> list[Any]:
@@ -74,7 +74,7 @@ def mixed(
         pieces = [p for feed, count in zip(feeds, counts, strict=True) for p in feed.take(count)]
         if pieces:
             at, count = sum(before(window)), sum(len(piece.rows) for piece in pieces)
-            places = order.shuffled(count, derive_key(key, window))
+            places = permutations.shuffled(count, derive_key(key, window))
             yield from reordered(rows_of(pieces), places, max(first - at, 0), min(stop - at, count))
 
 
@@ -111,7 +111,9 @@ class ShareBuilder(Builder):
     def source(self, stage: Any) -> Node:
         shards = self.shards(stage)
         count, ranks = shards.count, self.world_size
-        arranged = order.in_order if self.key is None else order.shuffled(count, self.key)
+        arranged = (
+            permutations.in_order if self.key is None else permutations.shuffled(count, self.key)
+        )
         spans = list(map(Span, arranged(0, count)[self.rank % count :: ranks].tolist()))
         node = self._side_by_side(spans, lambda lane: Source(shards, lane, self.ahead))
         # With fewer shards than ranks, those that have the same one take turns at its rows.

@@ -10,9 +10,8 @@ import datasets
 import pyarrow as pa
 from xxhash import xxh3_64_hexdigest
 
-from ..support import datasets_internals as internals
-from ..support import remote
-from ..support import stage_internals as stages
+from ..remote import hub
+from ..upstream import internals, stages
 from .blocks import BLOCK_ROWS
 from .build import Builder
 from .pieces import Cursor, Node
@@ -24,7 +23,7 @@ FETCHED_AHEAD = 3  # pieces of each file that is being read; a piece is at most 
 
 def use_tokens(hf: datasets.IterableDataset) -> None:
     """From now on, requests to its repositories carry the tokens that it was loaded with."""
-    remote.tokens.update({**tokens_of(stages.root(hf)), **internals.tokens(hf)})
+    hub.tokens.update({**tokens_of(stages.root(hf)), **internals.tokens(hf)})
 
 
 def last_stage(hf: datasets.IterableDataset, epoch: int = 0) -> Any:

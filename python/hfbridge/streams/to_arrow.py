@@ -7,13 +7,13 @@ import datasets
 import pyarrow as pa
 from PIL import Image
 
-from ..images.encode import lossless
-from ..reading.tables import checked
-from ..support import stage_internals as stages
-from ..support.audio import Clip
-from ..support.datasets_internals import TypedSequence
-from ..support.features import holds_audio, innermost, undecoded
-from ..support.from_arrays import storable
+from ..arrow.from_arrays import storable
+from ..arrow.tables import checked
+from ..media.audio.cells import Clip
+from ..media.images.encode import lossless
+from ..upstream import stages
+from ..upstream.features import holds_audio, innermost, undecoded
+from ..upstream.internals import TypedSequence
 from .blocks import join
 
 

@@ -1,1 +1,1 @@
-"""What every other folder may use."""
+"""Small general helpers, which know nothing of datasets."""

@@ -78,7 +78,7 @@ end
 end
 
 @testset "parallel decodes while Python's thread is busy" begin
-    if Threads.nthreads() > 1 && pyimport("hfbridge.images.native").library() |> pytruth
+    if Threads.nthreads() > 1 && pyimport("hfbridge.media.images.native").library() |> pytruth
         for ds in (augmented(), with_images(pictures(12), "image"; store = false))
             done = Threads.Atomic{Int}(0)
             first(shuffled(ds; parallel = 2, prefetch = 2, transform = _ -> Threads.atomic_add!(done, 1)))

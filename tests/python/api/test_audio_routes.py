@@ -14,7 +14,7 @@ from datasets import Audio, Features, List
 
 import hfbridge
 from hfbridge import Dataset, DatasetDict, IterableDataset, Loader, load_dataset
-from hfbridge.support import corrections
+from hfbridge.media.audio import cells
 
 RATE = 8000
 INTEGERS = [[0, 16384, -32768], [8192], [4096, 4096, -4096, 0]]
@@ -26,7 +26,7 @@ ORIGINAL = datasets.Audio.decode_example
 
 @pytest.fixture(autouse=True)
 def no_torchcodec(monkeypatch):
-    monkeypatch.setattr(corrections, "_has_torchcodec", lambda: False)
+    monkeypatch.setattr(cells, "_has_torchcodec", lambda: False)
     yield
     assert datasets.Audio.decode_example is ORIGINAL
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from hfbridge import Column, Dataset, RowError
-from hfbridge.reading.view import View
+from hfbridge.pipeline.view import View
 
 
 @pytest.mark.parametrize("format", ["numpy", "torch", None])

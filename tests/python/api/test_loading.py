@@ -11,9 +11,9 @@ import hfbridge
 
 _TRY = """
 import sys, hfbridge
-assert not any(name.startswith("hfbridge.local") for name in sys.modules)
+assert "hfbridge.local" not in sys.modules
 hfbridge.load_dataset(sys.argv[1])
-assert not any(name.startswith("hfbridge.local") for name in sys.modules)
+assert "hfbridge.local" not in sys.modules
 for name in sys.argv[2:]:
     try:
         hfbridge.load_dataset(name)

@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader
 import hfbridge
 from hfbridge import compat
 from hfbridge.compat.distributed import split_dataset_by_node
-from hfbridge.reading.readers.images.task import Task
+from hfbridge.media.images.task import Task
 
 TYPES = ["Dataset", "IterableDataset", "DatasetDict", "IterableDatasetDict"]
 

@@ -20,8 +20,8 @@ import pytest
 from torch.utils.data import DataLoader
 
 from hfbridge import Dataset
-from hfbridge.images import budget
-from hfbridge.support import limits
+from hfbridge.media import budget
+from hfbridge.system import limits
 from hfbridge.vision import Resize
 
 COUNT, SIDE = 24, 64

@@ -9,7 +9,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from hfbridge import Dataset, Loader, RowError
 from hfbridge import vision as v
-from hfbridge.images.transforms import Draws, ImageTransforms
+from hfbridge.media.images.transforms import Draws, ImageTransforms
 
 SIZES = [(37, 53), (64, 41), (20, 20), (90, 131), (9, 70), (1, 3)]
 FORMS = [("JPEG", {}), ("JPEG", {"subsampling": 0}), ("PNG", {}), ("JPEG", {"progressive": True})]

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from hfbridge.images import pool
+from hfbridge.media import pool
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from hfbridge import Dataset, Loader
-from hfbridge.loader.ahead import with_last
+from hfbridge.loader.lookahead import with_last
 
 CUDA = pytest.param(
     "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

@@ -15,7 +15,8 @@ import pytest
 from loader_checks import flat, listed, numbers
 
 from hfbridge import Dataset, Loader
-from hfbridge.support import order
+from hfbridge.order import permutations
+from hfbridge.order.keys import derive_key
 
 GOLDEN = json.loads((Path(__file__).parents[2] / "golden" / "loader.json").read_text())
 each_golden_case = pytest.mark.parametrize("case", GOLDEN, ids=lambda case: case["name"])
@@ -128,19 +129,19 @@ def test_an_epoch_has_every_row_once(count):
 
 def test_rows_past_32_bits_are_permuted_as_the_algorithm_says():
     count = 10**13 + 7
-    found = order.shuffled(count, 99)(count - 50, count)
+    found = permutations.shuffled(count, 99)(count - 50, count)
     assert found.tolist() == list(map(permutation(count, 99), range(count - 50, count)))
 
 
 def test_every_order_of_three_rows_is_equally_likely():
-    seen = Counter(tuple(order.shuffled(3, order.derive_key(s))(0, 3)) for s in range(3000))
+    seen = Counter(tuple(permutations.shuffled(3, derive_key(s))(0, 3)) for s in range(3000))
     assert len(seen) == 6
     assert all(420 < times < 580 for times in seen.values())
 
 
 def test_a_large_order_spreads_positions_and_neighbours_evenly():
     count = 70_000
-    rows = order.shuffled(count, 1)(0, count)
+    rows = permutations.shuffled(count, 1)(0, count)
     for first, second in [(np.arange(count), rows), (rows[:-1], rows[1:])]:
         cells = np.bincount(first * 10 // count * 10 + second * 10 // count)
         assert ((cells - 700) ** 2 / 700).sum() < 140  # chi-squared, 81 degrees of freedom

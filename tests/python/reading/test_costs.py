@@ -12,7 +12,8 @@ import pytest
 
 import hfbridge
 from hfbridge import Dataset, Loader
-from hfbridge.reading import paging, view
+from hfbridge.arrow import paging
+from hfbridge.pipeline import view
 
 
 def calls(work):

@@ -7,7 +7,7 @@ from random_data import random_dataset
 from versions import needs_datasets_5
 
 import hfbridge
-from hfbridge.reading.tables import copy_rows
+from hfbridge.arrow.tables import copy_rows
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import datasets
 
-from ...images.budget import budget
-from ...support import scratch
+from ...media.budget import budget
+from ...system import scratch
 from .findings import Findings
 
 _SMALL = 1 << 30

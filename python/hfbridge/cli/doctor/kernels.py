@@ -1,6 +1,7 @@
 """Whether images are read by the compiled kernels."""
 
-from ...images import native, pool
+from ...media import pool
+from ...media.images import native
 from .findings import Findings
 
 

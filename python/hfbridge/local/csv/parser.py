@@ -9,7 +9,7 @@ import datasets
 import pyarrow as pa
 
 from ...support.checks import BAD_VALUE, first_failure
-from ...support.datasets_internals import cast_array_to_feature
+from ...upstream.internals import cast_array_to_feature
 from ..messages import FileError, MisfitError, Reporter, brief, listed
 from . import segments
 from .cells import Form, Notation

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from ...support.checks import BAD_VALUE, first_failure
-from ...support.datasets_internals import cast_array_to_feature
+from ...upstream.internals import cast_array_to_feature
 from ..messages import QUIET, FileError, MisfitError, Reporter, brief
 from . import segments
 from .segments import Segment

@@ -1,0 +1,172 @@
+"""Choosing the readers for a column, from its feature and from what its rows hold."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import datasets
+import numpy as np
+import pyarrow as pa
+
+from ..media.audio.readers import Audio
+from ..media.collection import Collection
+from ..media.files import Files
+from ..media.images.column import ImageColumn
+from ..media.images.options import ImageOptions
+from ..media.images.plain import Images
+from ..media.images.sizes import common_layout
+from ..media.images.stacked import StackedImages
+from ..media.images.transformed import TransformedImages, channels_of, size_of
+from ..media.images.transforms import ImageTransforms
+from ..upstream.features import ARRAYS, LISTS
+from .base import Reader
+from .bits import VALIDITY, VALUES, Bits
+from .bounds import Bounds, Even, Offsets
+from .fixed import Fixed
+from .formatted import Formatted
+from .lists import Lists
+from .memory import chunks_of
+from .nullable import Nullable
+from .offsets import BYTES, STRINGS, check_sizes, damaged_positions, raw_offsets
+from .scan import History, Part, common_length, present_positions
+from .structs import Structs
+from .temporal import Temporal
+from .text import Documents, Text
+
+_TRANSLATIONS = (datasets.Translation, datasets.TranslationVariableLanguages)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the readers of one column need beside its data."""
+
+    path: tuple[str, ...]  # the column's name, then the way down to this level
+    images: ImageOptions = field(default_factory=ImageOptions)
+    transforms: ImageTransforms | None = None
+    planar: bool = False  # whether the format wants an image's channels first
+    collection: Collection | None = None
+    history: History | None = None
+    nullable: bool = False  # this level is, or a list around it
+
+    def down(self, name: str, nullable: bool = False) -> "Context":
+        return dataclasses.replace(self, path=(*self.path, name), nullable=nullable)
+
+    def widen(self, fact: str, found: Any, widest: Any, about: Sequence[Part] | None) -> Any:
+        """In a stream, a fact `about` parts that hold no value stays what it was."""
+        if self.history is None:
+            return found
+        if about is not None and not any(map(len, present_positions(about, 1 << 16))):
+            found = self.history.facts.get((*self.path, fact), found)
+        return self.history.widen(self.path, fact, found, widest)
+
+
+def build_reader(
+    feature: Any, kind: pa.DataType, parts: Sequence[Part], context: Context, ragged: bool = False
+) -> Reader:
+    """`ragged` keeps the outermost lists apart even where they have one length."""
+    parts = [part for part in parts if len(part.array)]
+    for part in parts:
+        check_sizes(part.array)
+    if isinstance(feature, ARRAYS):
+        parts = [Part(part.array.storage, part.live) for part in parts]
+        feature, kind = _as_lists(feature), kind.storage_type
+    if pa.types.is_null(kind):
+        return Formatted([part.array for part in parts], feature)
+    nullable = context.widen("nulls", any(part.has_live_null() for part in parts), True, None)
+    nullable = nullable and context.transforms is None  # they refuse a null by themselves
+    context = dataclasses.replace(context, nullable=nullable or context.nullable)
+    reader = _build_values(feature, kind, parts, context, ragged)
+    return Nullable(Bits([p.array for p in parts], VALIDITY), reader) if nullable else reader
+
+
+def _build_values(
+    feature: Any, kind: pa.DataType, parts: Sequence[Part], context: Context, ragged: bool
+) -> Reader:
+    arrays = [part.array for part in parts]
+    if isinstance(feature, datasets.Image | datasets.Audio):
+        files = Files(arrays, kind)
+        if not feature.decode:
+            return files
+        if isinstance(feature, datasets.Audio):
+            return Audio(files, feature.sampling_rate, feature.num_channels)
+        return _build_images(feature, files, parts, context)
+    if isinstance(feature, LISTS):
+        return _build_lists(feature, kind, parts, context, ragged)
+    if isinstance(feature, datasets.Json) and feature.decode:
+        return Documents([array.storage for array in arrays], kind.storage_type)
+    if isinstance(feature, _TRANSLATIONS):
+        feature = datasets.Features.from_arrow_schema(pa.schema(list(kind)))
+    if isinstance(feature, dict):
+        fields = {}
+        for name, inner in feature.items():
+            inside = [part.struct_field(name) for part in parts]
+            fields[name] = build_reader(inner, kind.field(name).type, inside, context.down(name))
+        return Structs(fields)
+    if isinstance(feature, datasets.Value | datasets.ClassLabel):
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+            return Fixed.over(arrays, kind.to_pandas_dtype())
+        if pa.types.is_boolean(kind):
+            return Bits(arrays, VALUES)
+        if kind in STRINGS or kind in BYTES:
+            return Text(arrays, kind)
+        if pa.types.is_temporal(kind):
+            return Temporal(arrays, kind)
+    return Formatted(arrays, feature)
+
+
+def _as_lists(feature: Any) -> Any:
+    """An `ArrayND` is stored as variable lists, whose lengths nothing has checked."""
+    inner = datasets.Value(feature.dtype)
+    for length in reversed(feature.shape):
+        inner = datasets.List(inner, length=-1 if length is None else length)
+    return inner
+
+
+def _build_lists(
+    feature: Any, kind: pa.DataType, parts: Sequence[Part], context: Context, ragged: bool
+) -> Reader:
+    arrays, inside = [part.array for part in parts], [part.items() for part in parts]
+    items = build_reader(
+        feature.feature, kind.value_type, inside, context.down("[]", context.nullable)
+    )
+    # `even` holds for every stored list, `length` for those that the dataset can reach.
+    if pa.types.is_fixed_size_list(kind):
+        even = length = kind.list_size
+    else:
+        even = common_length(parts, present_only=False)
+        if len(damaged_positions([array for array in arrays if len(array) == 1])):
+            even = None  # elsewhere, damage shows as a length unlike the others
+        if (length := getattr(feature, "length", -1)) < 0:
+            length = common_length(parts, present_only=True) if even is None else even
+            length = None if ragged else context.widen("lengths", length, None, parts)
+    if length == 0 and context.nullable:  # an array with no items cannot carry a mask
+        length = None
+    if even and even == length and isinstance(items, Fixed) and not ragged:
+        return items.grouped(length, chunks_of(arrays))
+    bounds: Bounds
+    if even is not None:
+        bounds = Even(even)
+    else:
+        starts = np.cumsum([0, *(len(part.array) for part in inside[:-1])])
+        firsts = np.array([raw_offsets(array)[0] for array in arrays] or [0], np.int64)
+        bounds = Offsets(arrays, starts - firsts)
+    return Lists(bounds, items, length)
+
+
+def _build_images(feature: Any, files: Files, parts: Sequence[Part], context: Context) -> Reader:
+    options = dataclasses.replace(context.images, feature_mode=feature.mode)
+    column, transforms = ImageColumn(files, options, context.collection), context.transforms
+    if transforms is not None:
+        channels = context.widen("colours", channels_of(column, parts, transforms), 3, parts)
+        size = context.widen("transformed sizes", size_of(column, parts, transforms), None, parts)
+        valid = Bits(files.arrays, VALIDITY)
+        return TransformedImages(column, valid, transforms, size, channels, context.planar)
+    if files.has_urls and options.layout is None:  # learning their sizes would download them all
+        return Images(column, stacks_alike=True)
+    layout = context.widen("image sizes", common_layout(column, parts), None, parts)
+    return (
+        Images(column, parts=parts)
+        if layout is None
+        else StackedImages(column, layout, context.planar)
+    )

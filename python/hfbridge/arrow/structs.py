@@ -1,0 +1,24 @@
+"""Structs: a dict per row."""
+
+from typing import Any
+
+from ..support.arrays import Ints
+from .base import Extents, Reader
+
+
+class Structs(Reader):
+    def __init__(self, fields: dict[str, Reader]) -> None:
+        self.fields = fields
+
+    def take(self, positions: Ints) -> list[dict[str, Any]]:
+        if not self.fields:
+            return [{} for _ in positions]
+        columns = [reader.cells(positions) for reader in self.fields.values()]
+        return [dict(zip(self.fields, cells, strict=True)) for cells in zip(*columns, strict=True)]
+
+    def extents(self, starts: Ints, stops: Ints) -> Extents:
+        return [each for field in self.fields.values() for each in field.extents(starts, stops)]
+
+    def describe(self) -> dict[str, Any]:
+        fields = {name: reader.describe() for name, reader in self.fields.items()}
+        return {"kind": "structs", "fields": fields}

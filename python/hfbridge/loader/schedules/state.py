@@ -1,0 +1,96 @@
+"""A loader's saved state: its format, and whether one fits a loader."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ...api.dataset import Dataset
+from ...api.stream import IterableDataset
+from ...streams.blocks import regroup
+from ...streams.tables import StreamTables
+from ...support.checks import is_count
+from ...upstream.internals import runs_user_code
+
+VERSION = 1
+_SAMPLED_ROWS = 32
+
+
+def identify(dataset: Dataset | IterableDataset) -> dict[str, Any]:
+    """Tell datasets apart by content: fingerprints differ between formats, loads and versions."""
+    if isinstance(dataset, Dataset):
+        source = dataset._view().source
+        count = min(source.length, _SAMPLED_ROWS)
+        rows = np.arange(count) * (source.length - 1) // max(count - 1, 1)
+        columns = _columns(source.table.column_names, list(map(source.stored_row, rows.tolist())))
+        return {"rows": source.length, "sample": _digest(columns)}
+    columns = _first_rows(dataset)
+    if runs_user_code(dataset.hf):  # a column that a `map` fills at random identifies nothing
+        again = _first_rows(dataset)
+        columns = {name: cells for name, cells in columns.items() if cells == again.get(name)}
+    return {"shards": dataset.hf.num_shards, "sample": _digest(columns)}
+
+
+def _first_rows(stream: IterableDataset) -> dict[str, str]:
+    first = next(regroup(StreamTables(stream.hf).tables(), _SAMPLED_ROWS), None)
+    return {} if first is None else _columns(first.column_names, [first])
+
+
+def _columns(names: Sequence[str], tables: Sequence[pa.Table]) -> dict[str, str]:
+    return {n: _digest([_plain(cell) for t in tables for cell in t.column(n)]) for n in names}
+
+
+def _digest(value: Any) -> str:
+    return short_hash(json.dumps(value, sort_keys=True, default=str).encode())
+
+
+def _plain(cell: pa.Scalar) -> Any:
+    """A cell as JSON values that depend neither on its integer width nor on a library's repr."""
+    if not cell.is_valid:
+        return None
+    if isinstance(cell, pa.ExtensionScalar):
+        return _plain(cell.value)
+    if isinstance(cell, pa.StructScalar):
+        if set(cell) == {"bytes", "path"}:
+            # A file is the same file in another folder, or on another machine.
+            return _plain(cell["bytes"]) or os.path.basename(cell["path"].as_py() or "")
+        return {name: _plain(cell[name]) for name in cell}
+    if isinstance(cell, pa.ListScalar):
+        items = cell.values
+        while isinstance(items, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+            items = items.flatten()
+        if pa.types.is_integer(items.type) or pa.types.is_floating(items.type):
+            return short_hash(items.drop_null().to_numpy().astype("<f8").tobytes())
+        return list(map(_plain, items))
+    if pa.types.is_temporal(cell.type):
+        return cell.value
+    value = cell.as_py()
+    return short_hash(value) if isinstance(value, bytes) else value
+
+
+def short_hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def check(saved: Any, own: Mapping[str, Any], counts: set[str], unchecked: Sequence[str]) -> None:
+    """Refuse a state unless it equals `own`, apart from the entries that are named."""
+    if not isinstance(saved, Mapping) or "version" not in saved:
+        raise ValueError("this is not a Loader state: it should come from state_dict()")
+    if saved["version"] != VERSION:
+        raise ValueError(
+            f"the state has version {saved['version']!r}, and this release reads version {VERSION}"
+        )
+    differences = [
+        f"{name} is {saved.get(name)!r} in the state and {own.get(name)!r} here"
+        for name in dict.fromkeys([*own, *saved])
+        if name not in {*counts, *unchecked} and saved.get(name) != own.get(name)
+    ]
+    if differences:
+        raise ValueError(f"the state belongs to another loader: {'; '.join(differences)}")
+    for name in sorted(counts):
+        if not is_count(saved.get(name)):
+            raise ValueError(f"the state is damaged: its {name} is {saved.get(name)!r}")

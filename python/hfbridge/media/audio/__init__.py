@@ -1,0 +1,1 @@
+"""Audio through soundfile, which needs neither torch nor FFmpeg."""

@@ -1,0 +1,146 @@
+"""Audio files to samples and back, through soundfile: no torch or FFmpeg is needed."""
+
+import importlib
+import io
+import os
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import datasets
+import numpy as np
+from xxhash import xxh3_128_digest
+
+from ...remote.files import read_file
+from ...support.arrays import Array
+from ...support.checks import require
+from ...support.terminal import one_line
+from ...upstream.corrections import corrected
+
+
+def decode(data: bytes, rate: int | None, channels: int | None) -> dict[str, Any]:
+    """The array is float32, `(frames,)` or `(channels, frames)`."""
+    soundfile = require("soundfile", "audio")
+    frames, stored = soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True)
+    frames = _remix(frames, channels)
+    if rate and rate != stored:
+        frames = require("soxr", "audio").resample(frames, stored, rate)
+    samples = frames[:, 0] if frames.shape[1] == 1 else frames.T
+    return {"array": np.ascontiguousarray(samples), "sampling_rate": rate or stored}
+
+
+def _remix(frames: Array, channels: int | None) -> Array:
+    stored = frames.shape[1]
+    if channels is None or channels == stored:
+        return frames
+    if channels == 1:
+        return frames.mean(axis=1, keepdims=True)
+    if stored == 1:
+        return frames.repeat(channels, axis=1)
+    raise ValueError(f"its {stored} channels cannot be mixed into {channels}")
+
+
+def _wav(samples: Any, rate: Any) -> bytes:
+    """Of floats, so that no sample is rounded or clipped."""
+    if isinstance(samples, np.ndarray) and samples.dtype.hasobject:  # channels, as Arrow gives them
+        samples = list(samples)
+    samples = np.asarray(samples, np.float32)
+    if samples.ndim not in (1, 2) or (samples.ndim == 2 and not 0 < len(samples) <= 64):
+        raise ValueError(
+            f"audio must be (frames,) or (channels, frames), with at most 64 channels, and this "
+            f"is {samples.shape}"
+        )
+    if rate is None or rate < 1 or rate != int(rate):
+        raise ValueError(f"an audio array needs a whole, positive sampling_rate, not {rate!r}")
+    file = io.BytesIO()
+    require("soundfile", "audio").write(file, samples.T, int(rate), "FLOAT", format="WAV")
+    data = bytearray(file.getbuffer())
+    if (peak := data.find(b"PEAK", 0, 128)) >= 0:  # it holds the time of writing
+        data[peak + 12 : peak + 16] = bytes(4)
+    return bytes(data)
+
+
+class Clip(dict[str, Any]):
+    """A decoded cell that knows its file, so that a `map` which leaves it alone keeps that."""
+
+    def __init__(self, samples: Any = (), stored: Any = None, feature: Any = None) -> None:
+        super().__init__(samples)
+        self.stored, self.feature = stored, feature
+        self._digest = stored and self._digest_now()
+
+    def _digest_now(self) -> Any:
+        array = np.ascontiguousarray(self.get("array"))
+        return array.shape, self.get("sampling_rate"), xxh3_128_digest(array.tobytes())
+
+    def is_unchanged(self) -> bool:
+        return self.stored is not None and self._digest_now() == self._digest
+
+
+def encode(feature: Any, value: Any) -> dict[str, Any]:
+    """What an `Audio` column stores for a path, a file's bytes, or samples and their rate."""
+    if isinstance(value, str | os.PathLike):
+        return {"bytes": None, "path": value if isinstance(value, str) else os.path.abspath(value)}
+    if isinstance(value, bytes | bytearray):
+        return {"bytes": value, "path": None}
+    if not isinstance(value, Mapping):
+        raise TypeError(
+            'audio is a path, the bytes of a file, or {"array": ..., "sampling_rate": ...}, not '
+            f"{type(value).__name__}"
+        )
+    if isinstance(value, Clip) and _decodes_alike(feature, value.feature) and value.is_unchanged():
+        return value.stored
+    if value.get("array") is not None:
+        return {"bytes": _wav(value["array"], value.get("sampling_rate")), "path": None}
+    data, path = value.get("bytes"), value.get("path")
+    if data is None and path is None:
+        raise ValueError(f"audio needs an 'array', 'bytes' or a 'path', and this has {list(value)}")
+    return {"bytes": data, "path": path}
+
+
+def _decodes_alike(target: Any, origin: Any) -> bool:
+    """Whether `target` does to a file all that `origin` has done to it."""
+    names = "sampling_rate", "num_channels"
+    return all(getattr(origin, name, None) in (None, getattr(target, name)) for name in names)
+
+
+def with_stored_clips(feature: Any, value: Any) -> Any:
+    """A cell or a column of this `Audio`, with the file in place of each clip that is unchanged."""
+    if isinstance(value, list):
+        return [with_stored_clips(feature, cell) for cell in value]
+    return encode(feature, value) if isinstance(value, Clip) else value
+
+
+@cache
+def _has_torchcodec() -> bool:
+    try:
+        importlib.import_module("torchcodec.decoders")
+    except (ImportError, OSError, RuntimeError):  # the last two where FFmpeg is missing
+        return False
+    return True
+
+
+def _encode_example(feature: datasets.Audio, value: object) -> dict[str, object]:
+    return (_their_encode if _has_torchcodec() else encode)(feature, value)
+
+
+def _decode_example(
+    feature: datasets.Audio, value: object, token_per_repo_id: object = None
+) -> object:
+    if _has_torchcodec():
+        return _their_decode(feature, value, token_per_repo_id)
+    if not isinstance(value, dict) or value.get("array") is not None:  # an earlier stage has
+        return value
+    path, data = value.get("path"), value.get("bytes")
+    data = read_file(path if data is None else data)
+    try:
+        return Clip(decode(data, feature.sampling_rate, feature.num_channels), value, feature)
+    except RuntimeError as error:
+        name = f" {one_line(path)}" if path else ""
+        reason = getattr(error, "error_string", error)
+        raise ValueError(f"the audio{name} cannot be decoded: {reason}") from error
+
+
+# Without torchcodec, `datasets` would refuse even to store a path.
+_their_encode, _their_decode = datasets.Audio.encode_example, datasets.Audio.decode_example
+corrected.add(datasets.Audio, "encode_example", _encode_example)
+corrected.add(datasets.Audio, "decode_example", _decode_example)

@@ -1,0 +1,1 @@
+"""Decoding images exactly as `datasets` does, and transforming them."""

@@ -1,0 +1,101 @@
+"""The optional kernels of `hfbridge-native`, with the structs of its hfbridge.h."""
+
+import ctypes
+import os
+from functools import cache
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ...support.arrays import Ints
+
+INTERFACE = 1
+TO_DO, DONE, DECLINED, CUT_SHORT = range(4)
+
+# In front of each image in the store. `use` is one of those in decode.py.
+RECORD = np.dtype(
+    {
+        "names": ["stamp", "shape", "dtype", "use"],
+        "formats": ["i8", "3i4", "S1", "u1"],
+        "itemsize": 32,
+    }
+)
+JOB = np.dtype(
+    [
+        *((name, "i8") for name in ("status", "data", "size", "is_file")),
+        *((name, "3i8") for name in ("base", "out")),
+        *((name, "i8") for name in ("keep_at", "slot")),
+        ("record", RECORD),
+    ]
+)
+_SETTINGS = "jobs ops op_count base_filter planar scales store portable down_first"
+BATCH = np.dtype([(name, "i8") for name in _SETTINGS.split()])
+
+_HOW_TO_GET = "To get them: pip install ./native, in a clone of hfbridge (see docs/install.md)"
+
+
+def setting() -> str:
+    """`HFBRIDGE_KERNELS` is "off" for Pillow alone, and "portable" for no vector code."""
+    value = os.environ.get("HFBRIDGE_KERNELS") or "on"
+    if value not in ("on", "off", "portable"):
+        raise ValueError(f"HFBRIDGE_KERNELS={value!r} must be on, off or portable")
+    return value
+
+
+def library() -> Any:
+    """The kernels, or None. Their functions run without the GIL."""
+    return None if setting() == "off" else _load()[0]
+
+
+def summary() -> tuple[str, str]:
+    """Whether the kernels are in use, and then with which code, or else why not."""
+    if kernels := library():
+        vectors = kernels.hfb_has_vectors() and setting() != "portable"
+        return "in use", "with AVX2" if vectors else "without vector code"
+    if setting() == "off":
+        return "not in use", "HFBRIDGE_KERNELS is off"
+    return "not in use", f"{_load()[1]}, so Pillow reads images, more slowly. {_HOW_TO_GET}"
+
+
+@cache
+def _load() -> tuple[Any, str | None]:
+    try:
+        from hfbridge_native import LIBRARY
+
+        kernels = ctypes.CDLL(LIBRARY)
+    except ImportError:
+        return None, "hfbridge-native is not installed"
+    except OSError as error:
+        return None, f"hfbridge-native cannot be loaded ({error})"
+    if kernels.hfb_interface() != INTERFACE:
+        return None, "hfbridge-native is of another release"
+    pointer, number = ctypes.c_void_p, ctypes.c_int64
+    kernels.hfb_shapes.argtypes = [pointer, pointer, number, pointer]
+    kernels.hfb_run.argtypes, kernels.hfb_run.restype = [pointer, pointer, number, number], number
+    return kernels, None
+
+
+@cache
+def resizes_down_first() -> bool:
+    """Whether this Pillow does so where far more rows go than columns. It rounds otherwise."""
+    image = Image.fromarray((np.arange(900) ** 2 % 251).astype(np.uint8).reshape(60, 15))
+    return image.resize((11, 20)) != image.resize((11, 60)).resize((11, 20))
+
+
+def whole(structs: Any) -> Any:
+    """A view that numpy copies by the struct. Field by field takes many times as long."""
+    return structs.view((np.void, structs.itemsize))
+
+
+def address(array: Any) -> int:
+    return array.__array_interface__["data"][0]
+
+
+def shapes(addresses: Ints, sizes: Ints) -> Ints:
+    """The height, width and channels of the file at each address. Zeros, if it is for Pillow."""
+    found = np.zeros((len(sizes), 3), np.int64)
+    if kernels := library():
+        addresses, sizes = np.ascontiguousarray(addresses), np.ascontiguousarray(sizes)
+        kernels.hfb_shapes(address(addresses), address(sizes), len(sizes), address(found))
+    return found

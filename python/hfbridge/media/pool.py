@@ -1,0 +1,63 @@
+"""The one pool of threads on which a process decodes."""
+
+import multiprocessing
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+
+from ..support import progress
+from ..system import limits
+from ..system.forks import register_at_fork
+
+_MOST_THREADS = 16  # more wait for the one thread that plans their batches
+
+
+def size() -> int:
+    if setting := os.environ.get("HFBRIDGE_THREADS"):
+        if not setting.isdigit() or int(setting) < 1:
+            raise ValueError(f"HFBRIDGE_THREADS={setting!r} must be a whole number, at least 1")
+        return int(setting)
+    # A loader's worker has siblings on the other cores already.
+    return 1 if multiprocessing.current_process().daemon else _default_size()
+
+
+@cache
+def _default_size() -> int:
+    ranks = os.environ.get("LOCAL_WORLD_SIZE", "")  # on this machine, as torchrun sets it
+    share = limits.cores() // (int(ranks) or 1 if ranks.isdigit() else 1)
+    return min(max(share, 1), _MOST_THREADS)
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="hfbridge-decoder")
+
+
+register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+
+
+def run(
+    work: Callable[[int, int], object], count: int, piece: int, label: str = "Decoding images"
+) -> None:
+    """`work(start, stop)` over `range(count)`, `piece` at a time. A lone piece runs here."""
+
+    def spread(start: int, stop: int) -> None:
+        starts, threads = iter(range(start, stop, piece)), size()
+
+        def take_pieces() -> None:
+            for first in starts:
+                work(first, min(first + piece, stop))
+
+        if threads == 1 or stop - start <= piece:
+            return take_pieces()
+        helpers = min(threads, -(-(stop - start) // piece))
+        futures = [_pool(threads).submit(take_pieces) for _ in range(helpers)]
+        try:
+            for future in futures:
+                future.result()
+        finally:
+            list(starts)  # after an error or Ctrl-C, no further piece starts
+            wait(futures)
+
+    progress.in_pieces(count, label, spread)

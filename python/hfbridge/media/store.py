@@ -1,0 +1,138 @@
+"""Decoded images in a file that threads, workers and ranks share.
+
+The file holds the bytes that it has handed out, a slot for each image of the collection, and then
+the images as they were first read, each after its `RECORD`. A slot is the offset of that record,
+or 0. Room is handed out under a lock. Images enter by `write` calls, which fail cleanly on a full
+disk where a write to the mapping is a SIGBUS. A slot is set last, so reads need no lock.
+"""
+
+import contextlib
+import mmap
+import os
+import sys
+import time
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..support.arrays import Array, Ints, round_up
+from ..system import scratch
+from .budget import budget
+from .images.native import RECORD, whole
+
+_SUFFIX = ".pixels"
+_RETRY_SECONDS = 1.0  # after the budget was found spent; others may free some
+
+
+class Store:
+    def __init__(self, folder: Path, name: str, count: int) -> None:
+        self._root = folder.parent
+        self._start = round_up(8 * (count + 1), mmap.PAGESIZE)
+        scratch.sweep()
+        with scratch.locked(self._root):
+            capacity = budget(self._root, _used(self._root))
+            path = folder / f"{name}{_SUFFIX}"
+            if not capacity and not path.exists():
+                raise OSError("there is no room for a store")
+            self.file = open_shared(path, self._start, self._start + capacity)
+        weakref.finalize(self, os.close, self.file)
+        memory = mmap.mmap(self.file, 0)
+        self.bytes = np.frombuffer(memory, np.uint8)
+        self._used = np.frombuffer(memory, np.int64, 1)
+        self.slots = np.frombuffer(memory, np.int64, count, 8)
+        self._records = np.ndarray(len(memory) // 8 - 3, RECORD, memory, strides=(8,))
+        self.capacity = len(memory) - self._start
+        self._fresh = np.zeros(count, bool)  # whether this load has compared the image's stamp
+        self._full_until = 0.0
+
+    def room(self) -> int:
+        return self.capacity - int(self._used[0])
+
+    def find(self, numbers: Ints, stamps: Callable[[Array], Ints]) -> tuple[Ints, Array]:
+        """The offset of each image's pixels, or 0, and its record.
+
+        `stamps(mask)` identifies the present files of some of these images.
+        """
+        slots = self.slots.take(numbers)
+        records = whole(self._records)[slots >> 3].view(RECORD)
+        if (unsure := (slots > 0) & ~self._fresh.take(numbers)).any():
+            fresh = records["stamp"][unsure] == stamps(unsure)
+            self._fresh[numbers[unsure]] = fresh
+            slots[unsure] *= fresh
+        return np.where(slots > 0, slots + RECORD.itemsize, 0), records
+
+    def reserve(self, sizes: Ints) -> Ints:
+        """Where to write images of these sizes, or 0 for those past the budget."""
+        ends = np.cumsum(_with_record(sizes))
+        count = used = 0
+        if len(ends) and time.monotonic() >= self._full_until:
+            with contextlib.suppress(OSError):
+                self._root.mkdir(0o700, exist_ok=True)  # the file outlives a deleted folder
+                with scratch.locked(self._root):
+                    room = min(self.room(), budget(self._root, all := _used(self._root)) - all)
+                    count, used = int(ends.searchsorted(room, "right")), int(self._used[0])
+                    self._used[0] += ends[count - 1] if count else 0
+            self._full_until = 0 if count else time.monotonic() + _RETRY_SECONDS
+        offsets = np.concatenate([[0], ends[:-1]])[: len(ends)] + self._start + used
+        offsets[count:] = 0
+        return offsets
+
+    def put(self, offsets: Ints, numbers: Ints, records: Array, images: Array) -> None:
+        """Write images of one size into the run of room that `reserve` gave."""
+        count = np.count_nonzero(offsets)
+        pixels = np.ascontiguousarray(images).reshape(len(images), -1).view(np.uint8)[:count]
+        rows = np.zeros((count, _with_record(pixels.shape[1])), np.uint8)
+        rows[:, : RECORD.itemsize].view(RECORD)[:, 0] = records[:count]
+        rows[:, RECORD.itemsize :][:, : pixels.shape[1]] = pixels
+        with contextlib.suppress(OSError):
+            _write(self.file, rows.reshape(-1).data, int(offsets[0]))
+            self.slots[numbers[:count]] = offsets[:count]
+
+    def pixels(self, offset: int, record: Array) -> Array:
+        """A view of a stored image."""
+        height, width, channels = record["shape"].tolist()
+        shape = (height, width, channels)[: 2 + (channels > 1)]
+        return np.ndarray(shape, record["dtype"].item().decode(), self.bytes, offset)
+
+
+def _with_record(size: Any) -> Any:
+    """The room that pixels of this size take, so that the next record is aligned."""
+    return round_up(RECORD.itemsize + size, 8)
+
+
+def open_shared(path: Path, zeros: int, size: int) -> int:
+    """A file to map, made if need be. Its first `zeros` bytes are on disk, and safe to write to.
+
+    Call it under the lock of the scratch folders' root.
+    """
+    file = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        if not os.fstat(file).st_size:
+            for at in range(0, zeros, 1 << 20):
+                _write(file, bytes(min(1 << 20, zeros - at)), at)
+            os.ftruncate(file, size)
+    except OSError:
+        os.close(file)
+        path.unlink()
+        raise
+    return file
+
+
+def _used(root: Path) -> int:
+    """By all stores."""
+    total = 0
+    for folder in os.scandir(root):
+        with contextlib.suppress(OSError):
+            for name in filter(lambda name: name.endswith(_SUFFIX), os.listdir(folder)):
+                with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                    total += int.from_bytes(file.read(8), sys.byteorder)
+    return total
+
+
+def _write(file: int, data: bytes | memoryview, at: int) -> None:
+    while len(data):
+        written = os.pwrite(file, data, at)
+        data, at = data[written:], at + written

@@ -1,0 +1,100 @@
+"""From positions to the entries of a batch, with as few calls as can be."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrow.base import Reader
+from ..arrow.fixed import Fixed, FusedScalarColumns
+from ..arrow.padded import Padded
+from ..support import progress
+from ..support.arrays import Ints
+from ..support.masked import Masked
+from .convert import ArrayConverter, Convert
+
+LONG = 1 << 16  # rows; fewer are gathered in no time, and decoders show their own progress
+_FUSED = 3  # columns; fewer are as quick one by one
+
+
+class Output(NamedTuple):
+    """One entry of a batch."""
+
+    column: str
+    reader: Reader
+    convert: Convert | None  # of a cell
+
+    def take(self, positions: Ints) -> Any:
+        # Those two need all rows to decide on one form.
+        short = len(positions) < LONG or isinstance(self.reader, Padded) or self.reader.stacks_alike
+        return self.converted(self.reader.take(positions) if short else self._take_long(positions))
+
+    def converted(self, values: Any) -> Any:
+        if self.convert is None:
+            return values
+        if self.reader.stacks_alike and not isinstance(values, list):
+            return self.convert(values, axes=1)  # type: ignore[call-arg]
+        return self.convert(values) if self.reader.dense else list(map(self.convert, values))
+
+    def _take_long(self, positions: Ints) -> Any:
+        whole: Any = None
+
+        def take(start: int, stop: int) -> None:
+            nonlocal whole
+            piece = self.reader.take(positions[start:stop])
+            if start == 0:
+                whole = _enlarged(piece, len(positions))
+            if whole is not piece:
+                whole[start:stop] = piece
+
+        progress.in_pieces(len(positions), f"Reading {self.column}", take)
+        return whole
+
+    def cell(self, position: int) -> Any:
+        value = self.reader.cell(position)
+        return value if self.convert is None else self.convert(value)
+
+
+def _enlarged(piece: Any, count: int) -> Any:
+    """Room for a batch of `count` rows like those of `piece`."""
+    if len(piece) == count:
+        return piece
+    if isinstance(piece, list):
+        return [None] * count
+    room = np.empty((count, *piece.shape[1:]), piece.dtype)
+    return Masked(room, True) if isinstance(piece, Masked) else room
+
+
+class Gather:
+    """All entries of a batch. What does not depend on the rows is decided here, once."""
+
+    def __init__(self, outputs: Mapping[str, Any], converter: ArrayConverter | None) -> None:
+        alike: dict[Any, list[str]] = defaultdict(list)
+        for name, (_, reader, _) in outputs.items():
+            if isinstance(reader, Fixed) and not reader.shape:
+                alike[reader.dtype, reader.chunks].append(name)
+        self._order = dict.fromkeys(outputs)
+        self._groups, self._others = [], []
+        outputs = dict(outputs)
+        for (dtype, _), group in alike.items():
+            if len(group) >= _FUSED:
+                take = FusedScalarColumns([outputs.pop(name).reader for name in group]).take
+                self._groups.append((group, take, converter and converter.batches_of(dtype)))
+        for name, output in outputs.items():
+            self._others.append((name, output.reader.take, _batch_converter(output, converter)))
+
+    def __call__(self, positions: Ints) -> dict[str, Any]:
+        batch = self._order.copy()
+        for name, take, convert in self._others:
+            batch[name] = take(positions) if convert is None else convert(take(positions))
+        for names, take, each in self._groups:
+            columns = take(positions)
+            batch.update(zip(names, map(each, columns) if each else columns, strict=True))
+        return batch
+
+
+def _batch_converter(output: Output, converter: ArrayConverter | None) -> Any:
+    if converter and isinstance(output.reader, Fixed):
+        return converter.batches_of(output.reader.dtype)
+    return output.convert and output.converted

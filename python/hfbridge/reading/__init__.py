@@ -1,1 +1,0 @@
-"""From an Arrow table and row numbers to a batch."""

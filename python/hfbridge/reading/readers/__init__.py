@@ -1,1 +1,0 @@
-"""One reader per Arrow layout. `build.build_reader` picks and nests them for a column."""

@@ -1,0 +1,1 @@
+"""Threads, worker processes, memory and temporary folders."""

@@ -1,0 +1,240 @@
+"""The private side of a stream of `datasets`: what its stages are, and how to run a few alone."""
+
+import contextlib
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import datasets
+import numpy as np
+import pyarrow as pa
+from datasets import iterable_dataset as _module
+from datasets.formatting import PythonFormatter
+
+from .internals import for_one_pass, gives_arrow, stages_under, unshared, with_inputs
+
+__all__ = ["stages_under"]
+
+Rows: TypeAlias = pa.Table | list[dict[str, Any]]
+
+KINDS = {
+    "ExamplesIterable": "source",
+    "ArrowExamplesIterable": "source",
+    "MappedExamplesIterable": "map",
+    "FilteredExamplesIterable": "filter",
+    "SelectColumnsIterable": "select",
+    "FormattedExamplesIterable": "format",
+    "RebatchedArrowExamplesIterable": "rebatch",
+    "TakeExamplesIterable": "take",
+    "SkipExamplesIterable": "skip",
+    "RepeatExamplesIterable": "repeat",
+    "VerticallyConcatenatedMultiSourcesExamplesIterable": "concatenate",
+    "CyclingMultiSourcesExamplesIterable": "interleave",
+    "RandomlyCyclingMultiSourcesExamplesIterable": "interleave",
+    "BufferShuffledExamplesIterable": "shuffle",
+    "InterleavedShardsExamplesIterable": "shuffle",
+}
+
+
+def kind(stage: Any) -> str:
+    """It is "other" for a stage that we leave to `datasets`, with all that is under it."""
+    if isinstance(stage, OwnStage):
+        return stage.kind
+    takes_all = getattr(stage, "batched", False) and (stage.batch_size or 0) <= 0
+    if takes_all or getattr(stage, "is_batch_accumulate_arrow_table_function", False):
+        return "other"
+    return KINDS.get(type(stage).__name__, "other")
+
+
+def root(hf: datasets.IterableDataset, epoch: int = 0) -> Any:
+    """A copy of the last stage, as `datasets` rearranges it for an epoch."""
+    stage = unshared(hf._ex_iterable)
+    if not epoch:
+        return stage
+    refusal: Any = getattr(_module, "DataSourcesShufflingDisallowed", ())  # datasets 4 has none
+    with contextlib.suppress(refusal):
+        stage = stage.shuffle_data_sources(np.random.default_rng(epoch))
+    return _module.shift_ex_examples_rngs(stage, epoch)
+
+
+def for_its_node(hf: datasets.IterableDataset, epoch: int) -> Any:
+    """The last stage of a stream that `split_dataset_by_node` has split."""
+    stage = for_one_pass(hf, "arrow" if gives_arrow(hf) else None, epoch)
+    stage = stage._prepare_ex_iterable_for_iteration(batch_size=1000)
+    return stage.ex_iterable  # under the one that formats and decodes
+
+
+def with_root(hf: datasets.IterableDataset, stage: Any) -> datasets.IterableDataset:
+    result = hf.cast(hf.features) if hf.features else hf.with_format(None)  # a copy
+    result._ex_iterable, result._formatting = stage, hf._formatting
+    return result
+
+
+def without_decoding(stage: Any) -> Any:
+    """Without the stages that download and decode media on threads, unless a callback sees them."""
+    if getattr(stage, "decoding_pool", None) is not None:
+        return without_decoding(stage.ex_iterable)
+    return stage if hasattr(stage, "function") else with_inputs(stage, without_decoding)
+
+
+def draws_sources(stage: Any) -> bool:
+    return getattr(stage, "probabilities", None) is not None
+
+
+def own_generator(stage: Any, *numbers: int) -> np.random.Generator:
+    """One that the stage's seed and these numbers decide. The stage's own is left as it is."""
+    seed = copy.deepcopy(stage.generator).integers(1 << 63)
+    return np.random.default_rng([seed, *numbers])
+
+
+def with_own_draws(hf: datasets.IterableDataset, number: int) -> datasets.IterableDataset:
+    """A stream whose interleaving draws other sources than that of any other `number`."""
+    top = root(hf)
+    for stage in filter(draws_sources, stages_under(top)):
+        stage.generator = own_generator(stage, number)
+    return with_root(hf, top)
+
+
+def run_whole(stage: Any) -> Iterator[Any]:
+    """Tables if the stage gives them, and otherwise rows."""
+    stage = unshared(stage)
+    stage._init_state_dict()
+    return (item for _, item in (stage.iter_arrow() if stage.iter_arrow else stage))
+
+
+def builder_of(source: Any) -> Any:
+    return getattr(generator_of(source), "__self__", None)
+
+
+def generator_of(source: Any) -> Callable[..., Iterator[Any]]:
+    return source.generate_tables_fn if source.iter_arrow else source.generate_examples_fn
+
+
+def shard_arguments(source: Any, number: int) -> dict[str, Any]:
+    """`shard` would make those of every shard to find them."""
+    return {
+        name: value[number : number + 1] if isinstance(value, list) else value
+        for name, value in source.kwargs.items()
+    }
+
+
+def datasets_in(source: Any) -> list[datasets.Dataset] | None:
+    """Its shards, if it came from `to_iterable_dataset`."""
+    ours = generator_of(source) is datasets.Dataset._generate_tables_from_shards
+    return source.kwargs["shards"] if ours else None
+
+
+def cast_by(builder: Any, table: pa.Table) -> pa.Table:
+    return builder._cast_table(table)
+
+
+def python_rows_of(rows: Rows) -> list[dict[str, Any]]:
+    if isinstance(rows, list):
+        return rows
+    return list(_module._batch_to_examples(PythonFormatter().format_batch(rows)))
+
+
+class _Given(_module._BaseExamplesIterable):
+    """In place of a stage: some of its rows."""
+
+    is_typed = features = None
+
+    def __init__(self, rows: Rows, typed: bool, features: Any) -> None:
+        super().__init__()
+        self.rows, self.is_typed, self.features = rows, typed, features
+
+    @property
+    def iter_arrow(self) -> Any:
+        return None if isinstance(self.rows, list) else self._iter_arrow
+
+    def _iter_arrow(self) -> Iterator[Any]:
+        yield 0, self.rows
+
+    def __iter__(self) -> Iterator[Any]:
+        return enumerate(python_rows_of(self.rows))
+
+    def _init_state_dict(self) -> dict[str, Any]:
+        self._state_dict = {"type": "given"}
+        return self._state_dict
+
+
+def detached(stage: Any) -> Any:
+    """A copy without the stages under it."""
+    stage = copy.copy(stage)
+    stage.ex_iterable = None
+    return stage
+
+
+def run_over(
+    rows: Rows, typed: bool, features: Any, stages: Sequence[Any], index: int
+) -> list[Any]:
+    """Pass rows, the first of which has this `index`, through stages. As `run_whole` gives."""
+    top, loops = _Given(rows, typed, features), list[Any]()
+    for stage in map(copy.copy, stages):
+        stage.ex_iterable, stage._owned_loops_and_tasks, top = top, loops, stage
+    top._init_state_dict()
+    for stage in stages_under(top):
+        if getattr(stage, "with_indices", False):
+            stage._state_dict["previous_state_example_idx"] = index
+    try:
+        return [item for _, item in (top.iter_arrow() if top.iter_arrow else top)]
+    finally:
+        for loop, _ in loops:  # of an async callback
+            if not loop.is_running():
+                loop.close()
+
+
+def typing_stage(features: Any) -> Any:
+    """What `datasets` puts last, to give rows the stream's features."""
+    return _module.FormattedExamplesIterable(None, None, features, {})
+
+
+class OwnStage(_module._BaseExamplesIterable):
+    """A stage of ours among those of `datasets`. A subclass gives `tables`."""
+
+    kind: str
+    is_typed, features = False, None
+
+    def __init__(self, ex_iterable: Any) -> None:
+        super().__init__()
+        self.ex_iterable = ex_iterable
+
+    def tables(self, skip: int) -> Iterator[pa.Table]:
+        raise NotImplementedError
+
+    def iter_arrow(self) -> Iterator[Any]:
+        return self._iter_arrow()
+
+    def _iter_arrow(self) -> Iterator[Any]:
+        state = self._state_dict or {"rows": 0}
+        for table in self.tables(state["rows"]):
+            state["rows"] += len(table)
+            yield state["rows"], table
+
+    def __iter__(self) -> Iterator[Any]:
+        state = self._state_dict or {"rows": 0}
+        for row in (row for table in self.tables(state["rows"]) for row in python_rows_of(table)):
+            state["rows"] += 1
+            yield state["rows"], row
+
+    def _init_state_dict(self) -> dict[str, Any]:
+        self._state_dict: Any = {"rows": 0, "type": self.kind}
+        return self._state_dict
+
+    @property
+    def num_shards(self) -> int:
+        return self.ex_iterable.num_shards
+
+    def _over(self, ex_iterable: Any) -> "OwnStage":
+        result = copy.copy(self)
+        result.ex_iterable, result._state_dict = ex_iterable, None
+        return result
+
+    def shuffle_data_sources(self, generator: Any) -> "OwnStage":
+        return self._over(self.ex_iterable.shuffle_data_sources(generator))
+
+    def shard_data_sources(self, *args: Any, **kwargs: Any) -> "OwnStage":
+        return self._over(self.ex_iterable.shard_data_sources(*args, **kwargs))
+
+    def reshard_data_sources(self) -> "OwnStage":
+        return self._over(self.ex_iterable.reshard_data_sources())
