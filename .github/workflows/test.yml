@@ -44,7 +44,7 @@ jobs:
             os: ubuntu-latest
             python: "3.11"
             packages: >-
-              datasets==4.8.5 imagecodecs==2025.3.30 numpy==2.0.2 pillow==11.0.0 pyarrow==21.0.0
+              datasets==4.8.5 numpy==2.0.2 pillow==11.0.0 pyarrow==21.0.0
               soundfile==0.13.0 torch==2.3.0
             # The frameworks need a newer torch.
             tests: tests/python --ignore tests/python/frameworks -k "not frameworks.md"
@@ -123,7 +123,7 @@ jobs:
         uses: julia-actions/setup-julia@v2
       - if: matrix.source == 'Pkg'
         run: |
-          pip install charset-normalizer datasets imagecodecs pillow xxhash
+          pip install charset-normalizer datasets pillow xxhash
           julia -e 'import Pkg; Pkg.add(url = "file://" * abspath("checkout"), rev = ENV["GITHUB_SHA"])'
       - run: |
           train() { ${{ matrix.source == 'Pkg' && 'julia checkout/examples/train_cnn.jl' || 'python checkout/examples/train_cnn.py' }} shapes; }

@@ -49,16 +49,23 @@ using ..HuggingFaceDatasets: image_operation, with_image_transforms
 
 export with_image_transforms
 
-for (name, arguments, meaning) in (
-    (:Resize, "size; interpolation = \"bilinear\", max_size", "To `(height, width)`, or so that the short side is `size`."),
-    (:CenterCrop, "size", "The middle of the image. One that is too small is padded with black."),
-    (:RandomCrop, "size; padding, pad_if_needed = false, fill = 0, padding_mode = \"constant\"", "Any part of this size."),
-    (:RandomResizedCrop, "size; scale = (0.08, 1), ratio = (3/4, 4/3), interpolation = \"bilinear\"",
-        "A part with a random share of the area and a random aspect ratio, resized to `size`."),
-    (:RandomHorizontalFlip, "p = 0.5", "Left to right, with probability `p`."),
-    (:RandomVerticalFlip, "p = 0.5", "Upside down, with probability `p`."),
-    (:ToFloat, "", "Pixels as `Float32`, from 0 to 1."),
-    (:Normalize, "mean, std", "`(pixel - mean) / std` for each channel, with pixels from 0 to 1."))
+# The names and their documentation come from Python's source, as Python may lack its packages while
+# this precompiles. Inside the wheel, the Julia package lies within the Python one.
+const FOLDER = first(filter(isdir, [joinpath(@__DIR__, "..", "..", home, "media", "images", "operations") for home in ("python/hfbridge", "..")]))
+const CLASS = r"^class (\w+)\(\w+, kind=.*\n    \"\"\"((?s:.*?))\"\"\"\n+((?:    \w+: .*\n)*)"m
+
+function in_julia_words(fields::AbstractString)
+    named = replace(strip(fields), r": [^=\n]*[^=\s]" => "", r"\n +" => ", ")
+    return replace(named, "None" => "nothing", "True" => "true", "False" => "false")
+end
+
+function operations_in(file::String)
+    include_dependency(file)
+    return eachmatch(CLASS, join(readlines(file), '\n') * "\n\n")
+end
+
+for file in filter(endswith(".py"), readdir(FOLDER; join = true)), (class, meaning, fields) in operations_in(file)
+    name, arguments = Symbol(class), in_julia_words(fields)
     @eval begin
         export $name
         @doc $("    $name($arguments)\n\n$meaning") $name(args...; kwargs...) = image_operation($(QuoteNode(name)), args, kwargs)

@@ -1,14 +1,14 @@
 # From one step of Python's schedule to its batch.
 
-struct Step
+"One batch to read."
+struct Request
     rows::Vector{Int}
-    draws::Union{Nothing,Draws}  # for each row, if images are transformed at random
+    draws::Union{Nothing,Draws}  # for each row, if the pipeline draws
     number::Int    # of the batch, counted over all ranks
-    place::Int     # in the epoch, once this batch is received
     repeats::Int   # the last of the rows that only fill up the epoch's last step
 end
 
-"All that turns a step into a batch, apart from the data. It is the same on any thread or worker."
+"All that turns a request into a batch, apart from the data. It is the same on any thread or worker."
 struct Job
     format::Any  # the dataset's own transform
     batch_type::Type  # of what that gives
@@ -21,17 +21,17 @@ end
 struct Outcome
     batch::Union{Nothing,Some{Any}}  # nothing, if no row was good
     skipped::Vector{RowError}
-    repeats::Int  # those of the step that were not skipped
+    repeats::Int  # those that were not skipped
 end
 
 const NO_ERRORS = RowError[]
 
-"`started` is the step's `start_batch`, if it has one. Its images are then decoded on this thread."
-function run_job(job::Job, plan::Plan, step::Step, key::UInt64, started::Union{Nothing,Vector{Any}} = nothing)
-    batch, kept, skipped = read_skipping(job, plan, step, started)
+"`started` is the request's `start_batch`, if it has one. Its images are then decoded on this thread."
+function run_job(job::Job, plan::Plan, request::Request, key::UInt64, started::Union{Nothing,Vector{Any}} = nothing)
+    batch, kept, skipped = read_skipping(job, plan, request, started)
     isempty(kept) && !job.keeps_empty && return Outcome(nothing, skipped, 0)
-    repeats = count(in(kept), @view step.rows[end-step.repeats+1:end])
-    finish() = transformed(job, conformed(job.batch_type, batch), key, step.number)
+    repeats = count(in(kept), @view request.rows[end-request.repeats+1:end])
+    finish() = transformed(job, conformed(job.batch_type, batch), key, request.number)
     return Outcome(Some{Any}(batch isa Py ? with_python(finish) : finish()), skipped, repeats)
 end
 
@@ -41,8 +41,8 @@ function transformed(job::Job, @nospecialize(batch), key::UInt64, number::Int)
 end
 
 "The batch of the good rows, those rows, and an error for each bad one that the job skips."
-function read_skipping(job::Job, plan::Plan, step::Step, started::Union{Nothing,Vector{Any}})
-    (; rows, draws), skipped = step, NO_ERRORS
+function read_skipping(job::Job, plan::Plan, request::Request, started::Union{Nothing,Vector{Any}})
+    (; rows, draws), skipped = request, NO_ERRORS
     while true
         try
             isempty(rows) && !job.keeps_empty && return nothing, rows, skipped

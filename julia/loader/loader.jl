@@ -17,10 +17,10 @@ julia> [batch["x"] for batch in loader]
  [3]
 ```
 """
-mutable struct Loader{T}
+mutable struct Loader{T}  # Serialization goes by the order of the fields, so that must stay
     const dataset::SplitBase
     const batch_type::Type  # before the loader's own transforms, which make a `T` of it
-    const schedule::Py
+    const epochs::Py  # Python's bookkeeping
     const batchsize::Int
     const world_size::Int
     const steps::Union{Nothing,Int}
@@ -48,27 +48,26 @@ function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = noth
     seed === nothing || rng === nothing || throw(ArgumentError("pass seed or rng, not both"))
     threads = parallel === true ? Threads.nthreads() : Int(parallel)
     for (name, value, least) in (("parallel", threads, 0), ("num_workers", num_workers, 0),
-        ("prefetch", something(prefetch, 1), 1), ("max_skipped", max_skipped, 0))
+        ("prefetch", something(prefetch, 1), 1))
         value >= least || throw(ArgumentError("$name must be at least $least, not $value"))
     end
     threads > 0 && num_workers > 0 && throw(ArgumentError("pass parallel or num_workers, not both"))
-    string(on_error) in ("raise", "skip") ||
-        throw(ArgumentError("on_error must be :raise or :skip, not $(repr(on_error))"))
-    given = Dict{Symbol,Any}(pairs((; batch_size = batchsize, shuffle, seed, drop_last = !partial, rank, world_size,
-        balance, num_samples, group_by_length, buffer_size, split_by = string(split_by), steps_per_epoch)))
-    seed === nothing && (given[:drawn_seed] = Int(rand(something(rng, Random.default_rng()), UInt32)))
-    schedule, steps = with_arguments() do
-        given[:weights] = weights isa AbstractVector && fits_numpy(weights) ? to_numpy(weights) : weights
-        made = call(bridge().schedule_for, (ds, given), ())
-        made, isnone(made.count) ? nothing : as_int(made.steps())
+    drawn_seed = seed === nothing ? Int(rand(something(rng, Random.default_rng()), UInt32)) : nothing
+    epochs, steps, limit = with_arguments() do
+        make(name, args...) = call(pygetattr(bridge(), name), args, ())
+        skip_limit = make("skip_limit", string(on_error), max_skipped)
+        weighing = weights isa AbstractVector && fits_numpy(weights) ? to_numpy(weights) : weights
+        made = make("Epochs", ds, seed, make("Batching", batchsize, shuffle, !partial, buffer_size),
+            make("Sampling", weighing, balance, num_samples, group_by_length),
+            make("Sharing", rank, world_size, string(split_by), steps_per_epoch), drawn_seed)
+        made, isnone(made.schedule.count) ? nothing : as_int(made.steps()), isnone(skip_limit) ? nothing : as_int(skip_limit)
     end
     runner = num_workers > 0 ? Workers(Int(num_workers)) : threads > 0 ? Threaded(Base.Semaphore(threads)) : Serial()
     ahead = runner isa Serial ? 0 : something(prefetch, 2 * max(threads, num_workers))
-    budget = string(on_error) == "skip" ? max_skipped : nothing
     B = batch_type(ds)
     T = result_type(B, transform, random_transform)
-    return Loader{T}(ds, B, schedule, batchsize, something(world_size, 1), steps, transform, random_transform,
-        budget, runner, ahead, RowError[], 0, 0, 0, 0, 0, 0)
+    return Loader{T}(ds, B, epochs, batchsize, something(world_size, 1), steps, transform, random_transform,
+        limit, runner, ahead, RowError[], 0, 0, 0, 0, 0, 0)
 end
 
 const PYTHON_KEYWORDS = (batch_size = "use batchsize", drop_last = "use partial = false", num_threads = "use parallel",
@@ -89,13 +88,13 @@ Base.propertynames(::Loader, ::Bool = false) = (:dataset, :batchsize, :epoch, :s
 
 @inline function Base.getproperty(loader::Loader, name::Symbol)
     name === :epoch || name === :seed || return getfield(loader, name)
-    schedule = getfield(loader, :schedule)
-    return with_python(() -> as_int(name === :epoch ? schedule.next_epoch() : schedule.seed))::Int
+    epochs = getfield(loader, :epochs)
+    return with_python(() -> as_int(name === :epoch ? epochs.epoch : epochs.schedule.seed))::Int
 end
 
 "A loader at the same position, which moves on by itself. It has threads or workers of its own."
 function Base.copy(loader::Loader{T}) where {T}
-    own = (; schedule = with_python(() -> loader.schedule.__copy__()), runner = another(loader.runner), skipped = copy(loader.skipped))
+    own = (; epochs = with_python(() -> loader.epochs.__copy__()), runner = another(loader.runner), skipped = copy(loader.skipped))
     return Loader{T}((get(own, name, getfield(loader, name)) for name in fieldnames(Loader))...)
 end
 
@@ -128,7 +127,7 @@ end
 
 Go to the start of an epoch, counted from 0. A loaded state keeps its place if it is in that epoch.
 """
-set_epoch!(loader::Loader, epoch::Integer) = (with_arguments(() -> loader.schedule.set_epoch(epoch)); loader)
+set_epoch!(loader::Loader, epoch::Integer) = (with_arguments(() -> loader.epochs.set_epoch(epoch)); loader)
 
 """
     state_dict(loader) -> Dict{String,Any}
@@ -136,7 +135,7 @@ set_epoch!(loader::Loader, epoch::Integer) = (with_arguments(() -> loader.schedu
 What the consumer has received, as JSON values that Python's loader accepts too.
 """
 function state_dict(loader::Loader)
-    return Dict{String,Any}(with_callbacks(() -> to_julia(loader.schedule.state_dict(), nothing), loader.dataset))
+    return Dict{String,Any}(with_callbacks(() -> to_julia(loader.epochs.state_dict(), nothing), loader.dataset))
 end
 
 """
@@ -155,7 +154,7 @@ julia> only(load_state_dict!(Loader(ds; batchsize = 2), state_dict(loader)))["x"
 ```
 """
 function load_state_dict!(loader::Loader, state)
-    with_callbacks(() -> with_arguments(() -> loader.schedule.load_state_dict(to_python(state))), loader.dataset)
+    with_callbacks(() -> with_arguments(() -> loader.epochs.load_state_dict(to_python(state))), loader.dataset)
     return loader
 end
 

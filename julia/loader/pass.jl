@@ -1,73 +1,79 @@
-# One pass over a loader: steps from Python's schedule, out to the runner and back in order.
+# One pass over a loader: requests from Python's schedule, out to the runner and back in order.
+# `hfbridge.loader.epochs` keeps the books.
 
-"Consecutive steps, as `hfbridge.loader.schedule.Steps` has them."
-struct Steps
+"Consecutive steps, as Python's `Stretch` has them. Each step is a column of `steps`."
+struct Stretch
     plan::Plan
     rows::Vector{Int}
     draws::Union{Nothing,Draws}
-    ends::Vector{Int}
-    first_batch::Int
-    repeats::Int
+    steps::Matrix{Int}
 end
 
 mutable struct Pass
     const number::Int
     const job::Job
     const key::UInt64
-    const upcoming::Py
-    const counter::Py         # the schedule's place,
-    const place::Vector{Int}  # and the same memory here
+    const core::Py            # Python's `Pass`,
+    const place::Vector{Int}  # and the memory of its `place`
     const pending::Vector{Pair{Int,Any}}  # each step's place and ticket
-    steps::Union{Nothing,Steps}
-    step::Int  # how many of the `steps` have gone out
+    const skipped::Vector{RowError}
+    const began::UInt64
+    waited::UInt64
+    batches::Int
+    stretch::Union{Nothing,Stretch}
+    sent::Int  # how many steps of the `stretch` have gone out
     planned::Bool
 end
 
 function Pass(@nospecialize(loader::Loader))
-    loader.began = loader.ended = time_ns()
-    (; dataset, schedule) = loader
+    began, dataset = time_ns(), loader.dataset
     skips, keeps_empty = loader.max_skipped !== nothing, loader.world_size > 1
     job = Job(handle(dataset).transform, loader.batch_type, loader.transform, loader.random_transform, skips, keeps_empty)
     loader.passes += 1
-    loader.skipped, loader.batches, loader.waited = RowError[], 0, 0
     prepare!(loader.runner, job, dataset, loader.ahead)
-    return with_python() do
-        upcoming, counter = pygetattr(schedule, "begin")(), schedule.place
-        key = parse(UInt64, as_string(schedule.transform_key()))
-        Pass(loader.passes, job, key, upcoming, counter, from_numpy(counter), Pair{Int,Any}[], nothing, 0, false)
+    pass = with_python() do
+        core = pygetattr(loader.epochs, "begin")()
+        key = parse(UInt64, as_string(core.transform_key))
+        Pass(loader.passes, job, key, core, from_numpy(core.place), Pair{Int,Any}[], RowError[], began, 0, 0, nothing, 0, false)
     end::Pass
+    report!(loader, pass, began)
+    return pass
 end
 
-function next_steps(@nospecialize(loader::Loader), pass::Pass)
-    return advance(pass.upcoming, loader.dataset) do steps
+"Let `loader.skipped` and `stats` tell of this pass."
+function report!(@nospecialize(loader::Loader), pass::Pass, now::UInt64)
+    loader.skipped, loader.batches, loader.waited = pass.skipped, pass.batches, pass.waited
+    loader.began, loader.ended = pass.began, now
+    return nothing
+end
+
+function next_stretch(@nospecialize(loader::Loader), pass::Pass)
+    return advance(with_python(() -> pass.core.stretches), loader.dataset) do stretch
         known = loader.dataset isa Dataset ? plan(loader.dataset) : nothing
-        if known === nothing || !pyis(known.view, steps.view)
-            known = Plan(steps.view, bridge().transforms_of(core(loader.dataset)))
-            # The blocks of a stream must decide their form in order, whichever is read first.
-            known.native && steps.view.outputs
+        if known === nothing || !pyis(known.view, stretch.view)
+            known = Plan(stretch.view, bridge().transforms_of(core(loader.dataset)))
+            # Build the readers here, so that a stream's blocks are typed in reading order.
+            known.native && stretch.view.outputs
         end
-        draws = isnone(steps.draws) ? nothing : Draws(parse(UInt64, as_string(steps.draws.key)), int_vector(steps.draws.places))
-        Steps(known, int_vector(steps.rows), draws, int_vector(steps.ends), as_int(steps.first_batch), as_int(steps.repeats))
-    end::Union{Nothing,Steps}
+        draws = isnone(stretch.draws) ? nothing : Draws(parse(UInt64, as_string(stretch.draws.key)), int_vector(stretch.draws.places))
+        Stretch(known, int_vector(stretch.rows), draws, reshape(int_vector(stretch.steps.ravel()), 5, :))
+    end::Union{Nothing,Stretch}
 end
 
 function submit_next!(@nospecialize(loader::Loader), pass::Pass)
-    if pass.steps === nothing || pass.step == length(pass.steps.ends)
-        pass.steps, pass.step = nothing, 0
+    if pass.stretch === nothing || pass.sent == size(pass.stretch.steps, 2)
+        pass.stretch, pass.sent = nothing, 0
         try
-            pass.steps = next_steps(loader, pass)
+            pass.stretch = next_stretch(loader, pass)
         catch e
             e isa InterruptException && rethrow()
             push!(pass.pending, 0 => Failure(e))  # raised in its turn, after the batches before it
         end
     end
-    steps, size, k = pass.steps, loader.batchsize, pass.step
-    steps === nothing && return pass.planned = true
-    own = k*size+1:min((k + 1) * size, length(steps.rows))
-    number, repeats = steps.first_batch + k * loader.world_size, k + 1 == length(steps.ends) ? steps.repeats : 0
-    step = Step(steps.rows[own], part(steps.draws, own), number, steps.ends[k+1], repeats)
-    push!(pass.pending, step.place => submit(loader.runner, pass.job, steps.plan, step, pass.key))
-    pass.step += 1
+    (stretch = pass.stretch) === nothing && return pass.planned = true
+    start, stop, number, place, repeats = @view stretch.steps[:, pass.sent+=1]
+    request = Request(stretch.rows[start+1:stop], part(stretch.draws, start+1:stop), number, repeats)
+    push!(pass.pending, place => submit(loader.runner, pass.job, stretch.plan, request, pass.key))
 end
 
 # Only this is compiled for each type of batch. As one inlined method, it leaves the caller's loops tight.
@@ -76,8 +82,15 @@ end
     return batch === nothing ? nothing : (batch.value::T, pass)
 end
 
+# Julia does not say when a loop has ended, but this one is known to end at once.
+function Base.first(loader::Loader)
+    (next = iterate(loader)) === nothing && throw(ArgumentError("the Loader has no batch"))
+    with_python(() -> loader.epochs.leave(next[2].core))
+    return next[1]
+end
+
 function next_batch(@nospecialize(loader::Loader), pass::Pass)::Union{Nothing,Some{Any}}
-    asked = loader.batches == 0 ? loader.began : time_ns()  # the first batch waits for the planning too
+    asked = pass.batches == 0 ? pass.began : time_ns()  # the first batch waits for the planning too
     if loader.runner isa Workers && pass.number != loader.passes
         error("this pass is over: a Loader with workers serves one pass at a time")
     end
@@ -87,25 +100,26 @@ function next_batch(@nospecialize(loader::Loader), pass::Pass)::Union{Nothing,So
             submit_next!(loader, pass)
         end
         if isempty(pass.pending)
-            with_python(() -> loader.schedule.finish(pass.counter))
+            with_python(() -> loader.epochs.finish(pass.core))
             break
         end
         place, ticket = popfirst!(pass.pending)
         outcome = value_or_throw(ticket isa Failure ? ticket : redeem(loader.runner, ticket))::Outcome
-        isempty(outcome.skipped) || note_skipped!(loader, outcome.skipped)
+        pass.place[2] == 0 && with_python(() -> loader.epochs.follow(pass.core))
+        isempty(outcome.skipped) || skip!(pass, outcome.skipped, loader.max_skipped)
         pass.place[1], batch, loader.repeats = place, outcome.batch, outcome.repeats
     end
-    loader.ended = time_ns()
-    loader.waited += loader.ended - asked
-    batch === nothing && return nothing
-    loader.batches += 1
+    now = time_ns()
+    pass.waited += now - asked
+    pass.batches += batch !== nothing
+    report!(loader, pass, now)
     return batch
 end
 
-function note_skipped!(@nospecialize(loader::Loader), errors::Vector{RowError})
-    isempty(loader.skipped) && @warn "Skipping bad rows (see loader.skipped); the first: $(first(errors).msg)"
-    length(append!(loader.skipped, errors)) <= loader.max_skipped && return
-    (; msg, column, row, file) = last(errors)
-    msg = "more than max_skipped = $(loader.max_skipped) bad rows in one pass; the last: $msg"
-    throw(RowError(msg, column, row, file))
+function skip!(pass::Pass, errors::Vector{RowError}, limit::Int)
+    append!(pass.skipped, errors)
+    warning, message = with_python(() -> map(as_string_or_none, pass.core.skip(pylist([e.msg for e in errors]), limit)))
+    warning === nothing || @warn warning
+    (; column, row, file) = last(errors)
+    message === nothing || throw(RowError(message, column, row, file))
 end

@@ -3,7 +3,7 @@ Where a loader's jobs run.
 
 | method                                  | required | meaning                                  |
 |:----------------------------------------|:---------|:-----------------------------------------|
-| `submit(runner, job, plan, step, key)`  | yes      | start a job, and give a ticket for it    |
+| `submit(runner, job, plan, request, key)`  | yes      | start a job, and give a ticket for it    |
 | `redeem(runner, ticket)`                | yes      | wait for its `Outcome`, or its `Failure` |
 | `prepare!(runner, job, dataset, ahead)` | no       | get ready for a pass                     |
 | `another(runner)`                       | yes      | a new one like it, for a copied loader   |
@@ -18,7 +18,7 @@ Base.close(::Runner) = nothing
 struct Serial <: Runner end
 
 another(::Serial) = Serial()
-submit(::Serial, job::Job, plan::Plan, step::Step, key::UInt64) = (job, plan, step, key)
+submit(::Serial, job::Job, plan::Plan, request::Request, key::UInt64) = (job, plan, request, key)
 redeem(::Serial, ticket) = run_job(ticket...)
 
 "A task per job, so an abandoned pass leaves nothing waiting."
@@ -28,18 +28,18 @@ end
 
 another(runner::Threaded) = Threaded(Base.Semaphore(runner.turns.sem_size))
 
-function submit(runner::Threaded, job::Job, plan::Plan, step::Step, key::UInt64)
-    started = try_to_start(job, plan, step)
-    run() = Base.acquire(() -> run_job(job, plan, step, key, started), runner.turns)
+function submit(runner::Threaded, job::Job, plan::Plan, request::Request, key::UInt64)
+    started = try_to_start(job, plan, request)
+    run() = Base.acquire(() -> run_job(job, plan, request, key, started), runner.turns)
     # Interrupts wait until the batch is there: python/helpers.jl says why.
     return disable_sigint(() -> Threads.@spawn disable_sigint(() -> value_or_failure(run, portable)))
 end
 
 "The consumer's thread has Python now, and will be busy training while the job runs."
-function try_to_start(job::Job, plan::Plan, step::Step)
+function try_to_start(job::Job, plan::Plan, request::Request)
     reads_natively(plan, job.format) || return nothing
     try
-        started = start_batch(plan, step.rows, step.draws)
+        started = start_batch(plan, request.rows, request.draws)
         return all(isnothing, started) ? nothing : started
     catch e
         e isa InterruptException && rethrow()

@@ -20,7 +20,7 @@ isdense(::Images) = true
 offset(r::Images, position::Int) = r.units == 0 ? 0 : 8 * load(Int64, r.units + 8 * position)
 
 "The task that decodes these images, or `nothing` if all are in the store."
-function task_if_unstored(r::Images, positions::Vector{Int})
+function start(r::Images, positions::Vector{Int})
     all(position -> offset(r, position) != 0, positions) && return nothing
     return with_python() do
         task = r.decoder.task_if_unstored(int_numpy(positions))
@@ -62,10 +62,12 @@ end
 
 isdense(r::Transformed) = r.dims !== nothing
 
+from_started(r::Transformed, task::Py) = ImageTask(r, task)
+
 function take(r::Transformed, positions::Vector{Int})
-    plan_task() = r.decoder.task(int_numpy(positions), python_draws(fresh_draws(length(positions))), true)
+    plan_task() = r.decoder.start(int_numpy(positions), python_draws(fresh_draws(length(positions))), true)
     task = with_python(() -> ImageTask(r, plan_task()))
-    return finish(outs -> task.task.run(outs), task, false)
+    return finish((work, outs) -> work.run(outs), task, false)
 end
 
 "An image's random numbers depend on the key and on its own place alone."
@@ -104,13 +106,13 @@ addresses(images::Vector{<:Array}) = Int[Int(pointer(image)) for image in images
 
 """
 The batch of a task. With `here` the kernels run on this thread. What is left goes to
-`in_python(addresses)`, which has Python's pool of threads, and Pillow.
+`in_python(task, addresses)`, which has Python's pool of threads, and Pillow.
 """
 function finish(in_python, task::ImageTask, here::Bool)
     batch = allocate(task.eltype, task.dims)
     GC.@preserve batch task begin
         outs = addresses(batch)::Vector{Int}
-        (here && run_kernels(task, outs)) || with_python(() -> in_python(int_numpy(outs)))
+        (here && run_kernels(task, outs)) || with_python(() -> in_python(task.task, int_numpy(outs)))
     end
     return batch
 end

@@ -12,7 +12,7 @@ end
 function Reader(::Val{:padded}, spec::Py)
     valid, limit = spec["valid"], spec["max_length"]
     return Padded(as_string(spec["part"]), Reader(spec["lists"]), isnone(valid) ? nothing : Reader(valid),
-        to_julia(spec["value"], missing), as_string(spec["side"]) == "left",
+        to_julia(spec["value"], missing), pytruth(spec["left"]),
         isnone(limit) ? typemax(Int) : as_int(limit), as_int(spec["multiple_of"]))
 end
 

@@ -8,7 +8,7 @@ mutable struct Plan
     const length::Int
     const stored::Int  # the length of the table
     const native::Bool  # whether Julia's readers give what `py2jl` of Python's batch would
-    const augmented::Bool  # whether it has image transforms
+    const has_leaders::Bool  # whether some entry has an item step, which Python starts for each batch
     const names::Vector{String}
     const mapping::Union{Nothing,Fixed{Int64,0}}
     const readers::Vector{Union{Nothing,Reader}}  # built on first use, so labels never scan images
@@ -20,8 +20,8 @@ function Plan(view::Py, after::Py = pylist())
     format, mapping, names = view.format, view.source.mapping, as_strings(view.names)
     native = pytruth(format.native) && as_string(format.type) == "numpy" &&
              isnone(format.kwargs.get("dtype")) && pylen(after) == 0
-    augmented = pytruth(view.options.image_transforms)
-    return Plan(view, after, as_int(view.length), pylen(view.source.table), native, augmented, names,
+    has_leaders = pytruth(view.options.pipeline.leaders)
+    return Plan(view, after, as_int(view.length), pylen(view.source.table), native, has_leaders, names,
         isnone(mapping) ? nothing : Reader(mapping.describe()),
         Vector{Union{Nothing,Reader}}(nothing, length(names)), Narrower(), Narrower())
 end

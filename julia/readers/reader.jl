@@ -10,6 +10,8 @@ chunks, and the plan has checked them.
 | `cells(r, positions)`         | no       | the batch as a vector of cells                        |
 | `cell(r, position)`           | no       | one value                                             |
 | `take_runs(r, starts, stops)` | no       | `take` for runs of neighbours within one chunk each   |
+| `start(r, positions)`         | no       | work for `finish`, which any thread can then run      |
+| `from_started(r, entry)`      | no       | the same, from what Python's `Leader` has started     |
 """
 abstract type Reader end
 
@@ -22,6 +24,10 @@ cells(r::Reader, positions::Vector{Int}) = slices(take(r, positions))
 cell(r::Reader, position::Int) = only(cells(r, [position]))
 
 take_runs(r::Reader, starts::Vector{Int}, stops::Vector{Int}) = take(r, expand_runs(starts, stops))
+
+start(::Reader, ::Vector{Int}) = nothing
+
+from_started(::Reader, entry::Py) = Some(to_julia(entry, missing))
 
 function expand_runs(starts::Vector{Int}, stops::Vector{Int})
     positions = sizehint!(Int[], sum(stops) - sum(starts))

@@ -90,13 +90,13 @@ function ask_all(workers::Workers, f, args...)
     return foreach(value_or_throw, disable_sigint(() -> map(take!, replies)))
 end
 
-function submit(workers::Workers, ::Job, plan::Plan, step::Step, key::UInt64)
+function submit(workers::Workers, ::Job, plan::Plan, request::Request, key::UInt64)
     worker, excerpt, io = workers.team[mod1(workers.submitted += 1, end)], nothing, IOBuffer()
     if workers.plan === nothing  # a stream, whose rows go with the step
-        excerpt = Pickled(with_python(() -> pytuple((plan.view.excerpt(int_numpy(step.rows)), plan.after))))
-        step = Step(collect(0:length(step.rows)-1), step.draws, step.number, step.place, step.repeats)
+        excerpt = Pickled(with_python(() -> pytuple((plan.view.excerpt(int_numpy(request.rows)), plan.after))))
+        request = Request(collect(0:length(request.rows)-1), request.draws, request.number, request.repeats)
     end
-    serialize(io, (step, key, excerpt))
+    serialize(io, (request, key, excerpt))
     unless_gone(() -> disable_sigint(() -> send(worker.link, io)))  # `redeem` then says why
     return worker
 end
@@ -152,9 +152,9 @@ function take_steps(socket::String, paths::Vector{String})
     return nothing
 end
 
-function work(step::Step, key::UInt64, excerpt::Union{Nothing,Pickled})
+function work(request::Request, key::UInt64, excerpt::Union{Nothing,Pickled})
     source = excerpt === nothing ? plan(WORKER.dataset) : with_python(() -> excerpt_plan(unpickle(excerpt)))
-    return Base.invokelatest(run_job, WORKER.job, source, step, key)
+    return Base.invokelatest(run_job, WORKER.job, source, request, key)
 end
 
 excerpt_plan(excerpt::Py) = Plan(bridge().open_view(excerpt[0]...), excerpt[1])

@@ -7,18 +7,21 @@
 
 #include "../src/hfbridge.h"
 
-enum { OPS = 4, CHOICES = 8 * OPS, MOST_PIXELS = 1 << 16 };
+enum { OPS = 4, CHOICES = 8 * OPS, MOST_PIXELS = 1 << 16, RESIZE = 1 };
 
 static hfb_shape choose_ops(const uint8_t *choices, hfb_shape shape,
                             int32_t ops[OPS][HFB_OP_LENGTH]) {
     for (int i = 0; i < OPS; i++, choices += 8) {
         int32_t *op = ops[i];
-        op[0] = choices[0] % 3;
-        op[1] = op[0] == HFB_RESIZE ? 0 : choices[1] % 24 - 4,
-        op[2] = op[0] == HFB_RESIZE ? 0 : choices[2] % 24 - 4;
-        op[3] = choices[3] % 80 + 1, op[4] = choices[4] % 80 + 1;
-        op[5] = choices[5] % (op[0] == HFB_RESIZE ? 6 : 4), op[6] = choices[6] * 0x10101;
-        if (op[0] != HFB_FLIP) shape.height = op[3], shape.width = op[4];
+        int32_t height = choices[3] % 80 + 1, width = choices[4] % 80 + 1;
+        op[0] = choices[0] == 255 ? choices[1] - 128 : choices[0] % 3; /* perhaps an unknown one */
+        if (op[0] == RESIZE) {
+            op[1] = height, op[2] = width, op[3] = choices[5] % 6;
+        } else {
+            op[1] = choices[1] % 24 - 4, op[2] = choices[2] % 24 - 4, op[3] = height, op[4] = width;
+            op[5] = choices[5] % 4, op[6] = choices[6] * 0x10101;
+        }
+        if (op[0] <= RESIZE) shape.height = height, shape.width = width;
     }
     return shape;
 }

@@ -11,7 +11,7 @@
 
 #define HFB_PUBLIC __attribute__((visibility("default")))
 
-enum { HFB_INTERFACE = 1 }; /* changes with any of the definitions below */
+enum { HFB_INTERFACE = 2 }; /* changes with any of the definitions below */
 
 enum hfb_status {
     HFB_TO_DO,
@@ -20,11 +20,8 @@ enum hfb_status {
     HFB_CUT_SHORT, /* a JPEG that Pillow would fill up with grey */
 };
 
-/* Eight 32-bit numbers each: the kind, and then
- *   HFB_CROP     top, left, height, width, padding, fill as 0xBBGGRR
- *   HFB_RESIZE   0, 0, height, width, filter
- *   HFB_FLIP     whether upside down, whether left to right */
-enum hfb_op { HFB_CROP, HFB_RESIZE, HFB_FLIP };
+/* An instruction is eight 32-bit integers: its number in instructions.c, and then its arguments.
+ * An image with a number that is not known there is declined. */
 enum { HFB_OP_LENGTH = 8 };
 enum hfb_padding { HFB_CONSTANT, HFB_EDGE, HFB_REFLECT, HFB_SYMMETRIC };
 enum hfb_filter { HFB_NEAREST, HFB_LANCZOS, HFB_BILINEAR, HFB_BICUBIC, HFB_BOX }; /* Pillow's */

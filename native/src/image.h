@@ -37,6 +37,14 @@ bool orient(image *im, int exif_orientation);
 bool convert_channels(image *im, int channels);
 void write_out(const image *im, bool mirrored, const hfb_batch *batch, bool vectors, void *out);
 
+/* instructions.c. What is left of one image's program. */
+typedef struct {
+    const int32_t *next, *stop;
+} program;
+
+bool take_crop(program *p, int height, int width, rect *area);
+bool run_program(program p, image *im, bool *mirrored, const hfb_batch *batch, bool vectors);
+
 /* resize.c. Only the `window` of the resized image is computed. */
 bool resize(image *im, int height, int width, int filter, rect window, const hfb_batch *batch,
             bool vectors);

@@ -80,30 +80,21 @@ static void keep(context *c, const hfb_job *job, image *im) {
         publish(job);
 }
 
-static rect area_of(const int32_t *op) { return (rect){op[1], op[2], op[3], op[4]}; }
-
-static bool crops_inside(const int32_t *op, const int32_t *stop, int height, int width) {
-    return op < stop && op[0] == HFB_CROP && is_inside(area_of(op), height, width);
-}
-
 static bool is_sane(hfb_shape s) {
     return s.height > 0 && s.width > 0 && s.height <= MAX_SIDE && s.width <= MAX_SIDE &&
            (s.channels == 1 || s.channels == 3 || s.channels == 4);
 }
 
-/* The base image of a file. If only a crop of it is needed, that is decoded, and `*op` moves on. */
-static enum hfb_status decode(context *c, const hfb_job *job, const int32_t **op,
-                              const int32_t *stop, image *im) {
+/* The base image of a file. If only a crop of it is needed, that is decoded, and `p` moves on. */
+static enum hfb_status decode(context *c, const hfb_job *job, program *p, image *im) {
     header h;
     if (!read_header(job->data, job->size, &h)) return HFB_DECLINED;
     rect area = {0, 0, h.height, h.width},
          base = {0, 0, (int)job->base.height, (int)job->base.width};
     if (job->data[0] == 0xFF) {
         bool as_stored = h.orientation == 1 && h.height == base.height && h.width == base.width;
-        if (as_stored && !job->keep_at && crops_inside(*op, stop, h.height, h.width)) {
-            area = area_of(*op), *op += HFB_OP_LENGTH;
+        if (as_stored && !job->keep_at && take_crop(p, h.height, h.width, &area))
             base.height = area.height, base.width = area.width;
-        }
         enum hfb_status status = jpeg_decode(job->data, (size_t)job->size, h, area, im);
         if (status != HFB_DONE) return status;
     } else {
@@ -118,29 +109,10 @@ static enum hfb_status decode(context *c, const hfb_job *job, const int32_t **op
     return done ? HFB_DONE : HFB_DECLINED;
 }
 
-static bool transform(const context *c, const hfb_job *job, const int32_t *op, const int32_t *stop,
-                      image *im, void *out) {
-    bool mirrored = false; /* put off, since writing out can do it for nothing */
+static bool transform(const context *c, const hfb_job *job, program p, image *im, void *out) {
+    bool mirrored = false;
     if (!is_sane(job->out) || !convert_channels(im, (int)job->out.channels)) return false;
-    for (; op < stop; op += HFB_OP_LENGTH) {
-        if (op[0] == HFB_FLIP) {
-            if (op[1]) im->pixels = row_of(im, im->height - 1), im->stride = -im->stride;
-            mirrored ^= op[2] != 0;
-            continue;
-        }
-        if (mirrored && !orient(im, 2)) return false;
-        mirrored = false;
-        rect area = area_of(op);
-        if (op[0] == HFB_CROP) {
-            if (!crop(im, area, op[5], op[6])) return false;
-            continue;
-        }
-        int filter = op[5];
-        bool windowed = crops_inside(op + HFB_OP_LENGTH, stop, area.height, area.width);
-        if (windowed) op += HFB_OP_LENGTH;
-        if (!resize(im, area.height, area.width, filter, area_of(op), c->batch, c->vectors))
-            return false;
-    }
+    if (!run_program(p, im, &mirrored, c->batch, c->vectors)) return false;
     if (im->height != job->out.height || im->width != job->out.width) return false;
     write_out(im, mirrored, c->batch, c->vectors, out);
     return true;
@@ -149,13 +121,13 @@ static bool transform(const context *c, const hfb_job *job, const int32_t *op, c
 static enum hfb_status run_job(context *c, int64_t index, void *out) {
     const hfb_job *job = &c->batch->jobs[index];
     int64_t length = c->batch->op_count * HFB_OP_LENGTH;
-    const int32_t *op = c->batch->ops + index * length, *stop = op + length;
+    program p = {c->batch->ops + index * length, c->batch->ops + (index + 1) * length};
     hfb_shape base = job->base;
     if (!is_sane(base)) return HFB_DECLINED;
     image im = {0};
     enum hfb_status status = HFB_DONE;
     if (job->is_file) {
-        status = decode(c, job, &op, stop, &im);
+        status = decode(c, job, &p, &im);
     } else if (base.height * base.width * base.channels <= job->size) {
         im = (image){(uint8_t *)job->data,
                      base.width * base.channels,
@@ -167,7 +139,7 @@ static enum hfb_status run_job(context *c, int64_t index, void *out) {
     } else {
         return HFB_DECLINED;
     }
-    if (status == HFB_DONE && out && !transform(c, job, op, stop, &im, out)) status = HFB_DECLINED;
+    if (status == HFB_DONE && out && !transform(c, job, p, &im, out)) status = HFB_DECLINED;
     free(im.owned);
     return status;
 }

@@ -20,9 +20,13 @@ from .julia import columns, verbs
 from .julia.by_reference import dumps
 from .julia.columns import add_column, describe
 from .julia.streams import allow_streams
-from .loader.schedules.choose import schedule_for
-from .media.images.transforms import Draws
+from .loader.epochs import Epochs
+from .loader.options import Batching, Sampling, Sharing, skip_limit
+from .media.images.task import Task
+from .order.draws import Draws
 from .pipeline.batches import row_of
+from .pipeline.view import View
+from .support.arrays import Ints
 from .support.terminal import printable
 from .upstream.features import holds_json
 from .upstream.internals import is_feature
@@ -51,7 +55,7 @@ def run_verb(verb: str, split: Any, /, *callback: Any, **kwargs: Any) -> Any:
     return split._derive(run(split.hf, call, **kwargs))
 
 
-def finish_images(view: Any, name: str, rows: Any, task: Any, outs: Any) -> None:
+def finish_into(view: View, name: str, rows: Ints, task: Task, outs: Ints) -> None:
     """Do what the kernels have left of a task."""
     with view.source.blaming(name, rows):
         task.run(outs)
@@ -59,7 +63,7 @@ def finish_images(view: Any, name: str, rows: Any, task: Any, outs: Any) -> None
 
 def column_of(column: Any) -> tuple[Dataset, str] | None:
     """A dataset in Julia's format that holds this column's values, if one does."""
-    source, nested = column.source, isinstance(column, Column) and column._fields
+    source, nested = column.source, isinstance(column, Column) and column._path
     if nested or isinstance(source, datasets.Column) or source.format["type"] == "custom":
         return None
     return Dataset(source).with_format("numpy"), column.column_name

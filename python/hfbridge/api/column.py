@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..errors import require_name
+from ..pickling import Pickled
 from ..pipeline.options import Format, Options
 from ..pipeline.view import View
 from ..support.arrays import Array
@@ -16,7 +18,7 @@ from .indexing import is_row, to_row, to_rows
 _STEP = 256  # rows read at a time while iterating
 
 
-class Column(Sequence[Any]):
+class Column(Sequence[Any], Pickled, kind="column"):
     """`ds["x"]`. It follows the dataset's format; batch transforms do not apply to it.
 
     >>> from hfbridge import Dataset
@@ -26,12 +28,12 @@ class Column(Sequence[Any]):
     """
 
     def __init__(self, dataset: Any, name: str, fields: tuple[str, ...] = ()) -> None:
-        self.source, self.column_name, self._fields = dataset, name, fields
+        self.source, self.column_name, self._path = dataset, name, fields
 
     @property
     def features(self) -> Any:
         feature = self.source.features.get(self.column_name)
-        for name in self._fields:
+        for name in self._path:
             feature = feature[name]
         return feature
 
@@ -41,32 +43,30 @@ class Column(Sequence[Any]):
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
             require_name("field", key, self.features if isinstance(self.features, dict) else ())
-            return Column(self.source, self.column_name, (*self._fields, key))
+            return Column(self.source, self.column_name, (*self._path, key))
         return self.source._to_language({"": self._read(key)})[""]
 
     def _read(self, key: Any, view: View | None = None) -> Any:
         view = view or self.source._view()
         if is_row(key):
-            return descend(view.cell(self.column_name, to_row(key, view.length)), self._fields)
+            return descend(view.cell(self.column_name, to_row(key, view.length)), self._path)
         values = view.column(self.column_name, to_rows(key, view.length))
-        if self._fields and isinstance(values, dict):  # padded audio
-            return descend(values, self._fields)
-        return [descend(cell, self._fields) for cell in values] if self._fields else values
+        if self._path and isinstance(values, dict):  # padded audio
+            return descend(values, self._path)
+        return [descend(cell, self._path) for cell in values] if self._path else values
 
     def __iter__(self) -> Iterator[Any]:
         view = self.source._view()
-        # Padding and transforms give a cell that depends on the rest of its batch.
-        padded = view.names.get(self.column_name) in view.options.padding
-        in_bulk = view.format.type in (None, "numpy", "torch") and not (
-            padded or view.options.julia
-        )
+        # A transform, or a step such as padding, makes a cell depend on the rest of its batch.
+        in_bulk = view.format.type in (None, "numpy", "torch") and not view.options.julia
+        in_bulk = in_bulk and all(step.is_row_wise for step in view.entry(self.column_name).steps)
         for start in range(0, len(self), _STEP):
             rows = range(start, min(start + _STEP, len(self)))
             values: Any = self[start : rows.stop] if in_bulk else None
             by_row = values is None or np.ma.isMaskedArray(values)
             yield from map(self.__getitem__, rows) if by_row else values
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         """One bulk read. With nulls the result holds objects, as numpy would drop a mask here."""
         view = self.source._view()
         if view.format.type is None:  # the same values, without a Python object for each
@@ -91,11 +91,11 @@ class Column(Sequence[Any]):
         """The column of the unformatted `datasets` object or, if it has none, these `rows`."""
         hf = self.source.hf
         stored = self.column_name in hf.column_names
-        stored = stored and all(m.name != self.column_name for m in self.source._options.matrices)
+        stored = stored and not self.source._options.pipeline.named(self.column_name)
         if self.source._format().type == "custom" or not stored:
             return _as_plain(self._read(rows))
         column = hf.with_format(None)[self.column_name]
-        for name in self._fields:
+        for name in self._path:
             column = column[name]
         return column
 

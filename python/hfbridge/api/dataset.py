@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from ..arrow import opened
 from ..arrow.from_arrays import maps_as_lists, to_dataset
-from ..arrow.padded import Padding
 from ..errors import require_name
 from ..media.collection import Numbering
+from ..pickling import Fields, Pickled
 from ..pipeline.batches import row_of
+from ..pipeline.collate import Padding
 from ..pipeline.options import Format, Options
 from ..pipeline.source import Source
 from ..pipeline.view import View
@@ -33,7 +34,7 @@ from .views import open_view
 from .wrapper import unwrap
 
 
-class Dataset(DatasetVerbs):
+class Dataset(DatasetVerbs, Pickled, kind="dataset"):
     """A `datasets.Dataset`, an Arrow table or a dict of columns, read at memory speed.
 
     >>> import numpy as np
@@ -87,28 +88,38 @@ class Dataset(DatasetVerbs):
         result._options = self._options
         return result
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: object) -> Self:
         return copy.copy(self)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _blank_over, (type(self), list(self._source.opened)), self.__getstate__()
+    def _blank_args(self) -> tuple[list[str]]:
+        return (list(self._source.opened),)
 
-    def __getstate__(self) -> dict[str, Any]:
+    @classmethod
+    def _blank(cls, *args: list[str]) -> Self:
+        """This runs before `datasets` opens the files, whose own error would not give the cure."""
+        for path in (path for paths in args for path in paths if not os.path.exists(path)):
+            raise FileNotFoundError(
+                f"this process cannot see the dataset's file {one_line(path)}. A dataset is sent "
+                "as the paths of its files, so keep them in place, on storage that workers share"
+            )
+        return super()._blank()
+
+    def _fields(self) -> Fields:
         # It pickles as its paths, which must lead to the rows that it has.
         opened.check_unchanged(self._source.opened, may_be_replaced=False)
-        images = {name: tuple(c.numbering) for name, c in self._source.collections.items() if c}
-        return {"hf": self.hf, "options": self._options, "images": images}
+        numbers = {name: tuple(c.numbering) for name, c in self._source.collections.items() if c}
+        return {"hf": self.hf, "options": self._options, "numberings": numbers}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        hf, self._options = state["hf"], state["options"]
-        numberings = {name: Numbering(*each) for name, each in state.get("images", {}).items()}
+    def _restore(self, fields: Fields) -> None:
+        hf, self._options = fields["hf"], fields["options"]
+        numberings = {name: Numbering(*each) for name, each in fields["numberings"].items()}
         self._attach(hf, Source.of(hf, numberings))
 
     def _inherit(self, parent: SplitBase, renamed: Mapping[str, str]) -> None:
         super()._inherit(parent, renamed)
         self._inherit_files(parent)
 
-    def _inherit_files(self, parent: Any) -> None:
+    def _inherit_files(self, parent: object) -> None:
         """A verb does not open its dataset's files again."""
         theirs = parent._source.opened if isinstance(parent, Dataset) else {}
         own = self._source.opened
@@ -194,16 +205,5 @@ class Dataset(DatasetVerbs):
         return labels.counts(self._view().source, column, self.class_names(column))
 
 
-def _blank_over(cls: type[Dataset], paths: list[str]) -> Dataset:
-    """The first step of unpickling, before `datasets` opens the files."""
-    for path in paths:
-        if not os.path.exists(path):
-            raise FileNotFoundError(
-                f"this process cannot see the dataset's file {one_line(path)}. A dataset is sent "
-                "as the paths of its files, so keep them in place, on storage that workers share"
-            )
-    return object.__new__(cls)
-
-
-def _is_split(value: Any) -> bool:
+def _is_split(value: object) -> bool:
     return isinstance(value, SplitBase | datasets.Dataset | datasets.IterableDataset)

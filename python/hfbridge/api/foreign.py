@@ -9,6 +9,8 @@ import numpy as np
 from ..arrow.tables import copy_rows
 from ..errors import RowError
 from ..media.files import Files
+from ..media.kinds import KINDS
+from ..order.draws import Draws
 from ..pipeline.options import Format, Options
 from ..pipeline.source import Source
 from ..pipeline.view import View
@@ -30,10 +32,7 @@ class ForeignView(View):
         self.hf = hf
         self._narrowed: dict[str, datasets.Dataset] = {}
 
-    def _names_of(self, column: str) -> list[str]:
-        return [column]
-
-    def batch(self, rows: Ints, draws: object = None) -> Any:
+    def batch(self, rows: Ints, draws: Draws | None = None) -> Any:
         return self._read(self.hf, rows.tolist(), self.names)
 
     def row(self, row: int) -> Any:
@@ -55,7 +54,7 @@ class ForeignView(View):
         """A stream's columns of files that `datasets` would download one at a time."""
         source, found = self.source, {}
         for name, feature in source.features.items() if source.history else ():
-            is_media = isinstance(feature, datasets.Image | datasets.Audio) and feature.decode
+            is_media = type(feature) in KINDS and feature.decode
             if is_media and name in self.names and not (column := source.table[name]).null_count:
                 found[name] = Files([chunk for chunk in column.chunks if len(chunk)], column.type)
         return {name: files for name, files in found.items() if files.has_urls}

@@ -1,62 +1,62 @@
 """Checking the arguments of `with_image_transforms` against a dataset's features."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 import datasets
 
 from ..errors import require_name
-from ..media.images.operations import Operation
-from ..media.images.transforms import ImageTransforms, box_path
+from ..media.images.augment import Augment, box_path
+from ..media.images.codec import ImageCodec
+from ..media.images.operations.base import Operation
+from ..steps import Phase
 from ..upstream.features import ARRAYS, LISTS, NUMBERS, innermost
+from ..upstream.internals import FeatureType
 from .split_base import SplitBase
 
 
-def set_transforms(split: SplitBase, column: str, operations: Any, masks: Any, boxes: Any) -> None:
-    every = list(split._options.image_transforms)
-    at = next((n for n, each in enumerate(every) if each.column == column), len(every))
-    if operations is None:
-        del every[at : at + 1]
-    else:
+def set_transforms(
+    split: SplitBase,
+    column: str,
+    operations: Iterable[Operation] | Operation | None,
+    masks: Iterable[str] | None,
+    boxes: Mapping[str, str] | None,
+) -> None:
+    step = None
+    if operations is not None:
         if not isinstance(boxes or {}, Mapping):
             raise TypeError('boxes takes a format for each column, as in {"objects.bbox": "xywh"}')
-        if isinstance(operations, Operation) or not hasattr(operations, "__iter__"):
+        if not isinstance(operations, Iterable):
             operations = [operations]
         names = split.hf.column_names
-        paths = tuple(
-            (box_path(name, names), str(form).lower()) for name, form in (boxes or {}).items()
-        )
+        paths = ((box_path(n, names), str(form).lower()) for n, form in (boxes or {}).items())
         masks = (masks,) if isinstance(masks, str) else tuple(masks or ())
-        every[at : at + 1] = [added := ImageTransforms(column, tuple(operations), masks, paths)]
+        step = Augment(tuple(operations), masks, tuple(paths))
         if split.hf.features is not None:
-            _check_features(split, added)
-    split._configure(image_transforms=tuple(every))
+            _check_features(split, column, step)
+    split._set_step(column, Phase.ITEM, step)
     check_transforms(split)
 
 
 def check_transforms(split: SplitBase) -> None:
     """Against one another, and against `with_images`."""
-    options = split._options
-    names = [name for each in options.image_transforms for name in (*each.columns, *each.masks)]
-    for each in options.image_transforms:
-        boxed = {path[0] for path, _ in each.boxes}
-        for name in each.columns:
-            if names.count(name) > 1 + (name in each.masks) or (
-                name in boxed and name in (each.column, *each.masks)
-            ):
-                raise ValueError(f"column {name!r} is named twice in image transforms")
-        if each.column in each.masks:
-            raise ValueError(f"column {each.column!r} cannot be its own mask")
-        if len(each.columns) > 1 and getattr(options.images.get(each.column), "crop", False):
+    uses: Counter[str] = Counter()
+    for entry, step in split._options.pipeline.steps(Augment):
+        if entry.name in step.masks:
+            raise ValueError(f"column {entry.name!r} cannot be its own mask")
+        uses.update([entry.name, *step.masks, *{path[0] for path, _ in step.boxes}])
+        if (most := uses.most_common(1)[0])[1] > 1:
+            raise ValueError(f"column {most[0]!r} is named twice in image transforms")
+        if step.followers and getattr(entry.step(ImageCodec), "crop", False):
             raise ValueError(
-                f"masks and boxes cannot follow with_images({each.column!r}, crop=True); use the "
+                f"masks and boxes cannot follow with_images({entry.name!r}, crop=True); use the "
                 "operations Resize and CenterCrop"
             )
 
 
-def _check_features(split: SplitBase, transforms: ImageTransforms) -> None:
-    if not _is_image(feature := split._feature(transforms.column)):
-        raise ValueError(f"column {transforms.column!r} is {feature}, not an Image")
+def _check_features(split: SplitBase, column: str, transforms: Augment) -> None:
+    if not _is_image(feature := split._feature(column)):
+        raise ValueError(f"column {column!r} is {feature}, not an Image")
     for name in transforms.masks:
         feature = split._feature(name)
         inner = feature.feature if isinstance(feature, LISTS) else feature
@@ -72,11 +72,11 @@ def _check_features(split: SplitBase, transforms: ImageTransforms) -> None:
             raise ValueError(f"{'.'.join([name, *fields])!r} is {feature}; a box is four numbers")
 
 
-def _is_image(feature: Any) -> bool:
+def _is_image(feature: FeatureType) -> bool:
     return isinstance(feature, datasets.Image) and feature.decode
 
 
-def _is_numbers(feature: Any) -> bool:
+def _is_numbers(feature: FeatureType) -> bool:
     """Whether it is a list of numbers, at any depth."""
     dtype = getattr(innermost(feature), "dtype", "")
     return isinstance(feature, LISTS) and dtype.startswith(NUMBERS)

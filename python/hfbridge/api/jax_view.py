@@ -3,19 +3,20 @@
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import datasets
 import numpy as np
 
+from ..arrow.convert import ArrayConverter
 from ..compat.forms import Form, JaxForms
 from ..compat.reads import Reads
 from ..errors import CellError
-from ..pipeline.convert import ArrayConverter
+from ..order.draws import Draws
 from ..pipeline.options import Format, Options
 from ..pipeline.source import Source
 from ..pipeline.view import View
-from ..support.arrays import Ints
+from ..support.arrays import Array, Ints
 from ..upstream.features import innermost
 from .foreign import ForeignView
 
@@ -27,9 +28,7 @@ class JaxView(ForeignView):
         self, hf: datasets.Dataset, source: Source, format: Format, options: Options
     ) -> None:
         super().__init__(hf, source, format, options)
-        shaped = {*options.padding, *options.images}
-        shaped.update(name for each in options.image_transforms for name in each.columns)
-        shaped.update(name for each in options.matrices for name in each.columns)
+        shaped = options.pipeline.among(source.features).columns
         shown = source.stored.column_names if format.columns is None else format.columns
         self._forms, self._reads = _Forms(format.kwargs), dict[int, Reads]()
         ours = Format("numpy", [name for name in shown if name in shaped])
@@ -56,7 +55,7 @@ class JaxView(ForeignView):
     def prepare(self, rows: Ints) -> None:
         self._shaped.prepare(rows)
 
-    def batch(self, rows: Ints, draws: Any = None) -> Any:
+    def batch(self, rows: Ints, draws: Draws | None = None) -> Any:
         batch = super().batch(rows)
         return (
             self._in_order(batch | self._shaped.batch(rows, draws)) if self._shaped.names else batch
@@ -99,23 +98,20 @@ class _Converter(ArrayConverter):
     def __init__(self, forms: JaxForms, unconverted: JaxForms) -> None:
         self._forms, self._unconverted = forms, unconverted
 
-    def array(self, values: Any) -> Any:
+    def array(self, values: Array) -> object:
         return self._forms.numbers(_without_nulls(values))
 
-    def planes(self, pixels: Any) -> Any:
+    def planes(self, pixels: Array) -> object:
         return self._forms.pixels(_without_nulls(pixels))
 
-    def images(self, pixels: Any, grey: bool) -> Any:
-        return self.planes(pixels)
-
-    def counts(self, values: Any) -> Any:
+    def counts(self, values: Array) -> object:
         return self._unconverted.numbers(_without_nulls(values))
 
-    def null(self, reader: Any, convert: Any) -> Any:
+    def null(self, read_none: object, convert: object) -> NoReturn:
         raise CellError(_NULL)
 
 
-def _without_nulls(values: Any) -> Any:
+def _without_nulls(values: Array) -> Array:
     if np.ma.is_masked(values):
         raise CellError(_NULL)
     return np.ma.getdata(values)

@@ -5,10 +5,10 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
-from ..arrow.padded import Padding
 from ..errors import require_name
 from ..julia import host
-from ..media.images.options import MAX_PIXELS, ImageOptions
+from ..media.images.codec import MAX_PIXELS, ImageCodec
+from ..pipeline.collate import Padding
 from ..pipeline.options import Format, Transform
 from ..streams.packing import Packing
 from ..upstream.features import holds_images
@@ -162,7 +162,8 @@ class Settings:
         }
         result = copy.copy(self)
         for split in result._splits().values():
-            split._configure(padding={**split._options.padding, **padding})
+            for column, step in padding.items():
+                split._set_step(column, step.phase, step)
             split._check_padding(padding)
         return result
 
@@ -206,14 +207,12 @@ class Settings:
         the larger images, each in its own proportions. `draft` lets JPEGs decode at a reduced
         scale, which is quicker and changes pixels a little. `store=False` decodes on every read.
         """
-        options = ImageOptions(
-            mode, size, crop, resample, max_pixels, store, None, short_side, draft
-        )
+        codec = ImageCodec(mode, size, crop, resample, max_pixels, store, None, short_side, draft)
         result = copy.copy(self)
         for split in result._splits().values():
             if split.hf.features is not None and not holds_images(split._feature(column)):
                 raise ValueError(f"column {column!r} is {split._feature(column)}, not an Image")
-            split._configure(images={**split._options.images, column: options})
+            split._set_step(column, codec.phase, codec)
             check_transforms(split)
         return result
 

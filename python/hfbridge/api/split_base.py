@@ -4,20 +4,22 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import datasets
 import numpy as np
 
-from ..arrow.padded import Padding
 from ..errors import require_name
 from ..julia import host
 from ..pipeline.batches import row_of
+from ..pipeline.collate import Padding
 from ..pipeline.options import Format, Options
 from ..pipeline.source import Source
 from ..pipeline.view import View
 from ..pytorch import torch_rows
 from ..pytorch.runtime import in_worker
+from ..steps import Phase, Step
 from ..streams.packing import Packing
 from ..support.arrays import Ints
-from ..upstream.internals import get_format_type_from_alias
+from ..upstream.internals import FeatureType, get_format_type_from_alias
 from . import labels
 
 
@@ -38,7 +40,7 @@ class SplitBase:
         """All of its rows."""
         raise NotImplementedError
 
-    def _packed(self, packing: Packing) -> Any:
+    def _packed(self, packing: Packing) -> "SplitBase":
         raise NotImplementedError
 
     def _splits(self) -> Mapping[str | None, "SplitBase"]:
@@ -61,7 +63,7 @@ class SplitBase:
         }
 
     @property
-    def features(self) -> Any:
+    def features(self) -> datasets.Features:
         """A copy of the features, whose `int2str` takes the numpy and torch ids that we give."""
         features = self.hf.features
         for column, feature in (features or {}).items():
@@ -71,9 +73,18 @@ class SplitBase:
     def _configure(self, **changes: Any) -> None:
         self._options = replace(self._options, **changes)
 
-    def _set_format(self, name: str | None, columns: Any, everything: bool, kwargs: Any) -> None:
+    def _set_step(self, column: str, phase: Phase, step: Step | None) -> None:
+        self._configure(pipeline=self._options.pipeline.with_step(column, phase, step))
+
+    def _set_format(
+        self,
+        name: str | None,
+        columns: Iterable[str] | None,
+        everything: bool,
+        kwargs: dict[str, object],
+    ) -> None:
         if columns is not None:
-            columns = self._options.columns_of(
+            columns = self._options.pipeline.columns_of(
                 [columns] if isinstance(columns, str) else list(columns)
             )
         if julia := name == "julia":
@@ -86,7 +97,9 @@ class SplitBase:
 
     def _inherit(self, parent: "SplitBase", renamed: Mapping[str, str]) -> None:
         format, own = parent._own_format(), self._own_format()
-        self._options = parent._options.renamed(renamed) if renamed else parent._options
+        self._options = parent._options
+        if renamed:
+            self._configure(pipeline=self._options.pipeline.renamed(renamed))
         if format.columns is not None:
             columns = [renamed.get(name, name) for name in format.columns]
             if (names := self.hf.column_names) is not None:
@@ -106,7 +119,7 @@ class SplitBase:
             for name in format.columns:
                 require_name("column", name, known)
 
-    def _feature(self, column: str) -> Any:
+    def _feature(self, column: str) -> FeatureType:
         features = self.hf.info.features
         if features is None:
             raise ValueError(f"column {column!r} has no known feature: this stream declares none")

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrow.scan import History
+from ..pickling import Fields, Pickled
 from ..pipeline.options import Format
 from ..pipeline.source import Source
 from ..pipeline.view import View
@@ -31,7 +32,7 @@ from .stream_verbs import StreamVerbs
 from .views import open_view
 
 
-class IterableDataset(StreamVerbs):
+class IterableDataset(StreamVerbs, Pickled, kind="stream"):
     """A `datasets.IterableDataset`, read by the same readers as a `Dataset`.
 
     >>> from hfbridge import Dataset
@@ -48,15 +49,15 @@ class IterableDataset(StreamVerbs):
         if not isinstance(stream, datasets.IterableDataset):
             kind = type(stream).__name__
             raise TypeError(f"IterableDataset takes a datasets.IterableDataset, not {kind}")
-        self.__setstate__({"hf": stream})
+        self._restore({"hf": stream, "options": self._options, "loaded": None})
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"hf": self.hf, "_options": self._options, "_loaded": self._loaded}
+    def _fields(self) -> Fields:
+        return {"hf": self.hf, "options": self._options, "loaded": self._loaded}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._loaded: dict[str, Any] | None = None
+    def _restore(self, fields: Fields) -> None:
+        self.hf, self._options = fields["hf"], fields["options"]
+        self._loaded: dict[str, Any] | None = fields["loaded"]
         self._pass: Pass | None = None
-        vars(self).update(state)
         if "torch" in sys.modules:  # `datasets` has imported it by now, if it is installed
             sys.modules["torch"].utils.data.IterableDataset.register(IterableDataset)
 
@@ -91,7 +92,7 @@ class IterableDataset(StreamVerbs):
                 "without streaming=True"
             )
         if self.hf.features is not None:
-            self._feature(self._options.columns_of([key])[0])
+            self._feature(self._options.pipeline.columns_of([key])[0])
         return _StreamColumn(self, key, ())
 
     def shard(self, *args: Any, **kwargs: Any) -> Self:
@@ -190,14 +191,14 @@ class IterableDataset(StreamVerbs):
         return dict(totals)
 
 
-class _StreamColumn:
+class _StreamColumn(Pickled, kind="stream column"):
     def __init__(self, stream: IterableDataset, name: str, fields: tuple[str, ...]) -> None:
-        self.source, self.column_name, self._fields = stream, name, fields
+        self.source, self.column_name, self._path = stream, name, fields
 
     def __getitem__(self, field: str) -> "_StreamColumn":
         if not isinstance(field, str):
             raise TypeError("a stream's column has no random access: iterate over it")
-        return _StreamColumn(self.source, self.column_name, (*self._fields, field))
+        return _StreamColumn(self.source, self.column_name, (*self._path, field))
 
     def __iter__(self) -> Iterator[Any]:
         stream, name = copy.copy(self.source), self.column_name
@@ -206,7 +207,7 @@ class _StreamColumn:
         else:
             cells = (v.cell(name, row) for v, _ in stream._blocks() for row in range(v.length))
         for cell in cells:
-            yield stream._to_language({"": descend(cell, self._fields)})[""]
+            yield stream._to_language({"": descend(cell, self._path)})[""]
 
 
 def _name_in_datasets(format: Format) -> str | None:

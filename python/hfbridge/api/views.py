@@ -4,7 +4,7 @@ from typing import Any
 
 import datasets
 
-from ..pipeline.convert import ArrayConverter
+from ..arrow.convert import ArrayConverter
 from ..pipeline.options import Format, Options
 from ..pipeline.source import Source
 from ..pipeline.view import View

@@ -45,7 +45,8 @@ class Wrapper(Settings, metaclass=_ForwardsConstructors):
     _subclasses: ClassVar[list[type["Wrapper"]]] = []
     hf: Any
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **kwargs: object) -> None:
+        super().__init_subclass__(**kwargs)
         if "_hf_type" in vars(cls):
             Wrapper._subclasses.append(cls)
 

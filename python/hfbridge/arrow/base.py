@@ -1,52 +1,75 @@
 """What every reader offers."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..support.arrays import Ints
+from ..support.arrays import Array, Ints
+from .convert import ArrayConverter, Convert, unchanged
 
 Extents = list[tuple[Ints, Ints]]  # addresses, and the number of bytes at each
+Description = dict[str, Any]  # a `kind`, and what Julia's reader of that kind needs
 
 
 class Reader:
     """Gathers values by position. Positions run over all chunks, and the source has checked them.
 
-    | member       | required | meaning                                                     |
-    |--------------|----------|-------------------------------------------------------------|
-    | `take`       | yes      | a batch that the caller owns: an array, or a list of cells  |
-    | `dense`      | no       | whether `take` gives an array                               |
-    | `cells`      | no       | the batch as a list, with `None` for a null                 |
-    | `cell`       | no       | one value                                                   |
-    | `take_runs`  | no       | `take` for runs of neighbours, none of which spans chunks   |
-    | `prepare`    | no       | a hint that these positions are read next                   |
-    | `extents`    | no       | where the bulk of such runs lies in memory                  |
-    | `describe`   | no       | the buffers, for Julia; without it Julia calls `take`       |
+    A subclass must have `take`. Every other member has a default that is right, if slow.
     """
 
-    dense = False
-    stacks_alike = False  # whether `take` gives an array where the cells happen to fit one
+    dense = False  # whether `take` gives one array
+    stacks_alike = False  # whether it does so where the cells happen to fit one
+    needs_whole_batch = False  # whether all the rows together decide the form of their batch
+    refuses_nulls = False  # whether it raises for a null, and so must not be guarded from them
 
     def take(self, positions: Ints) -> Any:
+        """A batch that the caller owns: an array, or a list of cells."""
         raise NotImplementedError
 
     def cells(self, positions: Ints) -> list[Any]:
+        """The batch as a list, with None for a null."""
         return list(self.take(positions))
 
     def cell(self, position: int) -> Any:
         return self.cells(np.array([position]))[0]
 
     def take_runs(self, starts: Ints, stops: Ints) -> Any:
+        """`take` for runs of neighbours, none of which spans chunks."""
         return self.take(expand_runs(starts, stops))
 
+    @property
+    def gives_numbers(self) -> bool:
+        """Whether a cell is numbers or a list of them, and not text, a date or a dict."""
+        return self.dense
+
+    def converter(self, format: ArrayConverter) -> Convert:
+        """What the format makes of one cell, and also of a batch that is dense."""
+        return format.array if self.dense else unchanged
+
+    def batch_converter(self, format: ArrayConverter) -> Convert | None:
+        """The same for a whole batch from `take`, if there is a quicker way for that."""
+        return None
+
+    def padder(self) -> "tuple[type, np.dtype[np.generic]] | None":
+        """If its cells can be padded: the subclass of `Padded` for them, and their items' dtype."""
+        return None
+
     def prepare(self, positions: Ints) -> None:
-        pass
+        """A hint that these positions are read next."""
 
     def extents(self, starts: Ints, stops: Ints) -> Extents:
+        """Where the bulk of these runs lies in memory."""
         return []
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Description:
+        """The buffers, so that Julia can gather from them. By default Julia calls `take`."""
         return {"kind": "python", "reader": self}
+
+    def or_null(self, format: ArrayConverter, convert: Convert) -> Convert:
+        """`convert`, for cells of this reader that may also be null."""
+        empty = partial(self.take, np.empty(0, np.int64)) if self.gives_numbers else None
+        return lambda cell: format.null(empty, convert) if cell is None else convert(cell)
 
 
 def expand_runs(starts: Ints, stops: Ints) -> Ints:
@@ -58,6 +81,6 @@ def expand_runs(starts: Ints, stops: Ints) -> Ints:
     return np.repeat(stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
 
 
-def split(flat: Any, lengths: Ints) -> list[Any]:
+def split(flat: Array | list[object], lengths: Ints) -> list[object]:
     ends = np.cumsum(lengths).tolist()
     return [flat[start:end] for start, end in zip([0, *ends], ends, strict=False)]

@@ -1,13 +1,12 @@
 """Bit-packed values: bools, and the validity of any array."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ..support.arrays import Array, Ints
-from .base import Reader
+from .base import Description, Reader
 from .memory import Span, chunks_of, offsets_of
 
 VALIDITY, VALUES = 0, 1
@@ -31,6 +30,6 @@ class Bits(Reader):
         bits = self.chunks.pick(self.bases, positions) + positions
         return (self._bytes[bits >> 3] >> (bits & 7) & 1).astype(bool)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Description:
         bases = self.bases + self.span.address * 8
         return {"kind": "bits", "chunks": self.chunks.describe(), "bases": bases}

@@ -1,13 +1,13 @@
 """Where each value of a variable-length layout starts and stops."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ..errors import CellError
 from ..support.arrays import Ints
+from .base import Description
 from .fixed import Fixed
 from .memory import Span
 from .offsets import DAMAGED, damaged_positions, offset_dtype
@@ -26,7 +26,7 @@ class Offsets:
         pairs, shift = self.pairs.take(positions), self.pairs.chunks.pick(self.shifts, positions)
         return pairs[:, 0] + shift, pairs[:, 1] + shift
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Description:
         pairs, damaged = self.pairs.describe(), self.damaged
         return {"kind": "offsets", "pairs": pairs, "shifts": self.shifts, "damaged": damaged}
 
@@ -41,7 +41,7 @@ class Even:
         starts = positions * self.length
         return starts, starts + self.length
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Description:
         return {"kind": "even", "length": self.length}
 
 
@@ -66,7 +66,7 @@ class Views:
         )
         return starts, starts + lengths.astype(np.int64)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Description:
         return {
             "kind": "views",
             "views": self.views.describe(),

@@ -1,25 +1,16 @@
 """Choosing the readers for a column, from its feature and from what its rows hold."""
 
 import dataclasses
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 import datasets
 import numpy as np
 import pyarrow as pa
 
-from ..media.audio.readers import Audio
-from ..media.collection import Collection
-from ..media.files import Files
-from ..media.images.column import ImageColumn
-from ..media.images.options import ImageOptions
-from ..media.images.plain import Images
-from ..media.images.sizes import common_layout
-from ..media.images.stacked import StackedImages
-from ..media.images.transformed import TransformedImages, channels_of, size_of
-from ..media.images.transforms import ImageTransforms
 from ..upstream.features import ARRAYS, LISTS
+from ..upstream.internals import FeatureType
 from .base import Reader
 from .bits import VALIDITY, VALUES, Bits
 from .bounds import Bounds, Even, Offsets
@@ -34,6 +25,7 @@ from .structs import Structs
 from .temporal import Temporal
 from .text import Documents, Text
 
+T = TypeVar("T")
 _TRANSLATIONS = (datasets.Translation, datasets.TranslationVariableLanguages)
 
 
@@ -42,18 +34,16 @@ class Context:
     """What the readers of one column need beside its data."""
 
     path: tuple[str, ...]  # the column's name, then the way down to this level
-    images: ImageOptions = field(default_factory=ImageOptions)
-    transforms: ImageTransforms | None = None
-    planar: bool = False  # whether the format wants an image's channels first
-    collection: Collection | None = None
+    # The reader for a feature that this folder does not know, such as an image, or else None.
+    other: Callable[[FeatureType, pa.DataType, Sequence[Part], "Context"], Reader | None]
     history: History | None = None
     nullable: bool = False  # this level is, or a list around it
 
     def down(self, name: str, nullable: bool = False) -> "Context":
         return dataclasses.replace(self, path=(*self.path, name), nullable=nullable)
 
-    def widen(self, fact: str, found: Any, widest: Any, about: Sequence[Part] | None) -> Any:
-        """In a stream, a fact `about` parts that hold no value stays what it was."""
+    def widen(self, fact: str, found: T, widest: T, about: Sequence[Part] | None) -> T:
+        """`History.widen` in a stream. If the parts that it is `about` are all null, it stays."""
         if self.history is None:
             return found
         if about is not None and not any(map(len, present_positions(about, 1 << 16))):
@@ -62,7 +52,11 @@ class Context:
 
 
 def build_reader(
-    feature: Any, kind: pa.DataType, parts: Sequence[Part], context: Context, ragged: bool = False
+    feature: FeatureType,
+    kind: pa.DataType,
+    parts: Sequence[Part],
+    context: Context,
+    ragged: bool = False,
 ) -> Reader:
     """`ragged` keeps the outermost lists apart even where they have one length."""
     parts = [part for part in parts if len(part.array)]
@@ -74,23 +68,19 @@ def build_reader(
     if pa.types.is_null(kind):
         return Formatted([part.array for part in parts], feature)
     nullable = context.widen("nulls", any(part.has_live_null() for part in parts), True, None)
-    nullable = nullable and context.transforms is None  # they refuse a null by themselves
     context = dataclasses.replace(context, nullable=nullable or context.nullable)
     reader = _build_values(feature, kind, parts, context, ragged)
-    return Nullable(Bits([p.array for p in parts], VALIDITY), reader) if nullable else reader
+    if not nullable or reader.refuses_nulls:
+        return reader
+    return Nullable(Bits([part.array for part in parts], VALIDITY), reader)
 
 
 def _build_values(
-    feature: Any, kind: pa.DataType, parts: Sequence[Part], context: Context, ragged: bool
+    feature: FeatureType, kind: pa.DataType, parts: Sequence[Part], context: Context, ragged: bool
 ) -> Reader:
     arrays = [part.array for part in parts]
-    if isinstance(feature, datasets.Image | datasets.Audio):
-        files = Files(arrays, kind)
-        if not feature.decode:
-            return files
-        if isinstance(feature, datasets.Audio):
-            return Audio(files, feature.sampling_rate, feature.num_channels)
-        return _build_images(feature, files, parts, context)
+    if (reader := context.other(feature, kind, parts, context)) is not None:
+        return reader
     if isinstance(feature, LISTS):
         return _build_lists(feature, kind, parts, context, ragged)
     if isinstance(feature, datasets.Json) and feature.decode:
@@ -115,7 +105,7 @@ def _build_values(
     return Formatted(arrays, feature)
 
 
-def _as_lists(feature: Any) -> Any:
+def _as_lists(feature: FeatureType) -> datasets.List:
     """An `ArrayND` is stored as variable lists, whose lengths nothing has checked."""
     inner = datasets.Value(feature.dtype)
     for length in reversed(feature.shape):
@@ -124,7 +114,7 @@ def _as_lists(feature: Any) -> Any:
 
 
 def _build_lists(
-    feature: Any, kind: pa.DataType, parts: Sequence[Part], context: Context, ragged: bool
+    feature: FeatureType, kind: pa.DataType, parts: Sequence[Part], context: Context, ragged: bool
 ) -> Reader:
     arrays, inside = [part.array for part in parts], [part.items() for part in parts]
     items = build_reader(
@@ -152,21 +142,3 @@ def _build_lists(
         firsts = np.array([raw_offsets(array)[0] for array in arrays] or [0], np.int64)
         bounds = Offsets(arrays, starts - firsts)
     return Lists(bounds, items, length)
-
-
-def _build_images(feature: Any, files: Files, parts: Sequence[Part], context: Context) -> Reader:
-    options = dataclasses.replace(context.images, feature_mode=feature.mode)
-    column, transforms = ImageColumn(files, options, context.collection), context.transforms
-    if transforms is not None:
-        channels = context.widen("colours", channels_of(column, parts, transforms), 3, parts)
-        size = context.widen("transformed sizes", size_of(column, parts, transforms), None, parts)
-        valid = Bits(files.arrays, VALIDITY)
-        return TransformedImages(column, valid, transforms, size, channels, context.planar)
-    if files.has_urls and options.layout is None:  # learning their sizes would download them all
-        return Images(column, stacks_alike=True)
-    layout = context.widen("image sizes", common_layout(column, parts), None, parts)
-    return (
-        Images(column, parts=parts)
-        if layout is None
-        else StackedImages(column, layout, context.planar)
-    )

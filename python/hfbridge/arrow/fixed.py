@@ -11,7 +11,8 @@ from numpy.typing import DTypeLike
 
 from ..support.arrays import Array, Ints
 from ..support.cached import cached_property
-from .base import Extents, Reader
+from .base import Description, Extents, Reader
+from .convert import ArrayConverter, Convert
 from .memory import Chunks, Span, chunks_of, offsets_of
 
 # Wider rows are copied one by one: the loop is then no cost, and a window of them over a span
@@ -21,7 +22,7 @@ _MANY_ROWS = 24  # fewer are padded sooner one by one
 
 
 @lru_cache(256)
-def _void(size: int) -> np.dtype[Any]:
+def _void(size: int) -> np.dtype[np.generic]:
     return np.dtype((np.void, size))
 
 
@@ -88,7 +89,7 @@ class Fixed(Reader):
         starts: Ints,
         lengths: Ints,
         width: int,
-        value: Any,
+        value: object,
         left: bool,
         homes: Ints | None = None,
     ) -> Array:
@@ -114,7 +115,7 @@ class Fixed(Reader):
         return min(int((self.span.stops - self.span.starts).min()), _WIDEST_WINDOW)
 
     def _take_and_cover(
-        self, homes: Ints, first: Ints, sizes: Ints, width: int, value: Any, left: bool
+        self, homes: Ints, first: Ints, sizes: Ints, width: int, value: object, left: bool
     ) -> Array:
         """Take `width` items for each run in one call, and then cover those beside the run."""
         span, size = self.span, width * self.stride
@@ -138,7 +139,7 @@ class Fixed(Reader):
             bits ^= filler
         return bits.view(self.dtype)
 
-    def cell(self, position: int) -> Any:
+    def cell(self, position: int) -> Array | np.generic:
         if self._window is not None and not self.shape:
             return self._window[
                 self._bases.item(self.chunks.find_one(position)) + position * self._scale
@@ -146,10 +147,13 @@ class Fixed(Reader):
         first = self.bases.item(self.chunks.find_one(position)) + position * self.stride
         return np.ndarray(self.shape, self.dtype, self.span.bytes, first).copy()
 
+    def batch_converter(self, format: ArrayConverter) -> Convert:
+        return format.batches_of(self.dtype)
+
     def extents(self, starts: Ints, stops: Ints) -> Extents:
         return [(self.addresses(starts) + self.span.address, (stops - starts) * self.stride)]
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Description:
         return {
             "kind": "fixed",
             "chunks": self.chunks.describe(),

@@ -1,7 +1,6 @@
 """Whatever no other reader understands."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import datasets
 import pyarrow as pa
@@ -10,7 +9,7 @@ from ..errors import CellError
 from ..remote.hub import is_fault
 from ..support.arrays import Ints
 from ..upstream.corrections import corrected
-from ..upstream.internals import get_formatter
+from ..upstream.internals import FeatureType, get_formatter
 from .base import Reader
 from .memory import chunks_of
 from .offsets import check_throughout
@@ -19,11 +18,11 @@ from .offsets import check_throughout
 class Formatted(Reader):
     """Plain Python values from `datasets`' own formatter, the only one that alters none."""
 
-    def __init__(self, arrays: Sequence[pa.Array], feature: Any) -> None:
+    def __init__(self, arrays: Sequence[pa.Array], feature: FeatureType) -> None:
         self.arrays, self.chunks, self.feature = arrays, chunks_of(arrays), feature
         self.formatter = get_formatter(None, features=datasets.Features({"cell": feature}))
 
-    def take(self, positions: Ints) -> list[Any]:
+    def take(self, positions: Ints) -> list[object]:
         if not len(positions):
             return []
         chunks = self.chunks.find(positions)

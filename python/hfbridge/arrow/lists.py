@@ -6,8 +6,10 @@ import numpy as np
 
 from ..errors import CellError
 from ..support.arrays import Ints
-from .base import Extents, Reader, expand_runs, split
+from .base import Description, Extents, Reader, expand_runs, split
 from .bounds import Bounds, Offsets, outer_bounds
+from .convert import ArrayConverter, Convert
+from .padded import Padded
 
 
 class Lists(Reader):
@@ -30,6 +32,17 @@ class Lists(Reader):
             return split(flat, lengths)
         return flat.reshape(len(positions), self.length, *flat.shape[1:])
 
+    @property
+    def gives_numbers(self) -> bool:
+        return self.items.gives_numbers
+
+    def converter(self, format: ArrayConverter) -> Convert:
+        item = self.items.converter(format)
+        return item if self.items.dense else lambda cell: list(map(item, cell))
+
+    def padder(self) -> tuple[type[Padded], np.dtype[np.generic]] | None:
+        return (Padded, self.items.take(np.empty(0, np.int64)).dtype) if self.items.dense else None
+
     def homes(self, positions: Ints) -> Ints | None:
         """The chunk of each row's items, if that is quicker to tell from the row."""
         chunks = self.bounds.pairs.chunks if isinstance(self.bounds, Offsets) else None
@@ -40,6 +53,6 @@ class Lists(Reader):
     def extents(self, starts: Ints, stops: Ints) -> Extents:
         return self.items.extents(*outer_bounds(self.bounds, starts, stops))
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Description:
         bounds, items = self.bounds.describe(), self.items.describe()
         return {"kind": "lists", "bounds": bounds, "items": items, "length": self.length}

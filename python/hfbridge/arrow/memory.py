@@ -7,12 +7,12 @@ single numpy call gathers from many chunks and files.
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ..support.arrays import Array, Ints
+from .base import Description
 
 
 class Chunks:
@@ -40,14 +40,14 @@ class Chunks:
     def find_one(self, position: int) -> int:
         return bisect_right(self._starts, position) - 1
 
-    def pick(self, per_chunk: Ints, positions: Ints) -> Any:
+    def pick(self, per_chunk: Ints, positions: Ints) -> Ints:
         """The entry of `per_chunk` for each row."""
         if self.count == 1:
             return per_chunk[0]
         # An empty run may start one past the end.
         return per_chunk.take(self.find(positions), None, None, "clip")  # keywords cost more
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Description:
         return {"starts": self.starts, "step": self.step}
 
 
@@ -74,7 +74,7 @@ class Span:
         self.starts: Ints = np.array(places or [0], dtype=np.int64)
         self.stops: Ints = self.starts + ([b.size if b is not None else 0 for b in buffers] or 0)
 
-    def window(self, dtype: np.dtype[Any], stride: int) -> Array:
+    def window(self, dtype: np.dtype[np.generic], stride: int) -> Array:
         """Items that may overlap, one every `stride` bytes. `take` on it would copy it all."""
         count = max((len(self.bytes) - dtype.itemsize) // stride + 1, 0)
         return np.ndarray((count,), dtype, buffer=self.bytes, strides=(stride,))

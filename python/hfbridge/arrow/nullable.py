@@ -1,13 +1,12 @@
 """Nulls, over any other reader."""
 
-from typing import Any
-
 import numpy as np
 
 from ..support.arrays import Array, Ints
 from ..support.masked import masked
-from .base import Extents, Reader
+from .base import Description, Extents, Reader
 from .bits import Bits
+from .convert import ArrayConverter, Convert
 
 
 class Nullable(Reader):
@@ -16,14 +15,21 @@ class Nullable(Reader):
     def __init__(self, valid: Bits, values: Reader) -> None:
         self.valid, self.values, self.dense = valid, values, values.dense
 
-    def take(self, positions: Ints) -> Any:
+    def take(self, positions: Ints) -> Array | list[object]:
         valid = self.valid.take(positions)
         found = self.values.take(positions[valid])
         return spread_masked(found, valid) if self.dense else spread(found, valid)
 
-    def cells(self, positions: Ints) -> list[Any]:
+    def cells(self, positions: Ints) -> list[object]:
         valid = self.valid.take(positions)
         return spread(self.values.cells(positions[valid]), valid)
+
+    @property
+    def gives_numbers(self) -> bool:
+        return self.values.gives_numbers
+
+    def converter(self, format: ArrayConverter) -> Convert:
+        return self.values.or_null(format, self.values.converter(format))
 
     def prepare(self, positions: Ints) -> None:
         self.values.prepare(positions[self.valid.take(positions)])
@@ -31,12 +37,12 @@ class Nullable(Reader):
     def extents(self, starts: Ints, stops: Ints) -> Extents:
         return self.values.extents(starts, stops)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Description:
         valid, values = self.valid.describe(), self.values.describe()
         return {"kind": "nullable", "valid": valid, "values": values}
 
 
-def spread(found: list[Any], valid: Array) -> list[Any]:
+def spread(found: list[object], valid: Array) -> list[object]:
     values = iter(found)
     return [next(values) if present else None for present in valid.tolist()]
 

@@ -5,7 +5,6 @@ So each reader finds the damaged values once, when it is built, and refuses to r
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +18,7 @@ VIEWS = (pa.string_view(), pa.binary_view())
 DAMAGED = "its offsets are damaged"
 
 
-def offset_dtype(kind: pa.DataType) -> type[Any]:
+def offset_dtype(kind: pa.DataType) -> type[np.integer]:
     large = pa.types.is_large_list, pa.types.is_large_string, pa.types.is_large_binary
     return np.int64 if any(test(kind) for test in large) else np.int32
 

@@ -6,7 +6,7 @@ They fix the form of every batch. Positions that no row leads to do not count.
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ from .offsets import damaged_positions, items_of, raw_offsets
 
 # Scans go piece by piece, so that a column in one huge chunk needs no temporary of its size.
 _PIECE = 1 << 18
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class History:
     final: bool = False  # whether these facts already cover the rows at hand
     facts: dict[tuple[str, ...], Any] = field(default_factory=dict)
 
-    def widen(self, path: tuple[str, ...], fact: str, found: Any, widest: Any) -> Any:
+    def widen(self, path: tuple[str, ...], fact: str, found: T, widest: T) -> T:
         """`found`, or `widest` from the first block that disagrees with those before it."""
         key = (*path, fact)
         if self.facts.setdefault(key, found) not in (found, widest) and not self.final:

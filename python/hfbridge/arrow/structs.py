@@ -3,7 +3,8 @@
 from typing import Any
 
 from ..support.arrays import Ints
-from .base import Extents, Reader
+from .base import Description, Extents, Reader
+from .convert import ArrayConverter, Convert
 
 
 class Structs(Reader):
@@ -16,9 +17,13 @@ class Structs(Reader):
         columns = [reader.cells(positions) for reader in self.fields.values()]
         return [dict(zip(self.fields, cells, strict=True)) for cells in zip(*columns, strict=True)]
 
+    def converter(self, format: ArrayConverter) -> Convert:
+        fields = {name: inner.converter(format) for name, inner in self.fields.items()}
+        return lambda cell: {name: convert(cell[name]) for name, convert in fields.items()}
+
     def extents(self, starts: Ints, stops: Ints) -> Extents:
         return [each for field in self.fields.values() for each in field.extents(starts, stops)]
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Description:
         fields = {name: reader.describe() for name, reader in self.fields.items()}
         return {"kind": "structs", "fields": fields}

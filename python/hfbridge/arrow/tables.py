@@ -1,7 +1,5 @@
 """Whole Arrow tables: checking them, copying rows out of them, and leaving chunks out."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 
@@ -36,7 +34,7 @@ def copy_rows(table: pa.Table, rows: Ints) -> pa.Table:
     # Arrow's `take` first joins all the chunks that it is given.
     table, rows = table.slice(rows.min(), np.ptp(rows) + 1), rows - rows.min()
 
-    def gather(column: pa.ChunkedArray) -> Any:
+    def gather(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         if _can_take(column.type):
             return column.take(rows)
         runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)

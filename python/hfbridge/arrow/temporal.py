@@ -1,20 +1,19 @@
 """Dates, times and durations: integers with a unit."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ..support.arrays import Array, Ints
-from .base import Reader
+from .base import Description, Reader
 from .fixed import Fixed
 
 
 class Temporal(Reader):
     """A timestamp with a zone reads as UTC, and a time of day as the time since midnight."""
 
-    dense = True
+    dense, gives_numbers = True, False
 
     def __init__(self, arrays: Sequence[pa.Array], kind: pa.DataType) -> None:
         self.counts = Fixed.over(arrays, f"int{kind.bit_width}")
@@ -31,6 +30,6 @@ class Temporal(Reader):
         values = self.counts.take(positions).astype(np.int64, copy=False).view(self.dtype)
         return values.astype("datetime64[D]", copy=False) if self.meaning == "date" else values
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Description:
         counts = self.counts.describe()
         return {"kind": "temporal", "counts": counts, "meaning": self.meaning, "unit": self.unit}

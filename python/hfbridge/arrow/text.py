@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..errors import CellError
 from ..support.arrays import Ints
-from .base import Extents, Reader
+from .base import Description, Extents, Reader
 from .bounds import Offsets, Views, outer_bounds
 from .memory import Span
 from .offsets import STRINGS, VIEWS
@@ -39,7 +39,7 @@ class Text(Reader):
         first, last = outer_bounds(self.bounds, starts, stops)
         return [(first + self.span.address, last - first)]
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Description:
         bounds = self.bounds.describe()
         return {"kind": "text", "bounds": bounds, "address": self.span.address, "utf8": self.utf8}
 

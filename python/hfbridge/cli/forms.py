@@ -9,8 +9,8 @@ import numpy as np
 
 from ..arrow.text import Documents
 from ..media.audio.readers import Audio
-from ..media.images.native import RECORD
 from ..media.images.plain import Images
+from ..media.store import RECORD
 
 Description = Mapping[str, Any]  # what `Reader.describe` gives
 

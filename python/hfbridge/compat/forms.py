@@ -14,9 +14,9 @@ import numpy as np
 
 from ..arrow.base import Reader
 from ..arrow.fixed import Fixed
+from ..media.column import MediaColumn, Wanted
 from ..media.files import Files
-from ..media.images.column import ImageColumn
-from ..media.images.options import ImageOptions
+from ..media.images.codec import ImageCodec
 from ..media.images.plain import Images
 from ..pipeline.source import Source
 from ..support.arrays import Array
@@ -145,10 +145,10 @@ class TensorForms:
         if files.has_paths:  # this reader looks at each file again, which may have changed
             if column.null_count:
                 return None
-            options = ImageOptions(feature_mode=source.features[name].mode)
-            reader = Images(ImageColumn(files, options, source.collections.get(name)))
+            codec = ImageCodec(feature_mode=source.features[name].mode)
+            reader = Images(MediaColumn(files, codec, source.collections.get(name)))
         else:
-            reader = source.reader(name, planar=first)
+            reader = source.reader(name, wanted=Wanted(planar=first))
         to_planes = partial(_to_planes, reader.dense) if first else _same
 
         def cell(pixels: Any) -> Any:

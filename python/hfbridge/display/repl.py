@@ -4,6 +4,7 @@ from typing import Any
 
 import datasets
 
+from ..steps import Step
 from ..support.terminal import printable
 
 
@@ -12,18 +13,9 @@ def summary_of(split: Any) -> dict[str, Any]:
     notes = {
         name: [f"{len(f.names)} classes"] for name, f in features.items() if hasattr(f, "names")
     }
-    for name, each in options.padding.items():
-        notes.setdefault(name, []).append(f"padded with {each.value} on the {each.side}")
-    for name, images in options.images.items():
-        given = ("mode", "size", "short_side")
-        notes.setdefault(name, []).extend(f"{n} = {v}" for n in given if (v := getattr(images, n)))
-    for transforms in options.image_transforms:
-        steps = ", ".join(type(step).__name__ for step in transforms.operations)
-        notes.setdefault(transforms.column, []).append(steps)
-    for matrix in options.matrices:
-        notes[matrix.name] = [
-            f"{len(matrix.columns)} columns" + ", standardized" * bool(matrix.mean)
-        ]
+    for entry, step in options.pipeline.steps(Step):
+        own = notes.get(entry.name, []) if entry.given_name is None else []
+        notes[entry.name] = [*own, *filter(None, [step.summary(entry.columns)])]
     return {
         "format": split.format["type"],
         "features": {

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..media.images.decode import decode
-from ..media.images.options import ImageOptions
+from ..media.images.codec import ImageCodec
 from ..remote.files import read_file
 from ..support.arrays import Array
 from ..upstream.internals import is_local_path
@@ -39,8 +38,8 @@ def thumbnail(data: bytes, side: int, mode: str | None = None) -> tuple[Image.Im
         shown = mode or Image.open(io.BytesIO(data)).mode
     except OSError:
         shown = "RGB"  # `decode` says better what is wrong
-    options = ImageOptions(None if shown in _PLAIN_MODES else "RGBA", feature_mode=mode)
-    image = Image.fromarray(_eight_bits(decode(data, options)[0]))
+    codec = ImageCodec(None if shown in _PLAIN_MODES else "RGBA", feature_mode=mode)
+    image = Image.fromarray(_eight_bits(codec.decode(data).array))
     words = f"{image.width} wide, {image.height} high, {shown}"
     longest = max(image.size)
     # A whole factor keeps the pixels of a small image square and sharp.

@@ -1,8 +1,8 @@
 """From one step of a schedule to its batch."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,34 +11,60 @@ from ..api.indexing import to_rows
 from ..api.stream import IterableDataset
 from ..api.views import open_view
 from ..errors import RowError
-from ..media.images.transforms import Draws
+from ..order.draws import Draws
+from ..pipeline.options import Format, Options
+from ..pipeline.source import Source
 from ..pipeline.view import View
 from ..support.arrays import Ints
-
-# Where to read (a view, an excerpt of one, or None for the dataset), the rows, the batch's
-# number, the place in the epoch after it, the draws for its images, and how many of the last rows
-# are repeats.
-Step = tuple[Any, Ints, int, int, Draws | None, int]
-# The batch, the place after it, the errors of skipped rows, and the repeats that are left.
-Result = tuple[Any, int, list[RowError] | None, int]
+from .options import Transforms
+from .schedules.base import Stretch
 
 EMPTY = ...  # in place of a batch with no good row; it is still itself after pickling
 
 
+class Request(NamedTuple):
+    """One batch to read."""
+
+    # For a worker: None for its own copy of the dataset, or an excerpt of a stream.
+    where: View | tuple[Source, Format, Options] | None
+    rows: Ints
+    draws: Draws | None
+    number: int  # of the batch, counted over all ranks
+    place: int  # in the epoch, after this batch
+    repeats: int  # the last of the rows that only fill up the epoch's last step
+
+
+class Result(NamedTuple):
+    batch: object
+    place: int
+    skipped: list[RowError] | None
+    repeats: int  # those that were not skipped
+
+
+def requests_of(stretch: Stretch) -> Iterator[Request]:
+    view, rows, draws, steps = stretch
+    new = tuple.__new__  # the class's own constructor is written in Python
+    return iter(
+        [
+            new(Request, (view, rows[a:b], draws and draws.of(slice(a, b)), number, place, repeats))
+            for a, b, number, place, repeats in steps.tolist()
+        ]
+    )
+
+
 @dataclass
 class Job:
-    """Turns a step into a batch, on any thread or in a worker."""
+    """Turns a request into a result, on any thread or in a worker."""
 
     dataset: Dataset | IterableDataset
-    transform: Callable[[Any], Any] | None
-    random_transform: Callable[[Any, np.random.Generator], Any] | None
-    key: int
+    transforms: Transforms
+    key: int  # with a batch's number, the seed of its random transform
     skips: bool
     keeps_empty: bool  # ranks must take equal numbers of steps
     pins: bool
 
-    def __call__(self, step: Step) -> Result:
-        view, rows, number, end, draws, repeats = step
+    def __call__(self, request: Request) -> Result:
+        view, rows, draws, number, place, repeats = request
         if not isinstance(view, View):
             view = open_view(*view) if view else self.dataset._view()
             rows = to_rows(rows, view.length)  # a worker has opened the files for itself
@@ -46,23 +72,25 @@ class Job:
         if self.skips:
             batch, kept, skipped = read_skipping(view, rows, draws)
             if not len(kept) and not self.keeps_empty:
-                return EMPTY, end, skipped, 0
+                return Result(EMPTY, place, skipped, 0)
             repeats = repeats and int(np.isin(rows[-repeats:], kept).sum())
         else:
             batch = view.batch(rows, draws)
         batch = self.dataset._finish(batch)
-        if self.transform is not None:
-            batch = self.transform(batch)
-        if self.random_transform is not None:
-            batch = self.random_transform(batch, np.random.default_rng([self.key, number]))
+        if (transform := self.transforms.transform) is not None:
+            batch = transform(batch)
+        if (random_transform := self.transforms.random_transform) is not None:
+            batch = random_transform(batch, np.random.default_rng([self.key, number]))
         if self.pins:
             from ..pytorch.internals import pinned
 
             batch = pinned(batch)
-        return batch, end, skipped, repeats
+        return tuple.__new__(Result, (batch, place, skipped, repeats))
 
 
-def read_skipping(view: View, rows: Ints, draws: Draws | None) -> tuple[Any, Ints, list[RowError]]:
+def read_skipping(
+    view: View, rows: Ints, draws: Draws | None
+) -> tuple[object, Ints, list[RowError]]:
     """The batch of the good rows, those rows, and an error for each bad one."""
     errors: list[RowError] = []
     while True:

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass
 from itertools import islice
 from time import perf_counter
 from typing import Any, Self
@@ -14,19 +14,26 @@ from ..api.dataset import Dataset
 from ..api.stream import IterableDataset
 from ..api.wrapper import wrap
 from ..errors import RowError
+from ..pickling import Pickled
 from ..pytorch.lightning import holds_a_batch
 from ..pytorch.runtime import running_ranks
 from ..streams.pools import Parallelism
-from ..support.checks import check_int
 from ..system.ahead import on_threads
 from . import lookahead, parallel
+from .epochs import Epochs, Pass
 from .frameworks import Conventions
-from .job import EMPTY, Job, Result, Step
-from .schedules.base import Steps
-from .schedules.choose import schedule_for
+from .job import EMPTY, Job, Request, Result, requests_of
+from .options import Batching, Running, Sampling, Sharing, Transforms, skip_limit
 
 
-class Loader(Conventions):
+@dataclass
+class Timing(Pickled, kind="timing"):
+    batches: int = 0
+    seconds: float = 0.0
+    waiting: float = 0.0
+
+
+class Loader(Conventions, Pickled, kind="loader"):
     """Batches of a dataset or stream, in an order that the seed alone fixes.
 
     A finished pass moves the loader to the next epoch. The manual's page on loaders has
@@ -38,7 +45,6 @@ class Loader(Conventions):
     """
 
     repeats = 0  # rows at the end of the latest batch that only fill up the epoch's last step
-    _passes = 0  # that are running
     _before = 0  # the place before that batch
 
     def __init__(
@@ -78,25 +84,21 @@ class Loader(Conventions):
         self._finds_ranks = rank is None and world_size is None
         if self._finds_ranks:
             rank, world_size = running_ranks()
-        self._schedule = schedule_for(self.dataset, locals())
-        self._threads = check_int("num_threads", num_threads, 0)
-        self._workers = check_int("num_workers", num_workers, 0)
-        self._context = multiprocessing_context
-        if self._threads and self._workers:
-            raise ValueError("pass num_threads or num_workers, not both")
-        self._schedule.parallelism = Parallelism(self._threads, self._workers, self._context)
+        self._epochs = Epochs(
+            self.dataset,
+            seed,
+            Batching(batch_size, shuffle, drop_last, buffer_size),
+            Sampling(weights, balance, num_samples, group_by_length),
+            Sharing(rank, world_size, split_by, steps_per_epoch),
+        )
+        self._running = Running(
+            num_threads, num_workers, multiprocessing_context, prefetch, pin_memory
+        )
+        self._skip_limit = skip_limit(on_error, max_skipped)
+        self._transforms = Transforms(transform, random_transform)
         options = self.dataset._options
-        if self._threads and (options.julia or options.jltransform):
+        if num_threads and (options.julia or options.jltransform):
             raise ValueError("Julia cannot run on Python's threads; use num_workers instead")
-        default = 2 * max(self._threads, self._workers, 1)
-        self._ahead = check_int("prefetch", default if prefetch is None else prefetch, 1)
-        if on_error not in ("raise", "skip"):
-            raise ValueError(f"on_error={on_error!r} must be 'raise' or 'skip'")
-        self._budget = check_int("max_skipped", max_skipped, 0) if on_error == "skip" else None
-        for name, f in (("transform", transform), ("random_transform", random_transform)):
-            if f is not None and not callable(f):
-                raise TypeError(f"{name} must be callable, not {type(f).__name__}")
-        self._transforms, self._pin = (transform, random_transform), pin_memory
         if device is not None:
             from ..pytorch.devices import Mover
 
@@ -104,153 +106,144 @@ class Loader(Conventions):
                 raise ValueError("device takes batches of numpy or torch, not the julia format")
             self._mover = Mover(device, arrays_too=True)
         self.skipped: list[RowError] = []  # in the latest pass, by this rank
-        self._batches, self._waited, self._began, self._ended = 0, 0.0, 0.0, 0.0
+        self._timing = Timing()
+
+    def __copy__(self) -> Self:
+        """It has a position of its own."""
+        result = self._blank()
+        own = {name: copy.copy(vars(self)[name]) for name in ("_epochs", "_timing", "skipped")}
+        result.__setstate__(self.__getstate__() | own)
+        return result
 
     @property
     def epoch(self) -> int:
         """That of the pass that is running, or else of the next."""
-        return self._schedule.epoch if self._passes else self._schedule.next_epoch()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_passes": 0}
-
-    def __copy__(self) -> Self:
-        """It has a position of its own."""
-        result = object.__new__(type(self))
-        own = {"_schedule": copy.copy(self._schedule), "skipped": self.skipped.copy()}
-        vars(result).update(self.__getstate__() | own)
-        return result
+        return self._epochs.running_epoch
 
     @property
     def seed(self) -> int:
         """The one that was given, drawn, or loaded with a state."""
-        return self._schedule.seed
+        return self._epochs.schedule.seed
 
     @property
     def batch_size(self) -> int:
         """The rows of a batch, on each rank."""
-        return self._schedule.batch_size
+        return self._epochs.schedule.batching.batch_size
 
     def __len__(self) -> int:
         """The steps of a whole epoch."""
-        return self._schedule.steps()
+        return self._epochs.steps()
 
     def __bool__(self) -> bool:
         return True
 
     def set_epoch(self, epoch: int) -> None:
         """Go to the start of an epoch. A loaded state keeps its place if it is in that epoch."""
-        self._schedule.set_epoch(epoch)
+        self._epochs.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """What the consumer has received, as JSON values that Julia's loader accepts too."""
-        unused = self._batches and self._before < self._schedule.place[0] and holds_a_batch()
-        return self._schedule.state_dict(self._before if unused else None)
+        unused = self._timing.batches and holds_a_batch()
+        return self._epochs.state_dict(self._before if unused else None)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Go on after the last batch received. The number of ranks may differ."""
-        self._schedule.load_state_dict(state)
+        self._epochs.load_state_dict(state)
 
     def stats(self) -> dict[str, float]:
         """For the latest pass: `batches`, its `seconds`, and those spent `waiting` for data."""
-        seconds = self._ended - self._began
-        return {"batches": self._batches, "seconds": seconds, "waiting": self._waited}
+        return asdict(self._timing)
 
     def __iter__(self) -> Iterator[Any]:
         return self._pass() if self._follow_lightning() else iter(())
 
-    def _pass(self, skipped_steps: int = 0) -> Generator[Any, None, None]:
+    def _pass(self, skipped_steps: int = 0) -> Generator[object, None, None]:
         batches = self._batches_from(skipped_steps)
         return self._announced(batches) if self._is_prepared else batches
 
-    def _batches_from(self, skipped_steps: int) -> Generator[Any, None, None]:
-        schedule = self._schedule
-        self.skipped, self._batches, self._waited = [], 0, 0.0
-        self._began = self._ended = asked = perf_counter()
-        steps, place = self._steps(schedule.begin()), schedule.place
-        for step in islice(steps, skipped_steps):
-            place[0] = step[3]
-        results, end = self._run(steps), int(place[0])
-        if self._mover is not None:
-            results = lookahead.on_device(results, self._mover)
-        with closing(results), self._running():
-            for result in self._noting_last(results, place) if self._is_prepared else results:
-                self._before = end
-                batch, end, skipped, self.repeats = result
-                if skipped:
-                    self._note(skipped)
+    def _batches_from(self, skipped_steps: int) -> Generator[object, None, None]:
+        epochs, running = self._epochs, self._running
+        self.skipped, self._timing = skipped, timing = list[RowError](), Timing()
+        began = asked = perf_counter()
+        current = epochs.begin(Parallelism(running.threads, running.workers, running.context))
+        requests, place = self._requests(current), current.place.data  # quicker than the array
+        for request in islice(requests, skipped_steps):
+            place[0] = request.place
+        results, end = self._results(current, requests), place[0]
+        try:
+            for result in self._noting_last(results, current) if self._is_prepared else results:
+                if not place[1]:
+                    epochs.follow(current)
+                self.skipped, self._timing, self._before = skipped, timing, end
+                batch, end, errors, self.repeats = result
+                if errors:
+                    self._skip(current, errors)
                 place[0] = end
                 if batch is not EMPTY:
-                    self._ended = now = perf_counter()
-                    self._waited += now - asked
-                    self._batches += 1
+                    timing.seconds = (now := perf_counter()) - began
+                    timing.waiting += now - asked
+                    timing.batches += 1
                     yield batch
                     asked = perf_counter()
-        self._ended = perf_counter()
-        self._waited += self._ended - asked
-        schedule.finish(place)
-
-    @contextmanager
-    def _running(self) -> Iterator[None]:
-        self._passes += 1
-        try:
-            yield
         finally:
-            self._passes -= 1
+            results.close()
+            epochs.leave(current)
+        timing.seconds = (now := perf_counter()) - began
+        timing.waiting += now - asked
+        epochs.finish(current)
 
-    def _noting_last(self, results: Iterator[Result], place: Any) -> Iterator[Result]:
+    def _noting_last(self, results: Iterator[Result], current: Pass) -> Iterator[Result]:
         for result, is_last in lookahead.with_last(results):
-            self.end_of_dataloader, rows = is_last, result[1] - int(place[0])
-            self.remainder = rows if rows % self._schedule.world_size else 0
+            self.end_of_dataloader, rows = is_last, result[1] - int(current.place[0])
+            self.remainder = rows if rows % current.schedule.world_size else 0
             yield result
 
-    def _steps(self, planned: Iterator[Steps]) -> Iterator[Step]:
-        size, ranks = self._schedule.batch_size, self._schedule.world_size
-        for view, rows, ends, number, draws, repeats in planned:
-            if (self._threads or self._workers) and view.format.native:
-                # Once, not in every worker. And a stream's blocks must decide their form in order.
+    def _requests(self, current: Pass) -> Iterator[Request]:
+        running = self._running
+        for stretch in current.stretches:
+            view = stretch.view
+            if (running.threads or running.workers) and view.format.native:
+                # Build the readers here, so that workers inherit them and a stream's blocks are
+                # typed in reading order.
                 _ = view.outputs
-            for start, end in zip(range(0, len(rows), size), ends, strict=True):
-                where: Any = view
-                some = rows[start : start + size]
-                if self._workers and isinstance(self.dataset, Dataset):
-                    where = None
-                elif self._workers:
-                    where, some = view.excerpt(some), np.arange(len(some))
-                own_draws = draws and draws.of(slice(start, start + size))
-                yield where, some, number, end, own_draws, repeats and repeats * (end == ends[-1])
-                number += ranks
+            if not running.workers:
+                yield from requests_of(stretch)
+            elif isinstance(self.dataset, Dataset):
+                yield from (each._replace(where=None) for each in requests_of(stretch))
+            else:
+                for each in requests_of(stretch):
+                    yield each._replace(
+                        where=view.excerpt(each.rows), rows=np.arange(len(each.rows))
+                    )
 
-    def _run(self, steps: Iterator[Step]) -> Any:
-        schedule = self._schedule
-        pins = self._pin or (self._mover is not None and self._mover.overlaps)
-        remote_stream = self._workers and isinstance(self.dataset, IterableDataset)
+    def _results(self, current: Pass, requests: Iterator[Request]) -> Generator[Result, None, None]:
+        running, dataset = self._running, self.dataset
+        pins = running.pin_memory or (self._mover is not None and self._mover.overlaps)
+        is_sent = running.workers and isinstance(dataset, IterableDataset)
         job = Job(
-            _without_rows(self.dataset) if remote_stream else self.dataset,
-            *self._transforms,
-            key=schedule.transform_key(),
-            skips=self._budget is not None,
-            keeps_empty=schedule.world_size > 1,
-            pins=pins and not self._workers,
+            _without_rows(dataset) if is_sent else dataset,
+            self._transforms,
+            current.transform_key,
+            skips=self._skip_limit is not None,
+            keeps_empty=current.schedule.world_size > 1,
+            pins=pins and not running.workers,
         )
-        if self._threads:
-            return on_threads(job, steps, self._threads, self._ahead)
-        if not self._workers:
-            return (job(step) for step in steps)
-        return parallel.on_processes(
-            job, steps, self._workers, self._ahead, self._context, pins, schedule.worker_seed()
-        )
+        if running.threads:
+            results = on_threads(job, requests, running.threads, running.ahead)
+        elif running.workers:
+            settings = running.workers, running.ahead, running.context, pins, current.worker_seed
+            results = parallel.on_processes(job, requests, *settings)
+        else:
+            results = (job(request) for request in requests)
+        return results if self._mover is None else lookahead.on_device(results, self._mover)
 
-    def _note(self, errors: list[RowError]) -> None:
-        if not self.skipped:
-            warnings.warn(
-                f"skipping bad rows (see loader.skipped); the first: {errors[0]}", stacklevel=3
-            )
+    def _skip(self, current: Pass, errors: list[RowError]) -> None:
         self.skipped += errors
-        if len(self.skipped) > (self._budget or 0):
-            last = errors[-1]
-            message = f"more than max_skipped={self._budget} bad rows in one pass; the last: {last}"
-            raise RowError(message, last.column, last.row, last.file)
+        warning, error = current.skip(list(map(str, errors)), self._skip_limit or 0)
+        if warning:
+            warnings.warn(warning, stacklevel=3)
+        if error:
+            raise RowError(error, errors[-1].column, errors[-1].row, errors[-1].file)
 
 
 def _without_rows(stream: IterableDataset) -> Dataset:

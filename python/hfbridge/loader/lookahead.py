@@ -2,12 +2,14 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from typing import Any
+from typing import Any, TypeVar
 
 from .job import Result
 
+T = TypeVar("T")
 
-def with_last(results: Iterator[Any]) -> Iterator[tuple[Any, bool]]:
+
+def with_last(results: Iterator[T]) -> Iterator[tuple[T, bool]]:
     """Each result, and whether it is the last. A failure is raised in its own turn."""
     current = next(results, None)
     while current is not None:
@@ -27,4 +29,4 @@ def on_device(results: Generator[Result, None, None], mover: Any) -> Generator[R
         if mover.overlaps:
             started = (each for each, _ in with_last(started))
         for copying, rest in started:
-            yield mover.finish(*copying), *rest
+            yield Result(mover.finish(*copying), *rest)

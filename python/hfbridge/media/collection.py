@@ -1,53 +1,52 @@
-"""Giving every image a number that all subsets of its dataset, and all processes, agree on.
+"""A number for each file in a column, on which all subsets of a dataset and all processes agree.
 
-A *collection* is the images of a column as it was first seen. Slicing, selecting and shuffling keep
+A *collection* is the cells of a column as it was first seen. Slicing, selecting and shuffling keep
 the Arrow buffers, so a later column whose buffers are all in a collection joins it. Its name comes
-from the identity of its files, or from its bytes if it is in memory: another rank that loads the
-same data gets the same name, and changed data gets another. The name is that of a scratch folder,
-which holds what has been learned of the images.
+from the identity of its Arrow files, or from its bytes if it is in memory: another rank that loads
+the same data gets the same name, and changed data gets another. The name is that of a scratch
+folder, which holds the collection's stores.
 """
 
 import contextlib
 import secrets
 import warnings
 import weakref
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import datasets
 import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_128
 
+from ..arrow.opened import Identity
 from ..support.arrays import Ints
 from ..system import scratch
-from ..upstream.features import LISTS, holds_images
 
 _by_buffers: weakref.WeakValueDictionary[Hashable, "Collection"] = weakref.WeakValueDictionary()
 
 # A chunk of a column, with the size of the file that it is mapped from and that file's identity.
-Chunk = tuple[pa.Array, tuple[int, Any] | None]
+MappedChunk = tuple[pa.Array, tuple[int, Identity] | None]
 
 
 class Numbering(NamedTuple):
     """What a worker needs to join its parent's collection, though it may have only a part."""
 
     name: str
-    firsts: Mapping[bytes, int]  # the number of the first image of each array, by its digest
+    firsts: Mapping[bytes, int]  # the number of the first cell of each array, by its digest
     total: int
-    load: str  # tells this load from others, after which image files may have changed
+    load: str  # tells this load from others, after which its files may have changed
 
 
 class Collection:
-    def __init__(self, arrays: Sequence[Chunk], inherited: Numbering | None) -> None:
+    def __init__(self, arrays: Sequence[MappedChunk], inherited: Numbering | None) -> None:
         # While the arrays are held, their addresses can mean nothing else.
         self._arrays = {_addresses(array): (array, file) for array, file in arrays}
         digests = {key: _digest(*each) for key, each in self._arrays.items()}
         if inherited is None or not inherited.firsts.keys() >= set(digests.values()):
             sizes = {digests[key]: _capacity(array) for key, (array, _) in self._arrays.items()}
             starts = np.cumsum([0, *sizes.values()]).tolist()
-            name = "images-" + xxh3_128(b"1" + b"".join(sizes)).hexdigest()  # 1: the files' format
+            name = "images-" + xxh3_128(b"2" + b"".join(sizes)).hexdigest()  # 2: the files' format
             firsts = dict(zip(sizes, starts, strict=False))
             inherited = Numbering(name, firsts, starts[-1], secrets.token_hex(4))
         self.numbering = inherited
@@ -71,7 +70,7 @@ class Collection:
         return self._claim.path
 
     def first_numbers(self, arrays: Sequence[pa.Array]) -> Ints | None:
-        """The number of the first image of each, if all are in this collection."""
+        """The number of the first cell of each, if all are in this collection."""
         with contextlib.suppress(KeyError):
             return np.array(
                 [self._firsts[_addresses(a)] + a.field("bytes").offset for a in arrays] or [0]
@@ -79,26 +78,13 @@ class Collection:
         return None
 
 
-def collection_of(
-    feature: Any, chunks: Sequence[Chunk], inherited: Numbering | None = None
-) -> Collection | None:
-    """The collection of a column, which may hold images at any depth."""
-    found = [(a, file) for chunk, file in chunks for a in _leaves(feature, chunk) if len(a)]
+def collection_of(found: Sequence[MappedChunk], inherited: Numbering | None) -> Collection | None:
+    """That of these arrays of files, none of which is empty."""
     if not found:
         return None
     known = _by_buffers.get(_addresses(found[0][0]))
     joins = known is not None and known.first_numbers([array for array, _ in found]) is not None
     return known if joins else Collection(found, inherited)
-
-
-def _leaves(feature: Any, array: pa.Array) -> Iterator[pa.Array]:
-    if isinstance(feature, datasets.Image):
-        yield array
-    elif isinstance(feature, LISTS):
-        yield from _leaves(feature.feature, array.values)
-    else:
-        for name in filter(lambda name: holds_images(feature[name]), feature):
-            yield from _leaves(feature[name], array.field(name))
 
 
 def _addresses(array: pa.Array) -> Hashable:
@@ -113,7 +99,7 @@ def _capacity(array: pa.Array) -> int:
     return array.field("bytes").buffers()[1].size // 4
 
 
-def _digest(array: pa.Array, file: tuple[int, Any] | None) -> bytes:
+def _digest(array: pa.Array, file: tuple[int, Identity] | None) -> bytes:
     data, paths = array.field("bytes"), array.field("path")
     digest = xxh3_128(b"%d" % (data.offset - paths.offset))
     for number, buffer in (each for field in (data, paths) for each in enumerate(field.buffers())):

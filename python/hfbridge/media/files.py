@@ -1,7 +1,7 @@
 """Cells that hold a file, as `struct<bytes, path>`: the storage of images and audio."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +11,8 @@ from ..arrow.bits import VALIDITY, Bits
 from ..arrow.nullable import Nullable
 from ..arrow.structs import Structs
 from ..arrow.text import Text
-from ..errors import CellError
 from ..remote.downloads import Downloads
 from ..remote.files import is_remote, open_file, read_file
-from ..remote.hub import is_fault
 from ..support.arrays import Ints
 from ..support.cached import cached_property
 
@@ -59,7 +57,7 @@ class Files(Structs):
     def _urls(self, sources: list[Any]) -> list[str]:
         return list(filter(is_remote, sources))
 
-    def read(self, source: Any) -> bytes:
+    def read(self, source: bytes | str | None) -> bytes:
         return self._downloads.read(source) if is_remote(source) else read_file(source)
 
     def downloaded(self, positions: Ints) -> pa.Array:
@@ -68,7 +66,7 @@ class Files(Structs):
         cells = [{"bytes": self.read(source), "path": path} for source, path in files]
         return pa.array(cells, self.arrays[0].type)
 
-    def open(self, source: Any) -> Any:
+    def open(self, source: bytes | str | None) -> IO[bytes]:
         """For its header."""
         return open_file(self._downloads.read(source, keep=True) if is_remote(source) else source)
 
@@ -78,10 +76,3 @@ class Files(Structs):
             return self.data.take(positions)
         cells = self.take(positions)
         return [cell["path"] if cell["bytes"] is None else cell["bytes"] for cell in cells]
-
-    def failure(self, position: int, what: str, error: Exception) -> Exception:
-        if is_fault(error):  # the row is not to blame, and must not be skipped
-            raise error
-        return CellError(
-            f"the {what} cannot be decoded: {error}", self.paths.cell(position), position
-        )

@@ -1,8 +1,8 @@
-"""Decoded images in a file that threads, workers and ranks share.
+"""Decoded arrays in a file that threads, workers and ranks share.
 
-The file holds the bytes that it has handed out, a slot for each image of the collection, and then
-the images as they were first read, each after its `RECORD`. A slot is the offset of that record,
-or 0. Room is handed out under a lock. Images enter by `write` calls, which fail cleanly on a full
+The file holds the bytes that it has handed out, a slot for each cell of the collection, and then
+the arrays as they were first read, each after its `RECORD`. A slot is the offset of that record,
+or 0. Room is handed out under a lock. Arrays enter by `write` calls, which fail cleanly on a full
 disk where a write to the mapping is a SIGBUS. A slot is set last, so reads need no lock.
 """
 
@@ -21,8 +21,10 @@ import numpy as np
 from ..support.arrays import Array, Ints, round_up
 from ..system import scratch
 from .budget import budget
-from .images.native import RECORD, whole
 
+# In front of each array. `shape` is filled up with ones beyond its `axes`.
+_FIELDS = {"stamp": "i8", "shape": "3i4", "tag": "i4", "dtype": "S1", "axes": "u1"}
+RECORD = np.dtype({"names": [*_FIELDS], "formats": [*_FIELDS.values()], "itemsize": 32})
 _SUFFIX = ".pixels"
 _RETRY_SECONDS = 1.0  # after the budget was found spent; others may free some
 
@@ -31,7 +33,7 @@ class Store:
     def __init__(self, folder: Path, name: str, count: int) -> None:
         self._root = folder.parent
         self._start = round_up(8 * (count + 1), mmap.PAGESIZE)
-        scratch.sweep()
+        scratch.sweep()  # the stores of dead processes must not count against the budget
         with scratch.locked(self._root):
             capacity = budget(self._root, _used(self._root))
             path = folder / f"{name}{_SUFFIX}"
@@ -45,16 +47,16 @@ class Store:
         self.slots = np.frombuffer(memory, np.int64, count, 8)
         self._records = np.ndarray(len(memory) // 8 - 3, RECORD, memory, strides=(8,))
         self.capacity = len(memory) - self._start
-        self._fresh = np.zeros(count, bool)  # whether this load has compared the image's stamp
+        self._fresh = np.zeros(count, bool)  # whether this load has compared the cell's stamp
         self._full_until = 0.0
 
     def room(self) -> int:
         return self.capacity - int(self._used[0])
 
     def find(self, numbers: Ints, stamps: Callable[[Array], Ints]) -> tuple[Ints, Array]:
-        """The offset of each image's pixels, or 0, and its record.
+        """The offset of each cell's array, or 0, and its record.
 
-        `stamps(mask)` identifies the present files of some of these images.
+        `stamps(mask)` identifies the present files of some of these cells.
         """
         slots = self.slots.take(numbers)
         records = whole(self._records)[slots >> 3].view(RECORD)
@@ -65,7 +67,7 @@ class Store:
         return np.where(slots > 0, slots + RECORD.itemsize, 0), records
 
     def reserve(self, sizes: Ints) -> Ints:
-        """Where to write images of these sizes, or 0 for those past the budget."""
+        """Where to write arrays of these sizes, or 0 for those past the budget."""
         ends = np.cumsum(_with_record(sizes))
         count = used = 0
         if len(ends) and time.monotonic() >= self._full_until:
@@ -80,26 +82,35 @@ class Store:
         offsets[count:] = 0
         return offsets
 
-    def put(self, offsets: Ints, numbers: Ints, records: Array, images: Array) -> None:
-        """Write images of one size into the run of room that `reserve` gave."""
-        count = np.count_nonzero(offsets)
-        pixels = np.ascontiguousarray(images).reshape(len(images), -1).view(np.uint8)[:count]
-        rows = np.zeros((count, _with_record(pixels.shape[1])), np.uint8)
-        rows[:, : RECORD.itemsize].view(RECORD)[:, 0] = records[:count]
-        rows[:, RECORD.itemsize :][:, : pixels.shape[1]] = pixels
+    def keep(self, numbers: Ints, stamps: Ints, arrays: Array, tag: int) -> None:
+        """Write arrays of one shape, as many as there is room for."""
+        first = arrays[0]
+        offsets = self.reserve(np.full(len(arrays), first.nbytes))
+        if not (count := np.count_nonzero(offsets)):
+            return
+        rows = np.zeros((len(arrays), _with_record(first.nbytes)), np.uint8)
+        records = rows[:, : RECORD.itemsize].view(RECORD)[:, 0]
+        records[:] = 0, (*first.shape, 1, 1, 1)[:3], tag, first.dtype.char, first.ndim
+        records["stamp"] = stamps
+        data = np.ascontiguousarray(arrays).reshape(len(arrays), first.size).view(np.uint8)
+        rows[:, RECORD.itemsize :][:, : first.nbytes] = data
         with contextlib.suppress(OSError):
-            _write(self.file, rows.reshape(-1).data, int(offsets[0]))
+            _write(self.file, rows[:count].reshape(-1).data, int(offsets[0]))
             self.slots[numbers[:count]] = offsets[:count]
 
-    def pixels(self, offset: int, record: Array) -> Array:
-        """A view of a stored image."""
-        height, width, channels = record["shape"].tolist()
-        shape = (height, width, channels)[: 2 + (channels > 1)]
+    def array(self, offset: int, record: np.void) -> Array:
+        """A view of a stored array."""
+        shape = record["shape"][: record["axes"]].tolist()
         return np.ndarray(shape, record["dtype"].item().decode(), self.bytes, offset)
 
 
+def whole(structs: Array) -> Array:
+    """A view that numpy copies by the struct. Field by field takes many times as long."""
+    return structs.view((np.void, structs.itemsize))
+
+
 def _with_record(size: Any) -> Any:
-    """The room that pixels of this size take, so that the next record is aligned."""
+    """The room that an array of this size takes, so that the next record is aligned."""
     return round_up(RECORD.itemsize + size, 8)
 
 

@@ -2,42 +2,40 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from ..arrow.base import Reader
+from ..arrow.convert import ArrayConverter, Convert
 from ..arrow.fixed import Fixed, FusedScalarColumns
-from ..arrow.padded import Padded
 from ..support import progress
-from ..support.arrays import Ints
+from ..support.arrays import Array, Ints
 from ..support.masked import Masked
-from .convert import ArrayConverter, Convert
 
 LONG = 1 << 16  # rows; fewer are gathered in no time, and decoders show their own progress
 _FUSED = 3  # columns; fewer are as quick one by one
 
 
 class Output(NamedTuple):
-    """One entry of a batch."""
+    """One name in a batch: the column to blame for it, its reader, and its format."""
 
     column: str
     reader: Reader
     convert: Convert | None  # of a cell
 
-    def take(self, positions: Ints) -> Any:
-        # Those two need all rows to decide on one form.
-        short = len(positions) < LONG or isinstance(self.reader, Padded) or self.reader.stacks_alike
+    def take(self, positions: Ints) -> object:
+        short = len(positions) < LONG or self.reader.needs_whole_batch
         return self.converted(self.reader.take(positions) if short else self._take_long(positions))
 
-    def converted(self, values: Any) -> Any:
+    def converted(self, values: Any) -> object:
         if self.convert is None:
             return values
         if self.reader.stacks_alike and not isinstance(values, list):
             return self.convert(values, axes=1)  # type: ignore[call-arg]
         return self.convert(values) if self.reader.dense else list(map(self.convert, values))
 
-    def _take_long(self, positions: Ints) -> Any:
+    def _take_long(self, positions: Ints) -> object:
         whole: Any = None
 
         def take(start: int, stop: int) -> None:
@@ -51,12 +49,12 @@ class Output(NamedTuple):
         progress.in_pieces(len(positions), f"Reading {self.column}", take)
         return whole
 
-    def cell(self, position: int) -> Any:
+    def cell(self, position: int) -> object:
         value = self.reader.cell(position)
         return value if self.convert is None else self.convert(value)
 
 
-def _enlarged(piece: Any, count: int) -> Any:
+def _enlarged(piece: Array | list[object], count: int) -> Array | list[object]:
     """Room for a batch of `count` rows like those of `piece`."""
     if len(piece) == count:
         return piece
@@ -69,7 +67,7 @@ def _enlarged(piece: Any, count: int) -> Any:
 class Gather:
     """All entries of a batch. What does not depend on the rows is decided here, once."""
 
-    def __init__(self, outputs: Mapping[str, Any], converter: ArrayConverter | None) -> None:
+    def __init__(self, outputs: Mapping[str, Output], converter: ArrayConverter | None) -> None:
         alike: dict[Any, list[str]] = defaultdict(list)
         for name, (_, reader, _) in outputs.items():
             if isinstance(reader, Fixed) and not reader.shape:
@@ -79,7 +77,9 @@ class Gather:
         outputs = dict(outputs)
         for (dtype, _), group in alike.items():
             if len(group) >= _FUSED:
-                take = FusedScalarColumns([outputs.pop(name).reader for name in group]).take
+                take = FusedScalarColumns(
+                    [cast(Fixed, outputs.pop(name).reader) for name in group]
+                ).take
                 self._groups.append((group, take, converter and converter.batches_of(dtype)))
         for name, output in outputs.items():
             self._others.append((name, output.reader.take, _batch_converter(output, converter)))
@@ -94,7 +94,6 @@ class Gather:
         return batch
 
 
-def _batch_converter(output: Output, converter: ArrayConverter | None) -> Any:
-    if converter and isinstance(output.reader, Fixed):
-        return converter.batches_of(output.reader.dtype)
-    return output.convert and output.converted
+def _batch_converter(output: Output, converter: ArrayConverter | None) -> Convert | None:
+    quicker = converter and output.convert and output.reader.batch_converter(converter)
+    return quicker or (output.convert and output.converted)

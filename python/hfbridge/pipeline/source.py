@@ -7,7 +7,7 @@ Readers know why a cell is bad but not where it is, so the source finds its row 
 import contextlib
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cache, partial
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import datasets
 import numpy as np
@@ -22,15 +22,17 @@ from ..arrow.scan import History, Part
 from ..arrow.tables import checked, chunks_with
 from ..errors import CellError, RowError
 from ..media.collection import Collection, Numbering, collection_of
-from ..media.images.options import ImageOptions
-from ..media.images.transforms import ImageTransforms
+from ..media.column import Wanted
+from ..media.kinds import is_stored, media_reader, stored_arrays
 from ..remote import hub
 from ..support.arrays import Array, Ints
 from ..support.cached import cached_property
 from ..support.checks import first_failure
 from ..support.terminal import one_line
 from ..upstream import internals
-from ..upstream.features import holds_images
+
+T = TypeVar("T")
+_AS_STORED = Wanted()
 
 
 class Source:
@@ -38,13 +40,14 @@ class Source:
         self,
         table: pa.Table,
         features: datasets.Features,
-        indices: Any = None,
+        indices: internals.Table | None = None,
         *,
-        joined: list[list[Any]] | None = None,
+        joined: list[list[internals.Table]] | None = None,
         history: History | None = None,
         first_row: int = 0,
     ) -> None:
-        self.stored, self.features, self.indices = table, features, indices
+        self.stored, self.features = table, features
+        self.indices: Any = indices
         self.history = history
         self.tokens = dict(hub.tokens)  # for a worker that is sent this source
         self.collections: dict[str, Collection | None] = {}
@@ -59,15 +62,14 @@ class Source:
         features, joined = hf.info.features, internals.tables_under(hf)
         source = cls(hf.data.table, features, internals.indices(hf), joined=joined)
         source.opened = opened.identify(hf)
-        for name in (name for name, feature in features.items() if holds_images(feature)):
-            chunks = [
-                (chunk, (file := source.opened.get(path or "")) and (file.size, file))
+        for name in (name for name, feature in features.items() if is_stored(feature)):
+            arrays = [
+                (array, (file := source.opened.get(path or "")) and (file.size, file))
                 for _, path, table in source._files(name)
                 for chunk in table.column(name).chunks
+                for array in stored_arrays(features[name], chunk)
             ]
-            source.collections[name] = collection_of(
-                features[name], chunks, (inherited or {}).get(name)
-            )
+            source.collections[name] = collection_of(arrays, (inherited or {}).get(name))
         return source
 
     def serves(self, hf: datasets.Dataset) -> bool:
@@ -123,19 +125,12 @@ class Source:
         path = getattr(self.indices, "path", None)
         return CellError(f"{reason}, so the dataset's indices are stale or damaged", path)
 
-    def reader(
-        self,
-        name: str,
-        images: ImageOptions | None = None,
-        ragged: bool = False,
-        transforms: ImageTransforms | None = None,
-        planar: bool = False,
-    ) -> Reader:
-        key = (name, images, ragged, transforms, planar)
+    def reader(self, name: str, ragged: bool = False, wanted: Wanted = _AS_STORED) -> Reader:
+        """`ragged` keeps the outermost lists apart even where they have one length."""
+        key = (name, ragged, wanted)
         if key not in self._readers:
             column, collection = self.table.column(name), self.collections.get(name)
-            of_images = images or ImageOptions(), transforms, planar, collection
-            context = Context((name,), *of_images, self.history)
+            context = Context((name,), partial(media_reader, collection, wanted), self.history)
             parts = self._parts(column)
             if self.opened:  # building reads the offsets of every chunk
                 paging.advise_headers(column.chunks)
@@ -166,7 +161,7 @@ class Source:
             reached[positions[positions.view(np.uint64) < len(reached)]] = True
         return reached
 
-    def read(self, column: str, rows: Ints, take: Callable[[Ints], Any]) -> Any:
+    def read(self, column: str, rows: Ints, take: Callable[[Ints], T]) -> T:
         """`take` of these rows' positions. If that fails, halving finds the row to blame."""
         try:
             return take(self.positions(rows))
@@ -214,7 +209,7 @@ class Source:
                 return RowError(f"{where}: {error}", column, file=path)
         return RowError(f"column {column!r}: {error}", column)
 
-    def _files(self, column: str) -> Iterator[tuple[range, str | None, Any]]:
+    def _files(self, column: str) -> Iterator[tuple[range, str | None, internals.Table]]:
         """The tables that hold a column, each with its positions and, if it has one, its file."""
         start = 0
         for side_by_side in self._joined:

@@ -1,31 +1,32 @@
-"""A view reads rows of a source in one format, with one set of options.
+"""A view runs a pipeline: it reads rows of a source in one format, with one set of options.
 
-It picks a reader for each entry of a batch when that entry is first read.
+It knows no step by name. The readers of an entry are built when that entry is first read.
 """
 
 import contextlib
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
 from ..arrow import paging
+from ..arrow.base import Reader
+from ..arrow.convert import ArrayConverter
 from ..arrow.formatted import Formatted
-from ..arrow.matrix import Matrix
-from ..arrow.padded import padded_readers
 from ..arrow.scan import History
 from ..arrow.tables import copy_rows
 from ..errors import CellError, RowError, require_name
-from ..media.images.followers import Augmenter
-from ..media.images.transformed import TransformedImages
-from ..media.images.transforms import Draws
-from ..order.keys import derive_key
+from ..media.column import Wanted
+from ..media.kinds import holds_media
+from ..order.draws import Draws
+from ..steps import Collate, Leader, Phase
 from ..support.arrays import Ints
 from ..support.cached import cached_property
-from ..upstream.features import holds_audio, holds_images
 from .batches import row_of
-from .convert import ArrayConverter, cell_converter
+from .entries import Entry, Pipeline
 from .gather import LONG, Gather, Output
+from .group import Group
 from .options import Format, Options
 from .source import Source
 
@@ -42,111 +43,109 @@ class View:
     ) -> None:
         self.source, self.format, self.options, self.converter = source, format, options, converter
         self.length = source.length
+        self.pipeline = options.pipeline.among(source.features) if format.native else Pipeline()
         self._wanted = None if format.columns is None else set(format.columns)
-        formatted = [
-            t for t in options.image_transforms if format.native and self._formats(t.column)
-        ]
-        self._transforms = {
-            t.column: t.among(source.features) for t in formatted if t.column in source.features
-        }
-        self._masks = {name for each in self._transforms.values() for name in each.masks}
-        self._matrices = {each.name: each for each in options.matrices if format.native}
-        self._matrix_outputs: dict[str, Output] = {}
-        self._by_column: dict[str, dict[str, Output]] = {}
+        self._built: dict[str, Output] = {}
 
     @cached_property
     def names(self) -> dict[str, str]:
-        """The entries of a batch, each with the column that it comes from."""
+        """The names in a batch, each with a column that it comes from."""
         wanted, everything = self._wanted, self.format.output_all_columns
         columns = self.source.stored.column_names
         shown = [c for c in columns if wanted is None or everything or c in wanted]
         return {name: column for column in shown for name in self._names_of(column)}
 
     def _names_of(self, column: str) -> list[str]:
-        holders = [name for name, each in self._matrices.items() if column in each.columns]
-        if holders and self._formats(column):
-            return holders
-        padding = self.options.padding.get(column) if self._formats(column) else None
-        return list(padding.outputs(column)) if padding else [column]
-
-    @cached_property
-    def gives_stored_numbers(self) -> bool:
-        """Whether no setting changes them, so that a collator may read the source by itself."""
-        options, format = self.options, self.format
-        changed = (
-            options.padding or options.transforms or options.image_transforms or options.matrices
-        )
-        plain = format.type in (None, "numpy", "torch") and format.kwargs in ({}, {"dtype": None})
-        return plain and not (changed or options.julia)
+        entries = self.pipeline.reading(column) if self._formats(column) else [Entry((column,))]
+        return [name for entry in entries for name in entry.outputs]
 
     def _formats(self, column: str) -> bool:
+        """The others come as `datasets` gives them, under `output_all_columns`."""
         wanted = self._wanted
         return wanted is None or column in wanted or not self.format.output_all_columns
 
+    @cached_property
+    def gives_stored_numbers(self) -> bool:
+        """Whether nothing touches the columns, so that a collator may read the source by itself."""
+        options, format = self.options, self.format
+        plain = format.type in (None, "numpy", "torch") and format.kwargs in ({}, {"dtype": None})
+        has_steps = not self.pipeline.columns.isdisjoint(self.names.values())
+        return plain and not (has_steps or options.transforms or options.julia)
+
+    def entry(self, name: str) -> Entry:
+        """The one that gives this name."""
+        return self.pipeline.named(name) or self.pipeline.own_entry(self.names.get(name, name))
+
     def output(self, name: str) -> Output:
-        """Readers are built on first use, so reading the labels never scans the images."""
-        if name in self._matrices:
-            return self._matrix_outputs.get(name) or self._build_matrix(name)
-        column = self.names.get(name, name)
-        if column not in self._by_column:
-            require_name("column", column, self.source.features)
-            self._by_column[column] = self._build(column)
-        return self._by_column[column][name]
+        """It is built on first use, so reading the labels never scans the images."""
+        if name not in self._built:
+            for each in self._build(self.entry(name)).items():
+                self._built.setdefault(*each)
+        return self._built[name]
 
-    def _build_matrix(self, name: str) -> Output:
-        options, converter = self._matrices[name], self.converter
-        for column in options.columns:
-            require_name("column", column, self.source.features)
-        reader = Matrix(list(map(self.source.reader, options.columns)), options)
-        output = Output(options.columns[0], reader, converter.array if converter else None)
-        return self._matrix_outputs.setdefault(name, output)
-
-    def _build(self, column: str) -> dict[str, Output]:
-        source = self.source
-        if not self._formats(column):
+    def _build(self, entry: Entry) -> dict[str, Output]:
+        source, column = self.source, entry.columns[0]
+        for each in entry.columns:
+            require_name("column", each, source.features)
+        if entry.given_name is None and not self._formats(column):
             chunks = [chunk for chunk in source.table.column(column).chunks if len(chunk)]
             return {column: Output(column, Formatted(chunks, source.features[column]), None)}
-        padding, converter = self.options.padding.get(column), self.converter
-        images = self.options.images.get(column)
-        transforms = self._transforms.get(column)
-        planar = self.format.type == "torch" or bool(transforms and self.options.julia)
-        planar = planar and holds_images(source.features[column]) and column not in self._masks
-        reader = source.reader(column, images, bool(padding), transforms, planar)
-        readers = padded_readers(column, reader, padding) if padding else {column: reader}
-        return {
-            name: Output(column, reader, cell_converter(reader, converter) if converter else None)
-            for name, reader in readers.items()
-        }
+        steps = tuple(step for step in entry.steps if step.phase < Phase.COLLATE)
+        read = partial(source.reader, wanted=Wanted(steps, self._is_planar(entry)))
+        collate = entry.step(Collate)
+        readers = collate.readers(entry.name, entry.columns, read) if collate else [read(column)]
+        return dict(zip(entry.outputs, map(partial(self._output, column), readers), strict=True))
+
+    def _output(self, column: str, reader: Reader) -> Output:
+        return Output(column, reader, reader.converter(self.converter) if self.converter else None)
+
+    def _is_planar(self, entry: Entry) -> bool:
+        """Whether its readers put channels first. A follower is laid out after it has moved."""
+        column, is_julia = entry.columns[0], self.options.julia and entry.has_item_step
+        follows = any(column in leader.followers for _, leader in self._leaders)
+        is_media = holds_media(self.source.features[column])
+        return (self.format.type == "torch" or is_julia) and is_media and not follows
 
     @cached_property
     def outputs(self) -> dict[str, Output]:
         return {name: self.output(name) for name in self.names}
 
     @cached_property
-    def augmenters(self) -> dict[str, Augmenter]:
-        """By the column of their images. One whose columns are all hidden has nothing to do."""
-        found = {}
-        for column, transforms in self._transforms.items():
-            if any(name in self.names for name in transforms.columns):
-                followers = {n: self.output(n) for n in transforms.columns[1:] if n in self.names}
-                images = cast(TransformedImages, self.output(column).reader)
-                found[column] = Augmenter(self.source, images, followers, self.converter)
-        return found
+    def _leaders(self) -> list[tuple[int, Entry]]:
+        """The pipeline's leaders that apply here, each with its number among them all."""
+        numbered = enumerate(self.pipeline.leaders)
+        return [
+            (n, e) for n, e in numbered if e.name in self.source.features and self._formats(e.name)
+        ]
 
     @cached_property
-    def _plain(self) -> dict[str, Output]:
-        """The entries that no augmenter gives."""
-        given = {
-            name for each in self.augmenters.values() for name in each.images.transforms.columns
-        }
-        return {name: output for name, output in self.outputs.items() if name not in given}
+    def groups(self) -> list[Group]:
+        """A leader has nothing to do if it is hidden, and so are all its followers."""
+        groups = []
+        for number, entry in self._leaders:
+            shown = [name for name in entry.followers if name in self.names]
+            if shown or entry.name in self.names:
+                leader, followers = cast(Leader[object], self.output(entry.name).reader), {}
+                for name in shown:
+                    _, alone, convert = self.output(name)
+                    follower = leader.follower(name, self.source.features[name], alone)
+                    output = self._output(name, follower)
+                    followers[name] = alone, output._replace(convert=convert and output.convert)
+                groups.append(Group(self.source, number, entry.name, leader, followers))
+        return groups
+
+    @cached_property
+    def _alone(self) -> dict[str, Output]:
+        """The outputs that are in no group, and so depend on nothing but their rows."""
+        grouped = {name for group in self.groups for name in (group.column, *group.followers)}
+        return {name: output for name, output in self.outputs.items() if name not in grouped}
 
     @cached_property
     def _gather(self) -> Gather:
-        return Gather(self._plain, self.converter)
+        return Gather(self._alone, self.converter)
 
     def batch(self, rows: Ints, draws: Draws | None = None) -> Any:
-        """`draws` are for random image transforms, which otherwise draw their own."""
+        """`draws` are for random steps, which otherwise draw their own."""
         batch = None
         if len(rows) < LONG:
             try:  # noqa: SIM105
@@ -155,47 +154,48 @@ class View:
                 pass
         if batch is None:
             # Column by column, a long read shows its progress and a failed one names its culprit.
-            batch = {name: self.column(name, rows) for name in self._plain}
-        return self._in_order(batch | self._augmented(rows, draws)) if self._transforms else batch
+            batch = {name: self.column(name, rows) for name in self._alone}
+        return self._in_order(batch | self._grouped(rows, draws)) if self.groups else batch
 
     def row(self, row: int) -> Any:
         try:
             position = self.source.position(row)
-            cells = {name: output.cell(position) for name, output in self._plain.items()}
+            cells = {name: output.cell(position) for name, output in self._alone.items()}
         except CellError:
-            cells = {name: self.cell(name, row) for name in self._plain}
-        if not self._transforms:
+            cells = {name: self.cell(name, row) for name in self._alone}
+        if not self.groups:
             return cells
-        return self._in_order(cells | row_of(self._augmented(np.array([row]), None)))
+        return self._in_order(cells | row_of(self._grouped(np.array([row]), None)))
 
-    def _in_order(self, entries: dict[str, Any]) -> dict[str, Any]:
-        return {name: entries[name] for name in self.names}
+    def _in_order(self, outputs: dict[str, object]) -> dict[str, object]:
+        return {name: outputs[name] for name in self.names}
 
-    def start(self, rows: Ints, draws: Draws | None, planar: bool = False) -> dict[str, Any]:
-        """The augmented entries: a `Task` for each column of images, and the others finished."""
-        started: dict[str, Any] = {}
-        for column, augmenter in self.augmenters.items():
-            number = [each.column for each in self.options.image_transforms].index(column)
-            own = draws and Draws(derive_key(draws.key, number), draws.places)
-            task, followers = augmenter.start(rows, own, planar or augmenter.images.planar)
-            started |= followers | ({column: task} if column in self.names else {})
-        return started
+    def start(self, rows: Ints, draws: Draws | None, planar: bool = False) -> dict[str, object]:
+        """What `Group.start` gives, for all groups."""
+        started = (
+            each for group in self.groups for each in group.start(rows, draws, planar).items()
+        )
+        return {name: value for name, value in started if name in self.names}
 
-    def _augmented(self, rows: Ints, draws: Draws | None) -> dict[str, Any]:
-        entries = self.start(rows, draws)
-        for column in entries.keys() & self.augmenters.keys():
-            with self.source.blaming(column, rows):
-                images = self.augmenters[column].images.finish(entries[column])
-            entries[column] = self.output(column).converted(images)
-        return entries
+    def _grouped(self, rows: Ints, draws: Draws | None) -> dict[str, object]:
+        batch = self.start(rows, draws)
+        for _, _, column, leader, _ in self.groups:
+            if column in batch:
+                with self.source.blaming(column, rows):
+                    values = leader.finish(batch[column])
+                batch[column] = self.output(column).converted(values)
+        return batch
+
+    @cached_property
+    def _media(self) -> list[str]:
+        names = self.names.items() if self.format.native else ()
+        return [name for name, column in names if holds_media(self.source.features[column])]
 
     def prepare(self, rows: Ints) -> None:
         """A hint that these rows are read next."""
         with contextlib.suppress(CellError, RowError):  # they are raised in their batch's turn
-            for name, column in self.names.items():
-                feature = self.source.features[column]
-                if self.format.native and (holds_images(feature) or holds_audio(feature)):
-                    self.output(name).reader.prepare(self.source.positions(rows))
+            for name in self._media:
+                self.output(name).reader.prepare(self.source.positions(rows))
 
     def is_on_disk(self, rows: Ints) -> bool:
         """Whether some of a few of these rows are not in memory."""

@@ -134,7 +134,9 @@ def lone_row(cells: Any, view: View, transformed: bool) -> Any:
     if type(cells) is not dict or not view.format.native or transformed:
         return cells
     row = Row(cells)
-    stacked = {name for a in view.augmenters.values() for name in a.stacked_masks}
+    stacked = {
+        n for g in view.groups for n, (_, output) in g.followers.items() if output.reader.dense
+    }
     row.stackers = {
         name: _padder(output.reader) if output.reader.dense else _uneven(output.reader)
         for name, output in view.outputs.items()
@@ -151,7 +153,7 @@ def _uneven(reader: Any) -> Callable[[list[Any]], Any]:
 
 
 def _padder(reader: Any) -> Callable[[list[Any]], Any]:
-    padding, value = reader.padding, reader.value.item() if reader.part == "values" else False
+    left, value = reader.margins.left, reader.value.item() if reader.part == "values" else False
 
     def pad(cells: list[Any], axis: int = 0) -> Any:
         if isinstance(cells[0], dict):  # audio
@@ -162,7 +164,7 @@ def _padder(reader: Any) -> Callable[[list[Any]], Any]:
         batch = longest.new_full((len(cells), *longest.shape), value)
         for row, cell in zip(batch, cells, strict=True):
             spare = longest.shape[axis] - cell.shape[axis]
-            row.narrow(axis, spare if padding.side == "left" else 0, cell.shape[axis]).copy_(cell)
+            row.narrow(axis, spare if left else 0, cell.shape[axis]).copy_(cell)
         return batch
 
     return torch.stack if reader.part == "length" else pad

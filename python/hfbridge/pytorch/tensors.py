@@ -1,16 +1,13 @@
 """The torch format: arrays as tensors."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..arrow.base import Reader
-from ..arrow.lists import Lists
-from ..arrow.nullable import without_nulls
-from ..arrow.temporal import Temporal
+from ..arrow.convert import ArrayConverter, Convert
 from ..errors import CellError
-from ..media.images.plain import Images
-from ..pipeline.convert import ArrayConverter, Convert
+from ..support.arrays import Array
 from .internals import torch
 
 _AS_DATASETS = object()
@@ -22,11 +19,11 @@ _NULL = (
 
 
 class TensorConverter(ArrayConverter):
-    def __init__(self, dtype: Any = _AS_DATASETS, device: Any = None) -> None:
+    def __init__(self, dtype: Any = _AS_DATASETS, device: object = None) -> None:
         self.widen = dtype is _AS_DATASETS
         self.dtype, self.device = None if self.widen else dtype, device
 
-    def array(self, values: Any) -> Any:
+    def array(self, values: Array) -> object:
         if (kind := values.dtype.kind) in "mM":
             return values
         values = without_mask(values)
@@ -38,48 +35,40 @@ class TensorConverter(ArrayConverter):
             values = values.astype(_WIDENED[kind], copy=False)
         return self._tensor(np.asarray(values))
 
-    def batches_of(self, dtype: Any) -> Convert:
-        kept = not self.widen or dtype == _WIDENED.get(dtype.kind, dtype)
+    def batches_of(self, dtype: np.dtype[np.generic], widens: bool = True) -> Convert:
+        kept = not (widens and self.widen) or dtype == _WIDENED.get(dtype.kind, dtype)
         as_it_is = kept and self.dtype is None and self.device is None
-        return torch.from_numpy if as_it_is else self.array
+        return torch.from_numpy if as_it_is else super().batches_of(dtype, widens)
 
-    def planes(self, pixels: Any) -> Any:
+    def planes(self, pixels: Array) -> object:
         return self._tensor(without_mask(pixels))
 
-    def images(self, pixels: Any, grey: bool) -> Any:
+    def images(self, pixels: Array, grey: bool) -> object:
         pixels = without_mask(pixels)
         if grey:
             return self._tensor(pixels.reshape(*pixels.shape[:-2], 1, *pixels.shape[-2:]))
         return self._tensor(np.ascontiguousarray(np.moveaxis(pixels, -1, -3)))
 
-    def counts(self, values: Any) -> Any:
+    def counts(self, values: Array) -> object:
         tensor = torch.from_numpy(np.asarray(without_mask(values)))
         return tensor if self.device is None else tensor.to(self.device)
 
-    def null(self, reader: Reader, convert: Convert) -> Any:
-        if not _gives_tensor(reader):
+    def null(self, read_none: Callable[[], object] | None, convert: Convert) -> object:
+        if read_none is None:
             return None
-        empty = reader.take(np.empty(0, np.int64))
+        empty = read_none()
         if not isinstance(empty, np.ndarray) or empty.dtype.kind != "f":
             raise CellError(_NULL)
         return convert(np.full(empty.shape[1:], np.nan, empty.dtype))
 
-    def _tensor(self, values: Any) -> Any:
+    def _tensor(self, values: Array) -> object:
         tensor = torch.from_numpy(values)
         if self.dtype is None and self.device is None:
             return tensor
         return tensor.to(device=self.device, dtype=self.dtype)
 
 
-def _gives_tensor(reader: Reader) -> bool:
-    """Whether a cell is a tensor or a list of them, and not text, a date or a dict."""
-    reader = without_nulls(reader)
-    if isinstance(reader, Lists):
-        return _gives_tensor(reader.items)
-    return isinstance(reader, Images) or (reader.dense and not isinstance(reader, Temporal))
-
-
-def without_mask(values: Any) -> Any:
+def without_mask(values: Any) -> Array:
     if not isinstance(values, np.ma.MaskedArray):
         return values
     if values.dtype.kind == "f":

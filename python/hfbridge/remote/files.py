@@ -1,7 +1,7 @@
 """Opening what a `struct<bytes, path>` cell holds."""
 
 import io
-from typing import Any
+from typing import IO, TypeGuard
 
 import datasets
 
@@ -9,7 +9,7 @@ from ..upstream.internals import is_local_path, xopen
 from . import hub
 
 
-def open_file(source: bytes | str | None) -> Any:
+def open_file(source: bytes | str | None) -> IO[bytes]:
     if source is None:
         raise ValueError("it has neither bytes nor a path")
     if isinstance(source, bytes):
@@ -28,7 +28,7 @@ def read_file(source: bytes | str | None) -> bytes:
         return file.read()
 
 
-def is_remote(source: bytes | str | None) -> bool:
+def is_remote(source: bytes | str | None) -> TypeGuard[str]:
     return (
         isinstance(source, str)
         and "://" in source

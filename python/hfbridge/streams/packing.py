@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from ..arrow.fixed import Fixed
 from ..arrow.nullable import without_nulls
-from ..arrow.padded import Padding
+from ..arrow.padded import fill_value
 from ..errors import CellError, require_name
 from ..pipeline.source import Source
 from ..support.arrays import Array, Ints
@@ -60,7 +60,7 @@ class Packing:
                 raise ValueError(
                     f"column {name!r} cannot be packed: it is {before[name]}, not lists of numbers"
                 )
-            Padding(value).fill_value(name, np.dtype(item.dtype))
+            fill_value(value, name, np.dtype(item.dtype))
         items[POSITIONS] = datasets.Value(self._counting.dtype.name)
         return datasets.Features(
             {n: datasets.List(f, length=self.length) for n, f in items.items()}
@@ -118,7 +118,7 @@ class Packing:
         documents, starts, sizes = (each.tolist() for each in segments)
         columns = {}
         for name, views in tokens.items():
-            value = Padding(self.values[name]).fill_value(name, views[0].dtype)
+            value = fill_value(self.values[name], name, views[0].dtype)
             if self.strategy == "concat":  # the segments are the documents, end to end
                 parts = [*views, np.full(-lengths.sum() % size, value)]
             else:

@@ -14,7 +14,7 @@ from ..support.checks import is_count
 from ..upstream.corrections import corrected
 from ..upstream.internals import python_rows, splits_by_shard, worker_part
 from ..upstream.stages import draws_sources, root, stages_under, with_own_draws
-from .tables import StreamTables, check_reached, fits
+from .tables import StreamTables, check_reached, fits, progress_at
 
 
 class Pass:
@@ -76,8 +76,9 @@ class Pass:
         if self._turns is not None:
             raise ValueError("workers that share a resumed pass have no state; use a Loader")
         rows = int(self.delivered[0])
-        has_moved = self._tables is not None and self._has_tables and rows > self.start
-        progress = self._tables.progress(rows - 1) if self._tables and has_moved else self._saved
+        progress, tables = self._saved, self._tables
+        if tables is not None and self._has_tables and rows > self.start:
+            progress = progress_at(tables.hf, tables.trail, rows - 1, tables.shards is not None)
         state = {"epoch": self.epoch, "rows": rows, **copy.deepcopy(progress), **self._draws}
         return state if self._share is None else state | {"worker": list(self._share)}
 

@@ -10,6 +10,7 @@ import datasets
 import pyarrow as pa
 from xxhash import xxh3_64_hexdigest
 
+from ..pickling import Fields, Pickled
 from ..remote import hub
 from ..upstream import internals, stages
 from .blocks import BLOCK_ROWS
@@ -54,7 +55,7 @@ class _Point(NamedTuple):
     mark: list[int]
 
 
-class Trail:
+class Trail(Pickled, kind="trail"):
     """Where the latest rows of a pass came from. A state holds that as a *cursor*, in text."""
 
     def __init__(self, *context: Any) -> None:
@@ -78,10 +79,11 @@ class Trail:
             self.reached = row = row + len(piece.rows)
             yield from (piece.rows[first : first + BLOCK_ROWS] for first in firsts)
 
-    def __copy__(self) -> "Trail":
-        result = Trail(*self._context)
-        result._points = self._points.copy()
-        return result
+    def _fields(self) -> Fields:
+        return {"context": self._context, "points": list(map(tuple, self._points))}
+
+    def _restore(self, fields: Fields) -> None:
+        self._context, self._points = fields["context"], list(map(_Point._make, fields["points"]))
 
     def _index(self, row: int) -> int:
         return max(bisect_right(self._points, row, key=lambda point: point.row) - 1, 0)
@@ -123,15 +125,6 @@ class StreamTables:
         self.hf, self.shards, self._how, self._top = hf, shards, how, last_stage(hf, epoch)
         self.trail = Trail(epoch, [stages.kind(stage) for stage in stages.stages_under(self._top)])
 
-    def progress(self, row: int, trail: Trail | None = None) -> dict[str, Any]:
-        """For a state, at a row that has been read."""
-        trail = trail or self.trail
-        if self.shards is not None:
-            return {"mark": list(trail.mark(row))}
-        # The buffer of `shuffle` can only be filled again from the start.
-        useful = internals.node(self.hf) is None and not internals.has_shuffle_buffer(self.hf)
-        return {"mark": [0, 0]} | ({"cursor": trail.cursor(row)} if useful else {})
-
     def tables(
         self, start: int = 0, saved: Any = None, known: int = 0, reach: int = 0
     ) -> Iterator[pa.Table]:
@@ -148,6 +141,17 @@ class StreamTables:
 
         yield from pooled(builder, self._how, tables)
         check_reached(self.trail.reached, max(start, reach))
+
+
+def progress_at(
+    hf: datasets.IterableDataset, trail: Trail, row: int, by_shard: bool
+) -> dict[str, Any]:
+    """For a state, at a row that has been read."""
+    if by_shard:
+        return {"mark": list(trail.mark(row))}
+    # The buffer of `shuffle` can only be filled again from the start.
+    useful = internals.node(hf) is None and not internals.has_shuffle_buffer(hf)
+    return {"mark": [0, 0]} | ({"cursor": trail.cursor(row)} if useful else {})
 
 
 def fits(hf: datasets.IterableDataset, mark: Sequence[int], row: int) -> bool:

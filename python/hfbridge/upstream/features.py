@@ -22,16 +22,16 @@ def is_number(feature: Any) -> bool:
     return is_scalar and feature.dtype.startswith(NUMBERS)
 
 
-def _holds(kind: Any, feature: Any) -> bool:
+def holds(kind: Any, feature: Any) -> bool:
     if isinstance(feature := innermost(feature), dict):
-        return any(_holds(kind, inner) for inner in feature.values())
+        return any(holds(kind, inner) for inner in feature.values())
     return isinstance(feature, kind) and getattr(feature, "decode", True)
 
 
-holds_arrays = partial(_holds, ARRAYS)
-holds_audio = partial(_holds, datasets.Audio)
-holds_images = partial(_holds, datasets.Image)
-holds_json = partial(_holds, datasets.Json)
+holds_arrays = partial(holds, ARRAYS)
+holds_audio = partial(holds, datasets.Audio)
+holds_images = partial(holds, datasets.Image)
+holds_json = partial(holds, datasets.Json)
 
 
 def undecoded(feature: Any) -> Any:

@@ -26,7 +26,7 @@ shared_memory() = isdir("/dev/shm") ? filter(startswith("jl_"), readdir("/dev/sh
     batches = collect(loader)
     # The workers have filled the store, so this process need not decode.
     images = HFD.reader(HFD.plan(ds), 1)
-    @test HFD.task_if_unstored(images, collect(0:19)) === nothing
+    @test HFD.start(images, collect(0:19)) === nothing
     @test batches == collect(serial) && sort(vcat((b.id for b in batches)...)) == 100:2:138
     team = Distributed.workers()
     @test first(loader) == first(serial) && collect(loader) == collect(serial)

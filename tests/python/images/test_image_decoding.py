@@ -191,7 +191,7 @@ def test_small_plain_pngs_are_decoded_without_parsing_each(monkeypatch):
     images = media.pixels(40, 6, 5)
     ds = Dataset(media.files([media.encode(image) for image in images]))
     ds[0]  # the scan parses a few
-    monkeypatch.delattr("hfbridge.media.images.decode.decode")
+    monkeypatch.delattr("hfbridge.media.images.codec.ImageCodec.decode")
     np.testing.assert_array_equal(ds[::-1]["x"], images[::-1])
 
 

@@ -9,7 +9,8 @@ from PIL import ExifTags, Image, ImageOps
 
 from hfbridge import Dataset, Loader, RowError
 from hfbridge import vision as v
-from hfbridge.media.images.transforms import Draws, ImageTransforms
+from hfbridge.media.images.augment import Augment
+from hfbridge.order.draws import Draws
 
 SIZES = [(37, 53), (64, 41), (20, 20), (90, 131), (9, 70), (1, 3)]
 FORMS = [("JPEG", {}), ("JPEG", {"subsampling": 0}), ("PNG", {}), ("JPEG", {"progressive": True})]
@@ -137,7 +138,7 @@ def test_random_resized_crop_is_a_crop_and_then_a_resize(kernels, store):
     )
     images, rows = [opened(data).convert("RGB") for data in files], np.arange(len(files))
     reader = ds._view().output("x").reader
-    task = reader.task(rows, Draws(1, rows), False)
+    task = reader.start(rows, Draws(1, rows))
     for image, found, ops in zip(images, reader.finish(task), task.ops, strict=True):
         top, left, height, width = ops[0, 1:5]
         expected = image.crop((left, top, left + width, top + height)).resize((19, 24), 2)
@@ -147,7 +148,7 @@ def test_random_resized_crop_is_a_crop_and_then_a_resize(kernels, store):
 def test_the_draws_have_the_stated_distributions():
     recipe = (v.RandomResizedCrop(8, (0.1, 0.5), (0.5, 2)), v.RandomHorizontalFlip(0.25))
     sizes = np.tile([[1000, 1000]], (20_000, 1))
-    ops = ImageTransforms("x", recipe).program(sizes, Draws(0, np.arange(20_000))).ops
+    ops = Augment(recipe).program(sizes, Draws(0, np.arange(20_000))).ops
     top, left, height, width = ops[:, 0, 1:5].T
     uniform = [
         (height * width / 1e6 - 0.1) / 0.4,
@@ -162,7 +163,7 @@ def test_the_draws_have_the_stated_distributions():
 
 
 def test_a_crop_that_never_fits_takes_the_middle():
-    transforms = ImageTransforms("x", (v.RandomResizedCrop(8, scale=(0.9, 1)),))
+    transforms = Augment((v.RandomResizedCrop(8, scale=(0.9, 1)),))
     ops = transforms.program(np.array([[30, 300], [300, 30]]), Draws(0, np.arange(2))).ops
     assert ops[:, 0, 1:5].tolist() == [[0, 130, 30, 40], [130, 0, 40, 30]]
 

@@ -66,11 +66,11 @@ def test_a_fork_during_another_threads_first_read(monkeypatch):
     busy, other = Dataset({"slow": [1]}), Dataset({"x": np.arange(3)})
     inside, leave, build = threading.Event(), threading.Event(), view.View._build
 
-    def slowly(self, column):
-        if column == "slow":
+    def slowly(self, entry):
+        if entry.name == "slow":
             inside.set()
             leave.wait()
-        return build(self, column)
+        return build(self, entry)
 
     monkeypatch.setattr(view.View, "_build", slowly)
     (thread := threading.Thread(target=lambda: busy[:])).start()

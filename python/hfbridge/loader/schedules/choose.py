@@ -1,26 +1,61 @@
-"""Choosing the schedule for a loader's arguments."""
+"""Choosing the schedule for a loader's arguments, and checking those against the dataset."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ...api.dataset import Dataset
+from ...api.stream import IterableDataset
+from ...streams.shares import shuffles
+from ...support.checks import check_int
+from ..options import Batching, Sampling, Sharing
+from . import state
 from .base import Schedule
 from .dataset import DatasetSchedule
 from .rows import RowSchedule
+from .sampling import cumulative_weights, length_reader
 from .shards import CountedSchedule, Shares, SteppedSchedule
 
 
-def schedule_for(dataset: Any, given: Mapping[str, Any]) -> Schedule:
-    split_by, steps = given["split_by"], given["steps_per_epoch"]
+def schedule_for(
+    dataset: Dataset | IterableDataset,
+    seed: int,
+    batching: Batching,
+    sampling: Sampling,
+    sharing: Sharing,
+) -> Schedule:
+    """For one rank. `Epochs.set_ranks` shares it out."""
+    split_by, steps = sharing.split_by, sharing.steps_per_epoch
     if split_by not in ("row", "shard"):
         raise ValueError(f"split_by={split_by!r} must be 'row' or 'shard'")
     if steps is not None and (split_by == "row" or isinstance(dataset, Dataset)):
         raise ValueError("steps_per_epoch is for a stream with split_by='shard'")
+    common: dict[str, Any] = {"dataset": dataset, "batching": batching, "seed": seed}
     if isinstance(dataset, Dataset):  # a rank reads only its own rows of one in any case
-        return DatasetSchedule(dataset, given)
-    if any(given[n] is not None for n in ("weights", "balance", "num_samples", "group_by_length")):
+        return DatasetSchedule(**common, **_sampled(dataset, sampling))
+    if any(given is not None for given in sampling):
         raise ValueError("weights, balance and group_by_length need a Dataset, not a stream")
     if split_by == "row":
-        return RowSchedule(dataset, given)
-    shares = Shares(dataset)
-    return (CountedSchedule if steps is None and shares.counted else SteppedSchedule)(shares, given)
+        return RowSchedule(**common)
+    common["shares"] = shares = Shares(dataset)
+    if shuffles(shares.top):  # the loader then does that in the stream's place
+        common["batching"] = replace(batching, shuffle=True)
+    if steps is not None:
+        return SteppedSchedule(**common, steps=check_int("steps_per_epoch", steps, 1))
+    return CountedSchedule(**common) if shares.counted else SteppedSchedule(**common, steps=None)
+
+
+def _sampled(dataset: Dataset, sampling: Sampling) -> dict[str, Any]:
+    weights, balance, num_samples, group_by_length = sampling
+    sums = None
+    if weights is not None or balance is not None:
+        sums = cumulative_weights(dataset, weights, balance)
+    elif num_samples is not None:
+        raise ValueError("num_samples needs weights or balance")
+    if group_by_length is not None:
+        length_reader(dataset, group_by_length)  # refuses a column that has no lengths
+    return {
+        "rows": len(dataset) if num_samples is None else check_int("num_samples", num_samples, 1),
+        "weights": sums,
+        "weights_hash": None if sums is None else state.hash_of(sums),
+        "group_by_length": group_by_length,
+    }

@@ -48,20 +48,14 @@ def cumulative_weights(dataset: Dataset, weights: Any, balance: str | None) -> A
 def length_reader(dataset: Dataset, column: str) -> Callable[[Ints], Array]:
     """The length of a list, the bytes of a string, or a number that is itself a length."""
     dataset._feature(column)
-    reader = dataset._view().source.reader(column, ragged=True)
-    if type(without_nulls(reader)) not in (Lists, Text, Fixed):
+    source = dataset._view().source
+    reader: Any = source.reader(column, ragged=True)
+    inner: Any = without_nulls(reader)
+    if type(inner) not in (Lists, Text, Fixed):
         raise ValueError(
             f"column {column!r} has no length to group by; name a column of lists, of strings, "
             "or of lengths"
         )
-
-    return partial(_lengths_of_rows, dataset, column)
-
-
-def _lengths_of_rows(dataset: Dataset, column: str, rows: Ints) -> Array:
-    source = dataset._view().source
-    reader: Any = source.reader(column, ragged=True)
-    inner: Any = without_nulls(reader)
 
     def lengths(positions: Ints) -> Array:
         if isinstance(inner, Fixed):
@@ -71,4 +65,4 @@ def _lengths_of_rows(dataset: Dataset, column: str, rows: Ints) -> Array:
             found = stops - starts
         return found if inner is reader else np.where(reader.valid.take(positions), found, 0)
 
-    return source.read(column, rows, lengths)
+    return partial(source.read, column, take=lengths)

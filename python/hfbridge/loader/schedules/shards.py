@@ -11,78 +11,88 @@ Otherwise each rank reads its own shards, round and round, for a given number of
 import itertools
 import warnings
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from ...api.stream import IterableDataset
 from ...arrow.tables import copy_rows
 from ...order import keys
 from ...order.keys import derive_key
+from ...pickling import Fields, Pickled
 from ...streams.blocks import BLOCK_ROWS, regroup
 from ...streams.counted import Counted, Ranges, counted, cut
 from ...streams.nodes import Chain, Shuffled
 from ...streams.pieces import Node
-from ...streams.shares import ShareBuilder, in_order, mixed, runs_in_order, shuffles
+from ...streams.pools import Parallelism
+from ...streams.shares import ShareBuilder, in_order, mixed, runs_in_order
 from ...streams.tables import FETCHED_AHEAD, Trail, check_reached, last_stage, pooled, use_tokens
-from ...support.arrays import round_up
+from ...support.arrays import Ints, round_up
 from ...support.cached import cached_property
-from ...support.checks import check_int, is_count
+from ...support.checks import is_count
 from . import state
-from .base import Steps
+from .base import Progress, Stretch
 from .rows import OfStream
 
 
-class Shares:
+class Shares(Pickled, kind="shares"):
     """A stream, ready to be read in parts. Counting its rows fetches the footer of every file."""
 
-    def __init__(self, stream: Any) -> None:
-        self.stream, self.top = stream, last_stage(stream.hf)
-        self.builder = ShareBuilder(self.top, FETCHED_AHEAD)
+    def __init__(self, stream: IterableDataset) -> None:
+        self.stream = stream
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Shares, (self.stream,)  # the builder knows its stages by identity
+    def _fields(self) -> Fields:
+        return {"stream": self.stream}  # the builder knows its stages by identity
+
+    @cached_property
+    def top(self) -> Any:
+        return last_stage(self.stream.hf)
+
+    @cached_property
+    def builder(self) -> ShareBuilder:
+        return ShareBuilder(self.top, FETCHED_AHEAD)
 
     @cached_property
     def counted(self) -> Counted | None:
         return counted(self.builder, self.top)
 
 
+@dataclass(eq=False, kw_only=True)
 class _OfShares(OfStream):
-    def __init__(self, shares: Shares, given: Mapping[str, Any]) -> None:
-        self._shares = shares
-        super().__init__(shares.stream, given)
-        self.shuffle = self.shuffle or shuffles(shares.top)
+    shares: Shares
 
-    def _own_settings(self) -> dict[str, Any]:
-        return {"split_by": "shard", **super()._own_settings()}
+    def settings(self) -> dict[str, object]:
+        return super().settings() | {"split_by": "shard"}
 
-    def _tables(self, builder: ShareBuilder) -> Iterator[pa.Table]:
-        """This rank's rows, from the place `_start` on."""
+    def _tables(self, place: Ints, builder: ShareBuilder) -> Iterator[pa.Table]:
+        """This rank's rows, from the place `start` on."""
         raise NotImplementedError
 
-    def _planned(self) -> Iterator[Steps]:
+    def stretches(self, place: Ints, how: Parallelism) -> Iterator[Stretch]:
         use_tokens(self.dataset.hf)
-        how = self._pass_parallelism()
-        return self._steps_from(pooled(self._shares.builder, how, self._tables), self._start)
+        tables = pooled(self.shares.builder, how, partial(self._tables, place))
+        return self._stretches_of(tables, self.start)
 
-    def _steps_from(self, tables: Iterator[pa.Table], first: int) -> Iterator[Steps]:
-        blocks = regroup(tables, round_up(BLOCK_ROWS, self.batch_size))
+    def _stretches_of(self, tables: Iterator[pa.Table], first: int) -> Iterator[Stretch]:
+        blocks = regroup(tables, round_up(BLOCK_ROWS, self.batching.batch_size))
         for view in self.dataset._views(blocks, first // self.world_size, batched=True):
-            stop = first + self._usable(view.length * self.world_size)
+            stop = first + self.usable(view.length * self.world_size)
             if stop > first:
                 rows = np.arange((stop - first) // self.world_size)
-                yield self._steps_of(view, rows, first, min(stop, self.count or stop))
+                yield self._stretch(view, rows, first, min(stop, self.count or stop))
             first = stop
 
 
-class CountedSchedule(_OfShares):
-    _PROGRESS = ("ranks",)
+class CountedSchedule(_OfShares, kind="counted schedule"):
+    progress_keys = ("ranks",)
 
     @property
     def _rows(self) -> Counted:
-        assert self._shares.counted is not None
-        return self._shares.counted
+        assert self.shares.counted is not None
+        return self.shares.counted
 
     @property
     def count(self) -> int:
@@ -90,22 +100,23 @@ class CountedSchedule(_OfShares):
 
     def _history(self) -> list[list[int]]:
         """Each number of ranks that this epoch has run on, with the place where it began to."""
-        history = [list(each) for each in self._saved.get("ranks", ()) if each[1] < self._start]
+        history = [list(each) for each in self.saved.get("ranks", ()) if each[1] < self.start]
         same = history and history[-1][0] == self.world_size
-        return history if same else [*history, [self.world_size, self._start]]
+        return history if same else [*history, [self.world_size, self.start]]
 
     def _edges(self, rows: int, ranks: int) -> list[int]:
         """Where each rank's share of so many rows begins, and where the last one ends."""
-        steps, last = divmod(rows, self.batch_size * ranks)
-        last *= not self.drop_last
+        steps, last = divmod(rows, self.batching.batch_size * ranks)
+        last *= not self.batching.drop_last
         size = -(-last // ranks)
         return [
-            rank * steps * self.batch_size + min(rank * size, last) for rank in range(ranks + 1)
+            rank * steps * self.batching.batch_size + min(rank * size, last)
+            for rank in range(ranks + 1)
         ]
 
-    def _tables(self, builder: ShareBuilder) -> Iterator[pa.Table]:
+    def _tables(self, place: Ints, builder: ShareBuilder) -> Iterator[pa.Table]:
         history, total = self._history(), self.count
-        if self._start >= total:
+        if self.start >= total:
             return
         left: Ranges = [(0, total)]
         for (ranks, began), (_, ended) in itertools.pairwise(history):
@@ -113,7 +124,7 @@ class CountedSchedule(_OfShares):
             kept = [(a + taken, b) for a, b in itertools.pairwise(edges)] + [(edges[-1], total)]
             left = [each for first, stop in kept for each in cut(left, first, stop)]
         ranks, began = history[-1]
-        edges, taken = self._edges(total - began, ranks), (self._start - began) // ranks
+        edges, taken = self._edges(total - began, ranks), (self.start - began) // ranks
         first, stop = edges[self.rank] + taken, edges[self.rank + 1]
         wanted = edges[1] - taken  # the first rank's share has no repeats
         if wanted <= 0:
@@ -128,10 +139,10 @@ class CountedSchedule(_OfShares):
 
     def _read(self, builder: ShareBuilder, places: Ranges, ranks: int) -> Iterator[pa.Table]:
         """These places of the sequence, which was dealt out to so many `ranks`."""
-        top = self._shares.top
+        top = self.shares.top
         rows = counted(builder, top)  # its nodes use the pool of this pass
         assert rows is not None
-        runs = runs_in_order(rows, self._key(keys.SHARDS) if self.shuffle else None)
+        runs = runs_in_order(rows, self.key(keys.SHARDS) if self.batching.shuffle else None)
 
         def node(ranges: Ranges) -> Node:
             return builder.tables(
@@ -145,23 +156,23 @@ class CountedSchedule(_OfShares):
             if (begin := max(first, low) - low) >= (end := min(stop, high) - low):
                 continue
             ranges = cut(runs, low, high)
-            if self.shuffle:
-                key = derive_key(self._key(keys.WINDOW), share)
-                yield from mixed(node, ranges, self.buffer_size, key, begin, end)
+            if self.batching.shuffle:
+                key = derive_key(self.key(keys.WINDOW), share)
+                yield from mixed(node, ranges, self.batching.buffer_size, key, begin, end)
             else:
                 yield from in_order(node, ranges, begin, end)
 
-    def _progress(self, place: int) -> dict[str, Any]:
+    def progress(self, place: int) -> Progress:
         return {"ranks": self._history()}
 
-    def _checked(self, saved: Mapping[str, Any]) -> dict[str, Any]:
+    def checked(self, saved: Mapping[str, Any]) -> Progress:
         history, position = saved.get("ranks"), saved["position"]
         try:
             ranks, places = zip(*history, strict=True)  # type: ignore[misc]
             spans = zip(ranks, places, [*places[1:], position], strict=True)
             sound = all(map(is_count, ranks + places)) and places[0] == 0
             sound = sound and all(
-                a <= b and (b == self.count or (b - a) % (n * self.batch_size) == 0)
+                a <= b and (b == self.count or (b - a) % (n * self.batching.batch_size) == 0)
                 for n, a, b in spans
             )
         except (TypeError, ValueError, ZeroDivisionError):
@@ -172,22 +183,18 @@ class CountedSchedule(_OfShares):
             )
         return {"ranks": list(zip(ranks, places, strict=True))}
 
-    def _own_settings(self) -> dict[str, Any]:
-        runs = state.short_hash(self._rows.edges.astype("<i8").tobytes())
-        return {**super()._own_settings(), "runs": runs}
+    def settings(self) -> dict[str, object]:
+        return super().settings() | {"runs": state.hash_of(self._rows.edges)}
 
 
-class SteppedSchedule(_OfShares):
-    _PROGRESS = ("world_size", "cursor")
+@dataclass(eq=False, kw_only=True)
+class SteppedSchedule(_OfShares, kind="stepped schedule"):
+    steps: int | None
+    progress_keys = ("world_size", "cursor")
 
-    def __init__(self, shares: Shares, given: Mapping[str, Any]) -> None:
-        steps = given["steps_per_epoch"]
-        self._steps = None if steps is None else check_int("steps_per_epoch", steps, 1)
-        super().__init__(shares, given)
-
-    def set_ranks(self, rank: int | None, world_size: int | None) -> None:
-        super().set_ranks(rank, world_size)
-        if self.world_size > 1 and self._steps is None:
+    def check_ranks(self) -> None:
+        super().check_ranks()
+        if self.world_size > 1 and self.steps is None:
             raise ValueError(
                 "the rows of this stream cannot be counted without reading them, so its shares "
                 "may end at different steps; give the Loader steps_per_epoch"
@@ -195,23 +202,21 @@ class SteppedSchedule(_OfShares):
 
     @property
     def count(self) -> int | None:
-        return self._steps and self._steps * self._step
+        return self.steps and self.steps * self.step_rows
 
     def _round(self, builder: ShareBuilder, number: int) -> Node:
-        key = self._key(keys.SHARDS) if self.shuffle else None
+        key = self.key(keys.SHARDS) if self.batching.shuffle else None
         # Every round has the same shards, or a rank would meet rows that another has had.
         own = builder.of_rank(self.rank, self.world_size, key, derive_key(self.epoch, number))
-        node = own.tables(self._shares.top, self.dataset.hf.features)
+        node = own.tables(self.shares.top, self.dataset.hf.features)
         if key is None:
             return node
-        return Shuffled(node, self.buffer_size, derive_key(key, number, self.rank))
+        return Shuffled(node, self.batching.buffer_size, derive_key(key, number, self.rank))
 
-    def _tables(self, builder: ShareBuilder) -> Iterator[pa.Table]:
-        start, place, saved = self._start // self.world_size, self.place, self._saved.get("cursor")
-        self._trail = trail = Trail(
-            self.seed, self.epoch, self.rank, self.world_size, builder.shape
-        )
-        left = np.inf if self._steps is None else self._steps * self.batch_size - start
+    def _tables(self, place: Ints, builder: ShareBuilder) -> Iterator[pa.Table]:
+        start, saved = self.start // self.world_size, self.saved.get("cursor")
+        self.trail = trail = Trail(self.seed, self.epoch, self.rank, self.world_size, builder.shape)
+        left = np.inf if self.steps is None else self.steps * self.batching.batch_size - start
         if not left:
             return
         if start and trail.parse(saved, start - 1) is None:
@@ -220,23 +225,23 @@ class SteppedSchedule(_OfShares):
                 "its place; save a state on each rank to avoid that",
                 stacklevel=2,
             )
-        rounds = Chain(lambda number: self._round(builder, number), None if self._steps else 1)
+        rounds = Chain(lambda number: self._round(builder, number), None if self.steps else 1)
         for table in trail.follow(rounds, start, max(start - 1, 0), saved):
-            trail.forget_before(int(place[0]) // self.world_size - self.batch_size - 1)
+            trail.forget_before(int(place[0]) // self.world_size - self.batching.batch_size - 1)
             yield table[: min(len(table), left)]
             if (left := left - len(table)) <= 0:
                 return
-        if self._steps is not None:
+        if self.steps is not None:
             raise ValueError(f"the share of rank {self.rank} has no rows; use split_by='row'")
         check_reached(trail.reached, start)
 
-    def _progress(self, place: int) -> dict[str, Any]:
-        if place <= self._start or self._trail is None:
-            return {"world_size": self.world_size} | self._saved
-        cursor = self._trail.cursor(place // self.world_size - 1)
+    def progress(self, place: int) -> Progress:
+        if place <= self.start or self.trail is None:
+            return {"world_size": self.world_size} | self.saved
+        cursor = self.trail.cursor(place // self.world_size - 1)
         return {"world_size": self.world_size, "cursor": cursor}
 
-    def _checked(self, saved: Mapping[str, Any]) -> dict[str, Any]:
+    def checked(self, saved: Mapping[str, Any]) -> Progress:
         if saved["position"] and saved.get("world_size") != self.world_size:
             raise ValueError(
                 f"the state was saved in mid-epoch on {saved.get('world_size')!r} ranks, and there "
@@ -244,5 +249,5 @@ class SteppedSchedule(_OfShares):
             )
         return {"cursor": saved["cursor"]} if "cursor" in saved else {}
 
-    def _own_settings(self) -> dict[str, Any]:
-        return {**super()._own_settings(), "steps_per_epoch": self._steps or 0}
+    def settings(self) -> dict[str, object]:
+        return super().settings() | {"steps_per_epoch": self.steps or 0}

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from ...api.dataset import Dataset
 from ...api.stream import IterableDataset
 from ...streams.blocks import regroup
 from ...streams.tables import StreamTables
+from ...support.arrays import Array
 from ...support.checks import is_count
 from ...upstream.internals import runs_user_code
 
@@ -20,7 +20,7 @@ VERSION = 1
 _SAMPLED_ROWS = 32
 
 
-def identify(dataset: Dataset | IterableDataset) -> dict[str, Any]:
+def identify(dataset: Dataset | IterableDataset) -> dict[str, object]:
     """Tell datasets apart by content: fingerprints differ between formats, loads and versions."""
     if isinstance(dataset, Dataset):
         source = dataset._view().source
@@ -44,11 +44,11 @@ def _columns(names: Sequence[str], tables: Sequence[pa.Table]) -> dict[str, str]
     return {n: _digest([_plain(cell) for t in tables for cell in t.column(n)]) for n in names}
 
 
-def _digest(value: Any) -> str:
+def _digest(value: object) -> str:
     return short_hash(json.dumps(value, sort_keys=True, default=str).encode())
 
 
-def _plain(cell: pa.Scalar) -> Any:
+def _plain(cell: pa.Scalar) -> object:
     """A cell as JSON values that depend neither on its integer width nor on a library's repr."""
     if not cell.is_valid:
         return None
@@ -72,11 +72,17 @@ def _plain(cell: pa.Scalar) -> Any:
     return short_hash(value) if isinstance(value, bytes) else value
 
 
+def hash_of(numbers: Array) -> str:
+    return short_hash(numbers.astype(f"<{numbers.dtype.kind}8").tobytes())
+
+
 def short_hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def check(saved: Any, own: Mapping[str, Any], counts: set[str], unchecked: Sequence[str]) -> None:
+def check(
+    saved: object, own: Mapping[str, object], counts: set[str], unchecked: Sequence[str]
+) -> None:
     """Refuse a state unless it equals `own`, apart from the entries that are named."""
     if not isinstance(saved, Mapping) or "version" not in saved:
         raise ValueError("this is not a Loader state: it should come from state_dict()")

@@ -1,4 +1,4 @@
-"""Audio files to samples and back, through soundfile: no torch or FFmpeg is needed."""
+"""Audio cells while `datasets` works for us, as in `map`: from samples to a file, and back."""
 
 import importlib
 import io
@@ -9,38 +9,17 @@ from typing import Any
 
 import datasets
 import numpy as np
+from numpy.typing import ArrayLike
 from xxhash import xxh3_128_digest
 
 from ...remote.files import read_file
-from ...support.arrays import Array
 from ...support.checks import require
 from ...support.terminal import one_line
 from ...upstream.corrections import corrected
+from .codec import AudioCodec, as_clip
 
 
-def decode(data: bytes, rate: int | None, channels: int | None) -> dict[str, Any]:
-    """The array is float32, `(frames,)` or `(channels, frames)`."""
-    soundfile = require("soundfile", "audio")
-    frames, stored = soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True)
-    frames = _remix(frames, channels)
-    if rate and rate != stored:
-        frames = require("soxr", "audio").resample(frames, stored, rate)
-    samples = frames[:, 0] if frames.shape[1] == 1 else frames.T
-    return {"array": np.ascontiguousarray(samples), "sampling_rate": rate or stored}
-
-
-def _remix(frames: Array, channels: int | None) -> Array:
-    stored = frames.shape[1]
-    if channels is None or channels == stored:
-        return frames
-    if channels == 1:
-        return frames.mean(axis=1, keepdims=True)
-    if stored == 1:
-        return frames.repeat(channels, axis=1)
-    raise ValueError(f"its {stored} channels cannot be mixed into {channels}")
-
-
-def _wav(samples: Any, rate: Any) -> bytes:
+def _wav(samples: ArrayLike, rate: float | None) -> bytes:
     """Of floats, so that no sample is rounded or clipped."""
     if isinstance(samples, np.ndarray) and samples.dtype.hasobject:  # channels, as Arrow gives them
         samples = list(samples)
@@ -68,7 +47,7 @@ class Clip(dict[str, Any]):
         self.stored, self.feature = stored, feature
         self._digest = stored and self._digest_now()
 
-    def _digest_now(self) -> Any:
+    def _digest_now(self) -> tuple[object, ...]:
         array = np.ascontiguousarray(self.get("array"))
         return array.shape, self.get("sampling_rate"), xxh3_128_digest(array.tobytes())
 
@@ -76,7 +55,7 @@ class Clip(dict[str, Any]):
         return self.stored is not None and self._digest_now() == self._digest
 
 
-def encode(feature: Any, value: Any) -> dict[str, Any]:
+def encode(feature: datasets.Audio, value: object) -> dict[str, object]:
     """What an `Audio` column stores for a path, a file's bytes, or samples and their rate."""
     if isinstance(value, str | os.PathLike):
         return {"bytes": None, "path": value if isinstance(value, str) else os.path.abspath(value)}
@@ -97,13 +76,13 @@ def encode(feature: Any, value: Any) -> dict[str, Any]:
     return {"bytes": data, "path": path}
 
 
-def _decodes_alike(target: Any, origin: Any) -> bool:
+def _decodes_alike(target: datasets.Audio, origin: datasets.Audio | None) -> bool:
     """Whether `target` does to a file all that `origin` has done to it."""
     names = "sampling_rate", "num_channels"
     return all(getattr(origin, name, None) in (None, getattr(target, name)) for name in names)
 
 
-def with_stored_clips(feature: Any, value: Any) -> Any:
+def with_stored_clips(feature: datasets.Audio, value: object) -> object:
     """A cell or a column of this `Audio`, with the file in place of each clip that is unchanged."""
     if isinstance(value, list):
         return [with_stored_clips(feature, cell) for cell in value]
@@ -133,11 +112,10 @@ def _decode_example(
     path, data = value.get("path"), value.get("bytes")
     data = read_file(path if data is None else data)
     try:
-        return Clip(decode(data, feature.sampling_rate, feature.num_channels), value, feature)
-    except RuntimeError as error:
+        return Clip(as_clip(AudioCodec.of(feature).decode(data)), value, feature)
+    except ValueError as error:
         name = f" {one_line(path)}" if path else ""
-        reason = getattr(error, "error_string", error)
-        raise ValueError(f"the audio{name} cannot be decoded: {reason}") from error
+        raise ValueError(f"the audio{name} cannot be decoded: {error}") from error
 
 
 # Without torchcodec, `datasets` would refuse even to store a path.

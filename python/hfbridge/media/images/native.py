@@ -3,24 +3,16 @@
 import ctypes
 import os
 from functools import cache
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from ...support.arrays import Ints
+from ...support.arrays import Array, Ints
+from ..store import RECORD
 
-INTERFACE = 1
+INTERFACE = 2
 TO_DO, DONE, DECLINED, CUT_SHORT = range(4)
 
-# In front of each image in the store. `use` is one of those in decode.py.
-RECORD = np.dtype(
-    {
-        "names": ["stamp", "shape", "dtype", "use"],
-        "formats": ["i8", "3i4", "S1", "u1"],
-        "itemsize": 32,
-    }
-)
 JOB = np.dtype(
     [
         *((name, "i8") for name in ("status", "data", "size", "is_file")),
@@ -43,7 +35,7 @@ def setting() -> str:
     return value
 
 
-def library() -> Any:
+def library() -> ctypes.CDLL | None:
     """The kernels, or None. Their functions run without the GIL."""
     return None if setting() == "off" else _load()[0]
 
@@ -59,7 +51,7 @@ def summary() -> tuple[str, str]:
 
 
 @cache
-def _load() -> tuple[Any, str | None]:
+def _load() -> tuple[ctypes.CDLL | None, str | None]:
     try:
         from hfbridge_native import LIBRARY
 
@@ -83,12 +75,7 @@ def resizes_down_first() -> bool:
     return image.resize((11, 20)) != image.resize((11, 60)).resize((11, 20))
 
 
-def whole(structs: Any) -> Any:
-    """A view that numpy copies by the struct. Field by field takes many times as long."""
-    return structs.view((np.void, structs.itemsize))
-
-
-def address(array: Any) -> int:
+def address(array: Array) -> int:
     return array.__array_interface__["data"][0]
 
 

@@ -5,49 +5,40 @@ from typing import Any
 
 import numpy as np
 
-from ...arrow.base import Extents, Reader
+from ...arrow.base import Description
+from ...arrow.convert import ArrayConverter, Convert
 from ...arrow.scan import Part
 from ...support.arrays import Array, Ints
 from ...support.cached import cached_property
-from . import decode, native
-from .column import ImageColumn
-from .options import array_layout
+from ..column import MediaReader
+from . import native
+from .codec import PLAIN_USE, ImageCodec, spec_of
 from .sizes import common, each_kind
-from .task import Task
+from .task import ImageColumn, Task, addresses_in
 
 
-def addresses_in(batch: Array | list[Array]) -> Ints:
-    if isinstance(batch, list):
-        return np.array(list(map(native.address, batch)), np.int64)
-    return native.address(batch) + np.arange(len(batch)) * batch.strides[0]
-
-
-class Images(Reader):
+class Images(MediaReader[ImageCodec]):
     """Images of any size: a list of arrays, or with `stacks_alike` one array if they fit one."""
+
+    gives_numbers = True
 
     def __init__(
         self, column: ImageColumn, stacks_alike: bool = False, parts: Sequence[Part] = ()
     ) -> None:
-        self.column, self.stacks_alike, self._parts = column, stacks_alike, parts
+        super().__init__(column)
+        self.stacks_alike = self.needs_whole_batch = stacks_alike
+        self._parts = parts
 
     @cached_property
     def cell_kind(self) -> tuple[str, int] | None:
         """For Julia: the dtype and the number of axes, if all images share them."""
-        options = self.column.options
-        mode = options.mode or options.feature_mode
+        mode = self.column.codec.final_mode
         modes = [mode] if mode else (mode for _, mode in each_kind(self.column, self._parts))
-        return common(
-            (dtype, len(shape)) for shape, dtype in (array_layout(m, 1, 1) for m in modes)
-        )
-
-    def prepare(self, positions: Ints) -> None:
-        self.column.expect(positions)
-
-    def extents(self, starts: Ints, stops: Ints) -> Extents:
-        return self.column.extents(starts, stops)
+        specs = (spec_of(mode, (1, 1)) for mode in modes)
+        return common((str(dtype), len(shape or ())) for shape, dtype in specs)
 
     def take(self, positions: Ints) -> Any:
-        task = Task(self.column, positions, decode.PLAIN_USE)
+        task = Task(self.column, positions, PLAIN_USE)
         known = task.jobs["status"] == native.TO_DO
         task.aim(shapes := task.jobs["base"] * known[:, None], np.uint8, planar=False)
         images = [np.empty(shape[: 2 + (shape[2] > 1)], np.uint8) for shape in shapes.tolist()]
@@ -56,5 +47,12 @@ class Images(Reader):
         alike = self.stacks_alike and len({(image.shape, image.dtype) for image in images}) == 1
         return np.stack(images) if alike else images
 
-    def describe(self) -> dict[str, Any]:
+    def converter(self, format: ArrayConverter) -> Convert:
+        def convert(pixels: Array, axes: int = 0) -> object:
+            """`axes` are those before an image's own."""
+            return format.images(pixels, grey=pixels.ndim == 2 + axes)
+
+        return convert
+
+    def describe(self) -> Description:
         return {"kind": "uneven_images", "reader": self}

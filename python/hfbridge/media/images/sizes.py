@@ -3,7 +3,7 @@
 import contextlib
 import mmap
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -15,11 +15,10 @@ from ...support.arrays import Ints
 from ...system import scratch
 from .. import pool
 from ..store import open_shared
-from . import decode, headers, native
-from .column import ImageColumn
-from .options import array_layout
+from . import native, pillow, pngs
+from .task import ImageColumn
 
-Layout = tuple[tuple[int, ...], str]  # the shape and dtype of one image
+T = TypeVar("T")
 
 # One 64-bit number an image, so that processes share it without a lock. 0 is not yet read.
 MODES = (None, *Image.MODES)  # None for a header that cannot be read
@@ -27,11 +26,11 @@ _MODE_OF_CHANNELS = np.array([0, MODES.index("L"), 0, MODES.index("RGB"), MODES.
 _SIDE_BITS = 27
 
 
-def _packed(heights: Any, widths: Any, modes: Any) -> Any:
+def _as_fact(heights: Any, widths: Any, modes: Any) -> Any:
     return (((heights << _SIDE_BITS) + widths << 7) + modes << 1) + 1
 
 
-def unpacked(facts: Ints) -> tuple[Ints, Ints]:
+def sizes_and_modes(facts: Ints) -> tuple[Ints, Ints]:
     """The heights and widths as stored, and the indices in `MODES`."""
     sizes = np.stack([facts >> (_SIDE_BITS + 8), facts >> 8 & (1 << _SIDE_BITS) - 1], 1)
     return sizes, facts >> 1 & 127
@@ -72,7 +71,7 @@ def _read(column: ImageColumn, positions: Ints) -> Ints:
     embedded = files.embedded.take(positions)
     shapes = np.zeros((len(positions), 3), np.int64)
     shapes[embedded] = _quick_shapes(column, positions[embedded])
-    facts = _packed(shapes[:, 0], shapes[:, 1], _MODE_OF_CHANNELS[shapes[:, 2]])
+    facts = _as_fact(shapes[:, 0], shapes[:, 1], _MODE_OF_CHANNELS[shapes[:, 2]])
     rest = np.flatnonzero(shapes[:, 2] == 0)
     sources = files.sources(positions[rest])
 
@@ -80,9 +79,9 @@ def _read(column: ImageColumn, positions: Ints) -> Ints:
         for index, source in zip(rest[start:stop], sources[start:stop], strict=True):
             try:
                 with files.open(source) as file:
-                    height, width, mode = decode.size_and_mode(file)
+                    height, width, mode = pillow.size_and_mode(file)
                 if max(height, width) >> _SIDE_BITS == 0:
-                    facts[index] = _packed(height, width, MODES.index(mode))
+                    facts[index] = _as_fact(height, width, MODES.index(mode))
             except Exception as error:  # a bad image raises when its own row is read
                 if is_fault(error):
                     raise
@@ -98,22 +97,22 @@ def _quick_shapes(column: ImageColumn, positions: Ints) -> Ints:
     starts, stops = data.bounds(positions)
     if native.library():
         return native.shapes(starts + data.span.address, stops - starts)
-    return headers.plain_png_shapes(data.span, starts, stops)
+    return pngs.plain_shapes(data.span, starts, stops)
 
 
 def each_kind(column: ImageColumn, parts: Sequence[Part]) -> Iterator[tuple[tuple[int, int], str]]:
     """The sizes and modes that the dataset's images decode to. Stop as soon as you know enough."""
-    options = column.options
+    codec = column.codec
     total = sum(map(len, present_positions(parts, 1 << 16)))
     with progress.counting(total, "Reading image sizes") as advance:
         for positions in _growing(present_positions(parts, 4096)):
             sound = positions[~np.isin(positions, column.files.damaged)]
-            sizes, modes = unpacked(np.unique(facts_of(column, sound)))
-            usable = (modes > 0) & (sizes.prod(1) <= options.max_pixels)
+            sizes, modes = sizes_and_modes(np.unique(facts_of(column, sound)))
+            usable = (modes > 0) & (sizes.prod(1) <= codec.max_pixels)
             for size, mode in zip(
-                options.resized(sizes[usable]).tolist(), modes[usable], strict=True
+                codec.resized(sizes[usable]).tolist(), modes[usable], strict=True
             ):
-                yield tuple(size), options.mode or options.feature_mode or MODES[mode]
+                yield tuple(size), codec.final_mode or MODES[mode]
             advance(len(positions))
 
 
@@ -131,7 +130,7 @@ def _growing(pieces: Iterable[Ints]) -> Iterator[Ints]:
         yield np.concatenate(held)
 
 
-def common(values: Iterable[Any]) -> Any:
+def common(values: Iterable[T]) -> T | None:
     """The one value, or None if there are several or none."""
     seen = set()
     for value in values:
@@ -139,8 +138,3 @@ def common(values: Iterable[Any]) -> Any:
         if len(seen) > 1:
             return None
     return seen.pop() if seen else None
-
-
-def common_layout(column: ImageColumn, parts: Sequence[Part]) -> Layout | None:
-    kinds = each_kind(column, parts)
-    return column.options.layout or common(array_layout(mode, *size) for size, mode in kinds)

@@ -1,22 +1,23 @@
-"""Images of one layout: decoded on first use, and then gathered from the store."""
+"""Images of one shape and dtype: decoded on first use, and then gathered from the store."""
 
 import contextlib
 import ctypes
 import math
-from typing import Any
+from functools import partial
 
 import numpy as np
 
+from ...arrow.base import Description
+from ...arrow.convert import ArrayConverter, Convert
 from ...errors import CellError
 from ...support.arrays import Array, Ints
 from ...system import recycled
-from . import decode, native
-from .column import ImageColumn
-from .plain import Images, addresses_in
-from .pngs import decode_plain_pngs
-from .sizes import Layout
-from .task import Task
+from . import native, pngs
+from .codec import ANY_USE, CHANNELS, PLAIN_USE, TRANSFORM_USE
+from .plain import Images
+from .task import ImageColumn, Task, addresses_in
 
+Layout = tuple[tuple[int, ...], np.dtype[np.generic]]  # of one image
 _SMALL = 1 << 14  # bytes; a batch of such images is too quick to share among threads
 _WORTH_A_TASK = 1 << 20  # bytes; numpy puts the channels of a smaller batch first sooner
 _NEIGHBOURS = 512  # small images that a loop over rows decodes together
@@ -24,13 +25,13 @@ _AHEAD = 1 << 24  # bytes of small images that are decoded before they are asked
 
 
 class StackedImages(Images):
-    """Images of one layout, as one array. `planar` puts the channels of colour images first."""
+    """Images as one array. `planar` puts the channels of colour images first."""
 
     dense = True
 
     def __init__(self, column: ImageColumn, layout: Layout, planar: bool) -> None:
         super().__init__(column)
-        shape, self.dtype = layout[0], np.dtype(layout[1])
+        shape, self.dtype = layout
         self._base, self.planar = (*shape, 1)[:3], planar and len(shape) == 3
         self.shape = (shape[-1], *shape[:-1]) if self.planar else shape
         self._stored, self._lone_misses = shape, 0
@@ -60,14 +61,29 @@ class StackedImages(Images):
             if np.count_nonzero(units) == len(units) or (units := self._find(positions)).all():
                 return self._window[units].view(self.dtype).reshape(-1, *self._stored)
         batch = np.empty((len(positions), *self._stored), self.dtype)
-        if (
-            native.library()
-            or self._size > _SMALL
-            or not decode_plain_pngs(self.column, positions, batch)
-        ):
+        if native.library() or self._size > _SMALL or not self._from_plain_pngs(positions, batch):
             self.task(positions).run(addresses_in(batch))
         self._look_up(positions)
         return batch
+
+    def _from_plain_pngs(self, positions: Ints, batch: Array) -> bool:
+        """Fill the batch and the store without the kernels, unless some image needs more."""
+        column, data = self.column, self.column.files.data
+        codec, (height, width, channels) = column.codec, self._base
+        modes = {mode for mode in (codec.mode, codec.feature_mode) if mode}
+        is_kept = all(CHANNELS.get(mode) == channels for mode in modes)
+        if column.files.has_paths or not is_kept or height * width > codec.max_pixels:
+            return False
+        bounds = data.bounds(positions)
+        if self.dtype != np.uint8 or (pngs.plain_shapes(data.span, *bounds) != self._base).any():
+            return False
+        if (decoded := pngs.decode_plain(data.span.slices(*bounds), self._base)) is None:
+            return False
+        batch[...] = decoded.reshape(batch.shape)
+        _, firsts = np.unique(positions, return_index=True)
+        if len(new := firsts[np.isin(positions[firsts], column.unstored(positions[firsts]))]):
+            column.keep(positions[new], column.stamps(positions[new]), batch[new], ANY_USE)
+        return True
 
     def take_into(self, positions: Ints, address: int) -> None:
         """For Julia, which owns the memory."""
@@ -95,15 +111,14 @@ class StackedImages(Images):
         column = self.column
         if column.store is None:
             return positions[:0]
-        numbers = column.numbers(positions)
-        offsets, records = column.store.find(numbers, lambda some: column.stamps(positions[some]))
-        fits = (records["shape"] == self._base).all(1) & (records["use"] != decode.TRANSFORM_USE)
+        offsets, records = column.find(positions)
+        fits = (records["shape"] == self._base).all(1) & (records["tag"] != TRANSFORM_USE)
         fits &= records["dtype"] == self.dtype.char.encode()
         self._units[positions] = units = (offsets >> 3) * fits
         return units
 
     def task(self, positions: Ints, planar: bool = False) -> Task:
-        task = Task(self.column, positions, decode.PLAIN_USE)
+        task = Task(self.column, positions, PLAIN_USE)
         task.aim(self._base, self.dtype, planar)
         return task
 
@@ -126,7 +141,13 @@ class StackedImages(Images):
                     self.task(absent).run_kernels(None)
                 self._look_up(positions)
 
-    def describe(self) -> dict[str, Any]:
+    def converter(self, format: ArrayConverter) -> Convert:
+        return format.planes if self.planar else partial(format.images, grey=len(self.shape) == 2)
+
+    def batch_converter(self, format: ArrayConverter) -> Convert | None:
+        return format.batches_of(self.dtype, widens=False) if self.planar else None
+
+    def describe(self) -> Description:
         store = self.column.store
         return {
             "kind": "images",

@@ -6,23 +6,24 @@ kernels, from Python's pool or from a thread of Julia. Pillow does those that ar
 without the kernels is all.
 """
 
-import contextlib
 import ctypes
 import io
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from PIL import Image
 
-from ...errors import CellError
 from ...support.arrays import Array, Ints
 from .. import pool
-from ..store import Store
-from . import decode, native
-from .column import ImageColumn
-from .native import CUT_SHORT, DECLINED, DONE, TO_DO, address, whole
-from .program import on_pixels
+from ..column import MediaColumn
+from ..store import whole
+from . import native
+from .codec import ANY_USE, CHANNELS, CUT_SHORT, ImageCodec
+from .native import DECLINED, DONE, TO_DO, address
+from .program import instructions
 
+ImageColumn = MediaColumn[ImageCodec]
 _PIECE_BYTES = 1 << 19  # of pixels for a thread to take at a time: enough to hide a call's cost
 
 
@@ -36,9 +37,8 @@ class Task:
         self._files: dict[int, bytes] = {}
         jobs["status"] = DECLINED
         if (store := column.store) is not None:
-            self._numbers = column.numbers(positions)
-            offsets, records = store.find(self._numbers, lambda m: column.stamps(positions[m]))
-            self._offsets = offsets * ((records["use"] == decode.ANY_USE) | (records["use"] == use))
+            offsets, records = column.find(positions)
+            self._offsets = offsets * ((records["tag"] == ANY_USE) | (records["tag"] == use))
             whole(jobs["record"])[:], jobs["base"] = whole(records), records["shape"]
             jobs["data"], jobs["size"] = address(store.bytes) + offsets, len(store.bytes) - offsets
             jobs["status"][records["dtype"] == b"B"] = TO_DO
@@ -46,7 +46,7 @@ class Task:
             self._plan_files(missing)
 
     def _plan_files(self, missing: Ints) -> None:
-        column, options, positions = self.column, self.column.options, self.positions[missing]
+        column, codec, positions = self.column, self.column.codec, self.positions[missing]
         jobs, data = np.zeros(len(missing), native.JOB), column.files.data
         jobs["record"]["stamp"] = column.stamps(positions)  # before the files are read
         starts, stops = data.bounds(positions)
@@ -59,17 +59,18 @@ class Task:
             ]
             jobs["size"][named] = list(map(len, files))
         shapes = native.shapes(jobs["data"], jobs["size"])
-        modes = [mode for mode in (options.feature_mode, options.mode) if mode]
+        modes = [mode for mode in (codec.feature_mode, codec.mode) if mode]
         # The kernels convert once, and resize the whole of an image at its full resolution.
-        able = len(set(modes)) < 2 and set(modes) <= decode.CHANNELS.keys()
-        able = able and not (options.crop or options.draft)
-        taken = (shapes[:, 2] > 0) & (shapes[:, 0] * shapes[:, 1] <= options.max_pixels) & able
-        shapes[:, :2] = options.resized(shapes[:, :2])
-        shapes[:, 2] = decode.CHANNELS.get(modes[0], 0) if modes else shapes[:, 2]
+        able = len(set(modes)) < 2 and set(modes) <= CHANNELS.keys()
+        able = able and not (codec.crop or codec.draft)
+        taken = (shapes[:, 2] > 0) & (shapes[:, 0] * shapes[:, 1] <= codec.max_pixels) & able
+        shapes[:, :2] = codec.resized(shapes[:, :2])
+        shapes[:, 2] = CHANNELS.get(modes[0], 0) if modes else shapes[:, 2]
         jobs["base"] = jobs["record"]["shape"] = shapes = shapes * taken[:, None]
         jobs["status"], jobs["record"]["dtype"] = np.where(taken, TO_DO, DECLINED), b"B"
+        jobs["record"]["axes"] = 2 + (shapes[:, 2] > 1)
         if (store := column.store) is not None and taken.any():
-            numbers = self._numbers[missing]
+            numbers = column.numbers(positions)
             kept = np.flatnonzero(taken)
             kept = np.sort(kept[np.unique(numbers[kept], return_index=True)[1]])
             jobs["keep_at"][kept] = store.reserve(shapes[kept].prod(1))
@@ -83,7 +84,7 @@ class Task:
             for index, source in zip(
                 indices[start:stop].tolist(), sources[start:stop], strict=True
             ):
-                with self._blaming(index):
+                with self.column.blaming(int(self.positions[index])):
                     self._files[index] = self.column.files.read(source)
 
         pool.run(work, len(indices), 16)
@@ -93,29 +94,19 @@ class Task:
         found = self._files.get(index)
         return self.column.files.data.cell(self.positions[index]) if found is None else found
 
-    @contextlib.contextmanager
-    def _blaming(self, index: int) -> Iterator[None]:
-        try:
-            yield
-        except (CellError, MemoryError):
-            raise
-        except Exception as error:  # Pillow's plugins raise all kinds
-            raise self.column.files.failure(int(self.positions[index]), "image", error) from error
-
     def sizes(self) -> Ints:
         """The height and width of each image, before any program."""
-        sizes, options = self.jobs["base"][:, :2], self.column.options
+        sizes = self.jobs["base"][:, :2]
         for index in np.flatnonzero(sizes[:, 0] == 0).tolist():
-            with self._blaming(index):
-                height, width, _ = decode.size_and_mode(io.BytesIO(self._file(index)))
-                decode.check_size(height, width, options)
-                sizes[index] = options.resized(np.array([height, width]))
+            with self.column.blaming(int(self.positions[index])):
+                shape, _ = self.column.codec.probe(io.BytesIO(self._file(index)))
+                sizes[index] = (shape or ())[:2]
         return sizes.copy()
 
     def aim(
         self,
-        shapes: Any,
-        dtype: Any,
+        shapes: ArrayLike,
+        dtype: DTypeLike,
         planar: bool,
         ops: Array | None = None,
         scales: Array | None = None,
@@ -134,7 +125,7 @@ class Task:
             address(jobs),
             address(jobs if ops is None else ops),
             0 if ops is None else ops.shape[1],
-            self.column.options.filter,
+            self.column.codec.filter,
             planar,
             0 if scales is None else address(scales),
             -1 if store is None else store.file,
@@ -161,7 +152,7 @@ class Task:
 
         def work(start: int, stop: int) -> None:
             for index in rest[start:stop]:
-                with self._blaming(index):
+                with self.column.blaming(int(self.positions[index])):
                     pixels = self._decoded(index)
                     if out := int(outs[index]):
                         self._write(index, pixels, out)
@@ -170,7 +161,7 @@ class Task:
 
         # Threads fight over the GIL, and lose, where an image takes only microseconds.
         small = len(rest) and 0 < self.jobs["out"][rest].prod(1).max() < 64 * 64 * 3
-        pool.run(work, len(rest), len(rest) + 1 if small and not self.column.options.size else 1)
+        pool.run(work, len(rest), len(rest) + 1 if small and not self.column.codec.size else 1)
         return results
 
     def run_kernels(self, outs: Ints | None) -> None:
@@ -184,7 +175,7 @@ class Task:
     def _write(self, index: int, pixels: Array, out: int) -> None:
         shape = height, width, channels = tuple(self.jobs["out"][index].tolist())
         if self.ops is not None:
-            pixels = on_pixels(pixels, "L" if channels == 1 else "RGB", self.ops[index])
+            pixels = _transformed(pixels, "L" if channels == 1 else "RGB", self.ops[index])
         found, dtype = np.atleast_3d(pixels), self.dtype if self._scales is None else np.uint8
         if found.shape != shape or found.dtype != dtype:
             expected = f"{dtype}{shape[: 2 + (channels > 1)]}"
@@ -194,7 +185,7 @@ class Task:
         memory = (ctypes.c_char * (found.size * self.dtype.itemsize)).from_address(out)
         if self.planar:
             found = found.transpose(2, 0, 1)
-        target = np.ndarray(found.shape, self.dtype, memory)
+        target = np.ndarray(found.shape, self.dtype, memoryview(memory))
         target[...] = found
         if self._scales is not None:
             # Along whole rows: numpy is slow on an inner axis of three.
@@ -207,20 +198,25 @@ class Task:
     def _decoded(self, index: int) -> Array:
         job, store = self.jobs[index], self.column.store
         if store is not None and (offset := self._offsets[index]):
-            return store.pixels(offset, job["record"])
-        if job["status"] == CUT_SHORT:
-            raise ValueError(decode.CUT_SHORT)
-        pixels, use = decode.decode(self._file(index), self.column.options, self._use)
-        if store is not None:
-            numbers = self._numbers[index : index + 1]
-            keep(store, numbers, job["record"]["stamp"], use, pixels[None])
+            return store.array(offset, job["record"])
+        if job["status"] == native.CUT_SHORT:
+            raise ValueError(CUT_SHORT)
+        pixels, use = self.column.codec.decode(self._file(index), self._use)
+        self.column.keep(
+            self.positions[index : index + 1], job["record"]["stamp"], pixels[None], use
+        )
         return pixels
 
 
-def keep(store: Store, numbers: Ints, stamps: Any, use: int, images: Array) -> None:
-    """Put images of one layout into the store, as far as there is room."""
-    records = np.zeros(len(images), native.RECORD)
-    records["stamp"], records["use"], records["dtype"] = stamps, use, images.dtype.char
-    records["shape"] = np.atleast_3d(images[0]).shape
-    if (offsets := store.reserve(np.full(len(images), images[0].nbytes)))[0]:
-        store.put(offsets, numbers, records, images)
+def _transformed(pixels: Array, mode: str, ops: Array) -> Array:
+    image = Image.fromarray(pixels)
+    image = image if image.mode == mode else image.convert(mode)
+    for instruction in instructions(ops):
+        image = instruction.on_pixels(image)
+    return np.asarray(image)
+
+
+def addresses_in(batch: Array | list[Array]) -> Ints:
+    if isinstance(batch, list):
+        return np.array(list(map(address, batch)), np.int64)
+    return address(batch) + np.arange(len(batch)) * batch.strides[0]

@@ -1,61 +1,49 @@
 """Images under `with_image_transforms`."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ...arrow.bits import Bits
-from ...arrow.scan import Part
+from ...arrow.base import Description, Reader
+from ...arrow.bits import VALIDITY, Bits
+from ...arrow.convert import ArrayConverter, Convert
 from ...errors import CellError
-from ...support.arrays import Ints
+from ...order.draws import Draws
+from ...steps import Follower, Leader, Spec
+from ...support.arrays import Array, Ints
 from ...system import recycled
-from . import decode
-from .column import ImageColumn
-from .plain import Images, addresses_in
-from .sizes import common, each_kind
-from .task import Task
-from .transforms import Draws, ImageTransforms
+from ...upstream.internals import FeatureType
+from .augment import Augment
+from .codec import TRANSFORM_USE
+from .followers import Boxes, Masks
+from .plain import Images
+from .task import ImageColumn, Task, addresses_in
 
 
-def channels_of(column: ImageColumn, parts: Sequence[Part], transforms: ImageTransforms) -> int:
-    """1 if every image is grey, else 3. Headers are read only up to the first in colour."""
-    if (mode := column.options.mode or column.options.feature_mode) in decode.GREY_MODES:
-        return 3 if transforms.needs_colour else 1
-    if mode or transforms.needs_colour:
-        return 3
-    return 1 if all(mode in decode.GREY_MODES for _, mode in each_kind(column, parts)) else 3
-
-
-def size_of(column: ImageColumn, parts: Sequence[Part], transforms: ImageTransforms) -> Any:
-    """That of every result, or None if they differ."""
-    sizes = (transforms.size_after(size) for size, _ in each_kind(column, parts))
-    return transforms.size_after(column.options.size) or common(sizes)
-
-
-class TransformedImages(Images):
+class TransformedImages(Images, Leader[Task]):
     """Every image has a channel axis. `size` is that of all results, if they have one."""
+
+    refuses_nulls = True
 
     def __init__(
         self,
         column: ImageColumn,
-        valid: Bits,
-        transforms: ImageTransforms,
+        augment: Augment,
         size: tuple[int, int] | None,
         channels: int,
         planar: bool,
     ) -> None:
         super().__init__(column)
-        self.valid, self.transforms, self.size = valid, transforms, size
-        self.channels, self.planar, self.dense = channels, planar, size is not None
-        self._scales = transforms.scales(channels)
-        self.dtype = np.dtype(np.uint8 if self._scales is None else np.float32)
+        self.augment, self.size, self.channels = augment, size, channels
+        self.planar, self.dense = planar, size is not None
+        self._valid, self._scales = Bits(column.files.arrays, VALIDITY), augment.scales(channels)
+        self.dtype = np.dtype(augment.result(Spec()).dtype)
 
-    def task(self, positions: Ints, draws: Draws | None, planar: bool) -> Task:
-        if not (valid := self.valid.take(positions)).all():
+    def start(self, positions: Ints, draws: Draws | None, planar: bool = False) -> Task:
+        if not (valid := self._valid.take(positions)).all():
             raise CellError("it is null, so it cannot be transformed", None, positions[~valid][0])
-        task = Task(self.column, positions, decode.TRANSFORM_USE)
-        program = self.transforms.program(task.sizes(), draws)
+        task = Task(self.column, positions, TRANSFORM_USE)
+        program = self.augment.program(task.sizes(), draws)
         if self.size is not None:
             program.refuse(
                 (program.sizes != self.size).any(1), f"is unlike the others, {self.size}"
@@ -65,13 +53,13 @@ class TransformedImages(Images):
             reason = f"the image cannot be transformed: {program.refused[1]}"
             raise CellError(reason, files.paths.cell(position), position)
         shapes = np.column_stack([program.sizes, np.full(len(positions), self.channels)])
-        task.aim(shapes, self.dtype, planar, program.ops, self._scales)
+        task.aim(shapes, self.dtype, planar or self.planar, program.ops, self._scales)
         return task
 
     def _shape(self, height: int, width: int) -> tuple[int, ...]:
         return (self.channels, height, width) if self.planar else (height, width, self.channels)
 
-    def finish(self, task: Task) -> Any:
+    def finish(self, task: Task) -> Array | list[Array]:
         batch: Any
         if self.size is not None:
             batch = recycled.empty((len(task.jobs), *self._shape(*self.size)), self.dtype)
@@ -81,9 +69,17 @@ class TransformedImages(Images):
         task.run(addresses_in(batch))
         return batch
 
-    def take(self, positions: Ints) -> Any:
-        return self.finish(self.task(positions, None, self.planar))
+    def take(self, positions: Ints) -> Array | list[Array]:
+        return self.finish(self.start(positions, None))
 
-    def describe(self) -> dict[str, Any]:
+    def follower(self, name: str, feature: FeatureType, reader: Reader) -> Follower[Task]:
+        if name in self.augment.masks:
+            return Masks(name, feature, reader, self.dense)
+        return Boxes(reader, [(p[1:], form) for p, form in self.augment.boxes if p[0] == name])
+
+    def converter(self, format: ArrayConverter) -> Convert:
+        return format.planes
+
+    def describe(self) -> Description:
         shape = self.size and (self.channels, *self.size)
         return {"kind": "transformed", "reader": self, "shape": shape, "dtype": self.dtype.name}

@@ -1,53 +1,47 @@
-"""The operations of `hfbridge.vision`. Each adds to a `Program` for a whole batch.
-
-Their arguments, defaults and distributions are those of torchvision. Users' checkpoints depend on
-how each uses its random numbers, which tests/golden/images.json pins.
-"""
+"""The operations that move pixels."""
 
 import math
-import numbers
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from ...support.arrays import Array, Ints
-from ...support.checks import check_int
-from .program import PADDINGS, Program
+from ....steps import Spec
+from ....support.arrays import Array, Ints
+from ....support.checks import check_int
+from ..program import Program
+from .base import Operation, check_probability, sized
+from .instructions import PADDINGS, Flipping, crop, resize
+
+__all__ = [
+    "CenterCrop",
+    "RandomCrop",
+    "RandomHorizontalFlip",
+    "RandomResizedCrop",
+    "RandomVerticalFlip",
+    "Resize",
+]
 
 _FILTERS = ("nearest", "bilinear", "bicubic", "lanczos", "box", "hamming")
 _TRIES = 10  # for a crop that fits, as in torchvision
 
 
-class Operation:
-    draws = 0  # how many random numbers an image needs
-
-    def size_after(self, size: tuple[int, int] | None) -> tuple[int, int] | None:
-        """The size of every result, given that of every input. None is for sizes that differ."""
-        return size
-
-    def add_to(self, program: Program, random: Array) -> None:
-        """`random` has a row of `draws` numbers from 0 to 1 for each image."""
-
-    def _set(self, **values: Any) -> None:
-        vars(self).update(values)
-
-
-def _pair(name: str, size: Any) -> tuple[int, int]:
-    sides = list(size) if hasattr(size, "__len__") else [size]
+def _pair(name: str, size: int | Sequence[int]) -> tuple[int, int]:
+    sides = np.ravel(size).tolist()
     if len(sides) not in (1, 2):
         raise ValueError(f"{name}={size!r} must be one number or (height, width)")
     return check_int(name, sides[0], 1), check_int(name, sides[-1], 1)
 
 
-def _range(name: str, ends: Any) -> tuple[float, float]:
+def _range(name: str, ends: Sequence[float]) -> tuple[float, float]:
     if not hasattr(ends, "__len__") or len(ends) != 2 or not 0 <= ends[0] <= ends[1] < math.inf:
         raise ValueError(f"{name}={ends!r} must be (low, high), with 0 <= low <= high")
     return float(ends[0]), float(ends[1])
 
 
-def _filter(interpolation: Any, antialias: bool | None) -> str:
+def _filter(interpolation: object, antialias: bool | None) -> str:
     """From a name, or a constant of Pillow or of torchvision."""
     if antialias is False:
         raise ValueError("antialias=False is not supported: images are resized as Pillow does")
@@ -65,7 +59,7 @@ def _below(random: Array, counts: Ints) -> Ints:
 
 
 @dataclass(frozen=True)
-class Resize(Operation):
+class Resize(Operation, kind="Resize"):
     """To `(height, width)`, or with one number so that the short side has that length."""
 
     size: Any
@@ -93,13 +87,14 @@ class Resize(Operation):
         long = np.maximum(sizes.max(-1, keepdims=True), self.max_size or 0)
         return np.maximum(sizes * self.max_size // long, 1) if self.max_size else sizes
 
-    def size_after(self, size: tuple[int, int] | None) -> Any:
+    def result(self, spec: Spec) -> Spec:
+        size = (spec.shape or (None,))[:2]
         if isinstance(self.size, tuple):
-            return self.size
-        return size and tuple(self._resized(np.array(size)).tolist())
+            return sized(spec, *self.size)
+        return spec if None in size else sized(spec, *self._resized(np.array(size)).tolist())
 
     def add_to(self, program: Program, random: Array) -> None:
-        program.resize(self._resized(program.sizes), self.interpolation)
+        resize(program, self._resized(program.sizes), self.interpolation)
 
 
 @dataclass(frozen=True)
@@ -109,23 +104,26 @@ class _Crop(Operation):
     def __post_init__(self) -> None:
         self._set(size=_pair("size", self.size))
 
-    def size_after(self, size: tuple[int, int] | None) -> tuple[int, int]:
-        return self.size
+    def result(self, spec: Spec) -> Spec:
+        return sized(spec, *self.size)
 
 
 @dataclass(frozen=True)
-class CenterCrop(_Crop):
+class CenterCrop(_Crop, kind="CenterCrop"):
     """The middle of the image. One that is too small is padded with black."""
+
+    size: Any
 
     def add_to(self, program: Program, random: Array) -> None:
         spare = program.sizes - self.size
-        program.crop(np.where(spare < 0, -(-spare // 2), np.round(spare / 2)), self.size)
+        crop(program, np.where(spare < 0, -(-spare // 2), np.round(spare / 2)), self.size)
 
 
 @dataclass(frozen=True)
-class RandomCrop(_Crop):
+class RandomCrop(_Crop, kind="RandomCrop"):
     """Any part of this size, after `padding`: one number, (x, y), or (left, top, right, bottom)."""
 
+    size: Any
     padding: Any = None
     pad_if_needed: bool = False
     fill: Any = 0
@@ -144,6 +142,10 @@ class RandomCrop(_Crop):
         self._set(padding=tuple(check_int("padding", n, 0) for n in (padding * 4)[:4]))
         self._set(fill=tuple(check_int("fill", n, 0, 255) for n in (fill * 3)[:3]))
 
+    @property
+    def pads(self) -> bool:
+        return any(self.padding) or self.pad_if_needed
+
     def add_to(self, program: Program, random: Array) -> None:
         left, top, right, bottom = self.padding
         spare = program.sizes + np.array([top + bottom, left + right]) - self.size
@@ -153,13 +155,14 @@ class RandomCrop(_Crop):
                 lacking.any(1), f"is smaller than RandomCrop{self.size}; see pad_if_needed"
             )
         corners = _below(random, spare + 2 * lacking + 1) - lacking - (top, left)
-        program.crop(corners, self.size, self.padding_mode, self.fill)
+        crop(program, corners, self.size, self.padding_mode, int.from_bytes(self.fill, "little"))
 
 
 @dataclass(frozen=True)
-class RandomResizedCrop(_Crop):
+class RandomResizedCrop(_Crop, kind="RandomResizedCrop"):
     """A part with a random share of the area and a random aspect ratio, resized to this size."""
 
+    size: Any
     scale: Any = (0.08, 1.0)
     ratio: Any = (3 / 4, 4 / 3)
     interpolation: Any = "bilinear"
@@ -185,54 +188,37 @@ class RandomResizedCrop(_Crop):
             whole = sizes[failed]
             chosen[failed] = np.clip(np.round(whole[:, ::-1] * (1 / low, high)), 1, whole)
             corners[failed] = (whole - chosen[failed]) // 2
-        program.crop(corners, chosen)
-        program.resize(self.size, self.interpolation)
+        crop(program, corners, chosen)
+        resize(program, self.size, self.interpolation)
 
 
 @dataclass(frozen=True)
 class _Flip(Operation):
-    p: float = 0.5
+    p: float
     draws = 1
 
     def __post_init__(self) -> None:
-        if not isinstance(self.p, numbers.Real) or not 0 <= float(self.p) <= 1:
-            raise ValueError(f"p={self.p!r} must be a probability, from 0 to 1")
+        check_probability(self.p)
+
+    def result(self, spec: Spec) -> Spec:
+        return spec
 
 
 @dataclass(frozen=True)
-class RandomHorizontalFlip(_Flip):
+class RandomHorizontalFlip(_Flip, kind="RandomHorizontalFlip"):
     """Left to right, with probability `p`."""
 
+    p: float = 0.5
+
     def add_to(self, program: Program, random: Array) -> None:
-        program.flip((random < self.p) & (False, True))
+        program.add(Flipping, False, random[:, 0] < self.p)
 
 
 @dataclass(frozen=True)
-class RandomVerticalFlip(_Flip):
+class RandomVerticalFlip(_Flip, kind="RandomVerticalFlip"):
     """Upside down, with probability `p`."""
 
+    p: float = 0.5
+
     def add_to(self, program: Program, random: Array) -> None:
-        program.flip((random < self.p) & (True, False))
-
-
-@dataclass(frozen=True)
-class ToFloat(Operation):
-    """Pixels as float32, from 0 to 1."""
-
-
-@dataclass(frozen=True)
-class Normalize(ToFloat):
-    """`(pixel - mean) / std` for each channel, with pixels from 0 to 1. `inplace` has no effect."""
-
-    mean: Any
-    std: Any
-    inplace: bool = False
-
-    def __post_init__(self) -> None:
-        for name in ("mean", "std"):
-            values = np.asarray(getattr(self, name), np.float64).ravel()
-            if len(values) not in (1, 3) or not np.isfinite(values).all():
-                raise ValueError(f"{name}={getattr(self, name)!r} must be 1 or 3 finite numbers")
-            self._set(**{name: tuple(values.tolist())})
-        if 0 in self.std:
-            raise ValueError(f"std={self.std!r} must not hold 0")
+        program.add(Flipping, random[:, 0] < self.p, False)

@@ -1,0 +1,1 @@
+"""The operations of `hfbridge.vision`. docs/architecture.md says how to add one."""

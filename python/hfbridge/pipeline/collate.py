@@ -1,0 +1,84 @@
+"""The steps that make a batch of cells in another way than by stacking them."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrow.base import Reader
+from ..arrow.matrix import Matrix
+from ..arrow.nullable import Nullable, without_nulls
+from ..arrow.padded import Margins, fill_value
+from ..steps import Collate, Spec
+
+
+@dataclass(frozen=True)
+class Padding(Collate, kind="padding"):
+    value: object
+    side: str = "right"
+    max_length: int | None = None
+    multiple_of: int = 1
+    lengths: bool = False
+    mask: bool = False
+
+    def __post_init__(self) -> None:
+        if self.side not in ("left", "right"):
+            raise ValueError(f"side={self.side!r} must be 'left' or 'right'")
+        for name in ("max_length", "multiple_of"):
+            if (number := getattr(self, name)) is not None and operator.index(number) < 1:
+                raise ValueError(f"{name}={number} must be at least 1")
+        if self.max_length is not None and self.max_length % self.multiple_of:
+            raise ValueError(
+                f"max_length={self.max_length} is not a multiple of multiple_of={self.multiple_of}"
+            )
+
+    @property
+    def _extras(self) -> list[str]:
+        return ["length"] * bool(self.lengths) + ["mask"] * bool(self.mask)
+
+    def outputs(self, name: str) -> list[str]:
+        return [name, *(f"{name}_{part}" for part in self._extras)]
+
+    def result(self, spec: Spec) -> Spec:
+        return spec._replace(shape=spec.shape and (None, *spec.shape[1:]))
+
+    def summary(self, columns: tuple[str, ...]) -> str:
+        return f"padded with {self.value} on the {self.side}"
+
+    def readers(
+        self, name: str, columns: tuple[str, ...], read: Callable[..., Reader]
+    ) -> list[Reader]:
+        reader = read(columns[0], ragged=True)
+        if (padder := without_nulls(reader).padder()) is None:
+            raise ValueError(
+                f"column {name!r} cannot be padded: only audio can, and lists whose items are "
+                "numbers or arrays of one shape"
+            )
+        kind, dtype = padder
+        margins = Margins(self.side == "left", self.max_length, self.multiple_of)
+        valid = reader.valid if isinstance(reader, Nullable) else None
+        shared = margins, fill_value(self.value, name, dtype), valid, without_nulls(reader)
+        return [kind(part, *shared) for part in ("values", *self._extras)]
+
+
+@dataclass(frozen=True)
+class SideBySide(Collate, kind="matrix"):
+    """The columns of an entry as one matrix."""
+
+    fill: float  # for a null, after standardizing
+    mean: tuple[float, ...] | None = None
+    std: tuple[float, ...] | None = None
+    is_row_wise = True
+
+    def result(self, spec: Spec) -> Spec:
+        return Spec((None,), np.dtype(np.float32))
+
+    def summary(self, columns: tuple[str, ...]) -> str:
+        return f"{len(columns)} columns" + ", standardized" * bool(self.mean)
+
+    def readers(
+        self, name: str, columns: tuple[str, ...], read: Callable[..., Reader]
+    ) -> list[Reader]:
+        scales = np.array([self.mean, self.std]) if self.mean else None
+        return [Matrix([(column, read(column)) for column in columns], self.fill, scales)]
