@@ -9,9 +9,11 @@ from typing import Any
 
 import transformers
 
+from .errors import CellError, Declined, RowError
 from .pipeline.source import Source
-from .pytorch.rows import Whole
-from .pytorch.token_batches import LEFT_TO_TRANSFORMERS, Irregular, TokenRows, pad_inputs
+from .pytorch.internals import torch
+from .pytorch.rows import ReadyBatch
+from .pytorch.token_batches import ListBounds, TokenRows
 from .support.arrays import Ints, round_up
 
 __all__ = [
@@ -19,10 +21,11 @@ __all__ = [
     "DataCollatorForTokenClassification",
     "DataCollatorWithPadding",
 ]
+_Tensors = dict[str, torch.Tensor]
 
 
 class _ReadsSources:
-    """What the three share. Each has a `_batch_from_source` of its own, which marks it as ours."""
+    """What the three share. A dataset calls `_batch_from_source` in place of making rows."""
 
     tokenizer: Any
     padding: Any
@@ -31,35 +34,34 @@ class _ReadsSources:
     return_tensors: str
 
     def __call__(self, features: Any, *args: Any, **kwargs: Any) -> Any:
-        if type(features) is list and len(features) == 1 and type(features[0]) is Whole:
+        if type(features) is list and len(features) == 1 and type(features[0]) is ReadyBatch:
             return features[0].batch
         return super().__call__(features, *args, **kwargs)  # type: ignore[misc]
 
-    def _read(self, source: Source, names: list[str], rows: Ints) -> Any:
+    def _batch_from_source(self, source: Source, names: list[str], rows: Ints) -> object:
         if self.return_tensors != "pt" or not _pads_as_usual(self.tokenizer.__class__):
             return None
         try:
             tokens = TokenRows(source, rows, self.tokenizer.padding_side)
             return transformers.BatchEncoding(self._collate(tokens, names))
-        except LEFT_TO_TRANSFORMERS:
+        except (Declined, CellError, RowError):
             return None
 
-    def _collate(self, rows: TokenRows, names: list[str]) -> dict[str, Any]:
+    def _collate(self, rows: TokenRows, names: list[str]) -> _Tensors:
         raise NotImplementedError
 
-    def _width(self) -> int | None:
-        """None for that of the longest row."""
+    def _width(self, lists: ListBounds) -> int:
         if self.padding == "max_length" and self.max_length is not None:
-            return self.max_length
+            return round_up(self.max_length, self.pad_to_multiple_of)
         if self.padding is True or self.padding == "longest":
-            return None
-        raise Irregular
+            return round_up(lists.longest, self.pad_to_multiple_of)
+        raise Declined
 
-    def _inputs(self, rows: TokenRows, names: list[str]) -> dict[str, Any]:
+    def _inputs(self, rows: TokenRows, names: list[str]) -> _Tensors:
         tokenizer = self.tokenizer
         main, pad = tokenizer.model_input_names[0], tokenizer.pad_token_id
-        if pad is None or pad < 0:
-            raise Irregular
+        if pad is None or pad < 0 or main not in names:
+            raise Declined
         values = {
             "token_type_ids": tokenizer.pad_token_type_id,
             "special_tokens_mask": 1,
@@ -67,7 +69,18 @@ class _ReadsSources:
         }
         if "attention_mask" in tokenizer.model_input_names:
             values["attention_mask"] = 0
-        return pad_inputs(rows, names, main, values, self._width(), self.pad_to_multiple_of)
+        batch, width = {}, self._width(tokens := rows.lists(main))
+        for name in names:
+            if name not in values:
+                batch[name] = rows.stacked(name)
+                continue
+            lists = tokens if name == main else rows.lists(name)
+            if lists is not tokens and lists.lengths.tobytes() != tokens.lengths.tobytes():
+                raise Declined
+            batch[name] = rows.padded(lists, width, values[name])
+        if "attention_mask" in values and "attention_mask" not in batch:
+            batch["attention_mask"] = rows.mask(tokens.lengths, width)
+        return batch
 
 
 @cache
@@ -85,9 +98,7 @@ def _label_and_inputs(names: list[str]) -> tuple[str | None, list[str]]:
 class DataCollatorWithPadding(_ReadsSources, transformers.DataCollatorWithPadding):
     """Pads the tokenizer's inputs, and renames `label` to `labels`."""
 
-    _batch_from_source = _ReadsSources._read
-
-    def _collate(self, rows: TokenRows, names: list[str]) -> dict[str, Any]:
+    def _collate(self, rows: TokenRows, names: list[str]) -> _Tensors:
         batch = self._inputs(rows, names)
         for name in ("label", "label_ids"):
             if name in batch:
@@ -100,30 +111,25 @@ class DataCollatorForTokenClassification(
 ):
     """Pads the inputs, and pads the labels to the same width with `label_pad_token_id`."""
 
-    _batch_from_source = _ReadsSources._read
-
-    def _collate(self, rows: TokenRows, names: list[str]) -> dict[str, Any]:
+    def _collate(self, rows: TokenRows, names: list[str]) -> _Tensors:
         label, inputs = _label_and_inputs(names)
         batch = self._inputs(rows, inputs)
         if label is not None:
             width = batch["input_ids"].shape[1]
-            batch[label] = rows.padded(rows.runs(label), width, self.label_pad_token_id)
+            batch[label] = rows.padded(rows.lists(label), width, self.label_pad_token_id)
         return batch
 
 
 class DataCollatorForSeq2Seq(_ReadsSources, transformers.DataCollatorForSeq2Seq):
     """Pads inputs and labels, each to its own width. With a `model`, adds `decoder_input_ids`."""
 
-    _batch_from_source = _ReadsSources._read
-
-    def _collate(self, rows: TokenRows, names: list[str]) -> dict[str, Any]:
+    def _collate(self, rows: TokenRows, names: list[str]) -> _Tensors:
         label, inputs = _label_and_inputs(names)
         batch = self._inputs(rows, inputs)
         if label is None:
-            return batch | {"labels": None}
-        runs, width = rows.runs(label), self._width()
-        width = round_up(runs.longest if width is None else width, self.pad_to_multiple_of)
-        batch["labels"] = labels = rows.padded(runs, width, self.label_pad_token_id)
+            return batch | {"labels": None}  # type: ignore[return-value]
+        lists = rows.lists(label)
+        batch["labels"] = labels = rows.padded(lists, self._width(lists), self.label_pad_token_id)
         if shift := getattr(self.model, "prepare_decoder_input_ids_from_labels", None):
             batch["decoder_input_ids"] = shift(labels=labels)
         return batch

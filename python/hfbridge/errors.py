@@ -7,6 +7,10 @@ from typing import Any
 from .support.terminal import printable
 
 
+class Declined(Exception):
+    """A fast path is not sure of these values, and leaves them to the library that it speeds up."""
+
+
 class RowError(ValueError):
     """A cell could not be read. `column`, `row` and `file` say which, where known."""
 

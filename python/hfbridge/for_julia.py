@@ -44,7 +44,7 @@ def dataset_of(stored: Any, **kwargs: Any) -> Dataset:
 
 
 def run_verb(verb: str, split: Any, /, *callback: Any, **kwargs: Any) -> Any:
-    """`map` or `filter`. `callback` is the step, and how `verbs.Call` is to call it."""
+    """`map` or `filter`. `callback` is Julia's function, and how `verbs.Call` is to call it."""
     source = split._view().source if isinstance(split, Dataset) else None
     call = verbs.Call(split.hf.features, source, *callback)
     run = verbs.map_with if verb == "map" else verbs.filter_with

@@ -93,4 +93,10 @@ def upgraded(kind: str, old: Fields) -> Fields:
     return _UPGRADES[kind](old) if kind in _UPGRADES else old
 
 
-_UPGRADES: dict[str, Callable[[Fields], Fields]] = {}
+def _julia_call(old: Fields) -> Fields:
+    kept = {name: old[name] for name in ("batched", "row_wise", "known", "view")}
+    columns, facts = old["format"].columns, old["history"].facts
+    return kept | {"callback": old["step"], "columns": columns, "facts": facts}
+
+
+_UPGRADES: dict[str, Callable[[Fields], Fields]] = {"julia call": _julia_call}

@@ -18,10 +18,10 @@ _Maker = TypeVar("_Maker", bound=Callable[..., object])
 _makers: dict[str, Callable[..., object]] = {}
 _kinds: dict[type, str] = {}
 # These have kinds too, and `import hfbridge` does not import them.
-_LAZY_MODULES = ("hfbridge.local.load", "hfbridge.for_julia")
+_LAZY_MODULES = ("hfbridge.local.load", "hfbridge.for_julia", "hfbridge.pytorch.devices")
 
 
-def rebuild(kind: "str | type[Pickled]", *args: object) -> object:
+def rebuild(kind: "str | type[Pickled]", *args: object, **kwargs: object) -> object:
     """Every pickle calls this by name, so it must never move. A user's subclass is its own kind."""
     if not isinstance(kind, str):
         return kind._blank(*args)
@@ -30,7 +30,7 @@ def rebuild(kind: "str | type[Pickled]", *args: object) -> object:
             importlib.import_module(module)
     if kind not in _makers:
         raise ValueError(f"this pickle holds a {kind!r}, which needs a later release of hfbridge")
-    return _makers[kind](*args)
+    return _makers[kind](*args, **kwargs)
 
 
 def makes(kind: str) -> Callable[[_Maker], _Maker]:

@@ -26,7 +26,7 @@ from ..upstream.internals import Table, format_arguments, format_kwargs
 from . import labels
 from .column import Column
 from .dataset_verbs import DatasetVerbs
-from .indexing import is_row, sampled_rows, to_row, to_rows
+from .indexing import is_row, to_row, to_rows
 from .packing import packed_dataset
 from .split_base import SplitBase
 from .views import open_view
@@ -162,7 +162,7 @@ class Dataset(DatasetVerbs):
     def __getitems__(self, keys: Any) -> list[Any]:
         """The rows of a batch, for torch's DataLoader."""
         view = self._view()
-        rows = sampled_rows(keys, view.length)
+        rows = to_rows(keys, view.length)
         torch = torch_rows() if "torch" in sys.modules else None
         collate_fn = torch and torch.collate_fn_of(sys._getframe(1))
         direct = torch and torch.is_ours(collate_fn) and view.gives_stored_numbers

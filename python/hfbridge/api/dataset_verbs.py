@@ -1,9 +1,9 @@
-"""The verbs and constructors of a dataset that `datasets` would let refuse or misread an input."""
+"""The verbs and constructors of a dataset that take more kinds of input than in `datasets`."""
 
 import inspect
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import datasets
 
@@ -16,36 +16,38 @@ from .indexing import is_mask, to_rows
 from .split_base import SplitBase
 from .wrapper import Wrapper, unwrap, wrap
 
+_Callback = Callable[..., object]
+
 
 class DatasetVerbs(SplitBase, Wrapper):
     @classmethod
-    def from_list(cls, mapping: list[Any], *args: Any, **kwargs: Any) -> Any:
+    def from_list(cls, mapping: Sequence[object], *args: object, **kwargs: object) -> Self:
         """As in `datasets`. Masked entries become nulls."""
         with corrected:
             return wrap(datasets.Dataset.from_list(storable(mapping), *args, **kwargs))
 
     @classmethod
-    def from_pandas(cls, df: Any, *args: Any, **kwargs: Any) -> Any:
+    def from_pandas(cls, df: object, *args: object, **kwargs: object) -> Self:
         """As in `datasets`. A cell may be an array or a tensor of any shape."""
         with corrected:
             return wrap(datasets.Dataset.from_pandas(with_nested_cells(df), *args, **kwargs))
 
-    def select(self, indices: Any, *args: Any, **kwargs: Any) -> Self:
+    def select(self, indices: Iterable[object], *args: object, **kwargs: object) -> Self:
         """As in `datasets`, but a sequence of bools is a mask, not the rows 0 and 1."""
         indices = list(indices) if isinstance(indices, Iterator) else unwrap(indices)
         if is_mask(indices):
             indices = to_rows(indices, len(self.hf))
         return self._derive(self.hf.select(indices, *args, **kwargs))
 
-    def add_column(self, name: str, column: Any, *args: Any, **kwargs: Any) -> Self:
+    def add_column(self, name: str, column: object, *args: object, **kwargs: object) -> Self:
         """As in `datasets`. It takes any column that the constructor takes."""
-        column, feature = to_column(name, unwrap(column), kwargs.pop("feature", None))
-        if len(column) != len(self.hf):
-            raise ValueError(f"column {name!r} has {len(column)} rows, for {len(self.hf)}")
-        added = self._unformatted().add_column(name, column, *args, feature=feature, **kwargs)
+        values, feature = to_column(name, unwrap(column), kwargs.pop("feature", None))
+        if len(values) != len(self.hf):
+            raise ValueError(f"column {name!r} has {len(values)} rows, for {len(self.hf)}")
+        added = self._unformatted().add_column(name, values, *args, feature=feature, **kwargs)
         return self._derive(added)
 
-    def add_item(self, item: dict[str, Any], *args: Any, **kwargs: Any) -> Self:
+    def add_item(self, item: Mapping[str, object], *args: object, **kwargs: object) -> Self:
         """As in `datasets`. A cell may be an array or a tensor of any shape."""
         item, features = nested(dict(item)), self.hf.features
         if holds_audio(features) and item.keys() <= features.keys():  # `datasets` cannot add these
@@ -54,14 +56,16 @@ class DatasetVerbs(SplitBase, Wrapper):
             return self._derive(datasets.concatenate_datasets([self._unformatted(), row]))
         return self.__getattr__("add_item")(item, *args, **kwargs)
 
-    def map(self, function: Any = None, *args: Any, **kwargs: Any) -> Self:
+    def map(self, function: _Callback | None = None, *args: object, **kwargs: object) -> Self:
         """As in `datasets`. A tensor may be returned for an `Array2D` and its like."""
         function = storing(function, self.hf.features, kwargs.get("features"))
         return self.__getattr__("map")(function, *args, **kwargs)
 
 
-def storing(function: Any, before: Any, declared: Any) -> Any:
-    """A callback for `map`, from whose results `datasets` stores what was meant."""
+def storing(
+    function: _Callback | None, before: datasets.Features, declared: datasets.Features | None
+) -> _Callback | None:
+    """Wrap a callback of `map`, so that `datasets` stores its tensors and its audio unharmed."""
     audio = {name: innermost(f) for name, f in (declared or before).items() if holds_audio(f)}
     audio = {name: f for name, f in audio.items() if isinstance(f, datasets.Audio)}
     if not function or inspect.iscoroutinefunction(function):
@@ -72,9 +76,9 @@ def storing(function: Any, before: Any, declared: Any) -> Any:
 
 @dataclass
 class _Storing:
-    function: Callable[..., Any]
+    function: _Callback
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
         return storable(self.function(*args, **kwargs))
 
 
@@ -82,13 +86,13 @@ class _Storing:
 class _KeepingAudio:
     """A clip that was only looked at keeps its file. `datasets` would store its samples."""
 
-    function: Callable[..., Any]
-    features: dict[str, Any]
+    function: _Callback
+    features: dict[str, datasets.Audio]
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
         result = self.function(*args, **kwargs)
-        for row in (*args[:1], result):
-            for name, feature in self.features.items() if isinstance(row, MutableMapping) else ():
+        for row in (row for row in (*args[:1], result) if isinstance(row, MutableMapping)):
+            for name, feature in self.features.items():
                 if name in row and not is_unread(row, name):
                     row[name] = with_stored_clips(feature, row[name])
         return result

@@ -1,37 +1,37 @@
 """Checking what a user indexes with. Readers trust the result."""
 
 import operator
-from array import array
-from typing import Any
+from collections.abc import Iterable
+from typing import SupportsIndex
 
 import numpy as np
 import pyarrow as pa
 
-from ..support.arrays import Ints
+from ..support.arrays import Ints, rows_within
 
 
-def is_row(key: Any) -> bool:
+def is_row(key: object) -> bool:
     if type(key) is int:
         return True
     scalar = hasattr(key, "__index__") and getattr(key, "ndim", 0) == 0
     return scalar and not isinstance(key, bool) and "bool" not in str(getattr(key, "dtype", ""))
 
 
-def is_mask(key: Any) -> bool:
+def is_mask(key: Iterable[object]) -> bool:
     if hasattr(key, "dtype") and str(key.dtype) != "object":
         return "bool" in str(key.dtype).lower()
     first = next(iter(key), None)
     return isinstance(first, pa.BooleanScalar | bool | np.bool_)
 
 
-def to_row(key: Any, length: int) -> int:
+def to_row(key: SupportsIndex, length: int) -> int:
     row = operator.index(key)
     if not -length <= row < length:
         raise _out_of_range(row, length)
     return row + length if row < 0 else row
 
 
-def to_rows(key: Any, length: int) -> Ints:
+def to_rows(key: object, length: int) -> Ints:
     """A new array of the rows that a slice, a sequence of indices or a mask names.
 
     >>> to_rows([True, False, True], 3).tolist(), to_rows([-1, 0], 3).tolist()
@@ -39,6 +39,8 @@ def to_rows(key: Any, length: int) -> Ints:
     """
     if isinstance(key, slice):
         return np.arange(*key.indices(length))
+    if (rows := rows_within(key, length)) is not None:
+        return rows
     if np.ma.is_masked(key):
         raise TypeError("the index holds nulls; fill them first, as with `.filled(False)`")
     rows = np.asarray(key)
@@ -60,20 +62,7 @@ def to_rows(key: Any, length: int) -> Ints:
     low, high = int(rows.min()), int(rows.max())
     if low < -length or high >= length:
         raise _out_of_range(high if high >= length else low, length)
-    rows = rows.astype(np.int64)
-    return np.where(rows < 0, rows + length, rows) if low < 0 else rows
-
-
-def sampled_rows(key: Any, length: int) -> Ints:
-    """`to_rows`, made quick for the lists of integers that torch's samplers give."""
-    if type(key) is list and key and type(key[0]) is int:
-        try:
-            rows = np.frombuffer(array("Q", key), np.uint64)
-        except (OverflowError, TypeError):
-            return to_rows(key, length)
-        if rows[rows.argmax()] < length:
-            return rows.view(np.int64)
-    return to_rows(key, length)
+    return rows.astype(np.int64) % length if low < 0 else rows.astype(np.int64)
 
 
 def _out_of_range(row: int, length: int) -> IndexError:

@@ -8,7 +8,7 @@ from typing import Any
 import datasets
 import numpy as np
 
-from ..compat.forms import Form, JaxForms
+from ..compat.forms import ColumnForm, JaxForms
 from ..compat.reads import Reads
 from ..errors import CellError
 from ..pipeline.convert import ArrayConverter
@@ -76,7 +76,7 @@ class JaxView(ForeignView):
 class _Forms(JaxForms):
     """JAX has 32 bits unless it is told otherwise, and `datasets` lets wider integers wrap."""
 
-    def form(self, source: Source, name: str) -> Form | None:
+    def form(self, source: Source, name: str) -> ColumnForm | None:
         form = super().form(source, name)
         dtype = getattr(innermost(source.features[name]), "dtype", "")
         may_wrap = dtype in ("int64", "uint32") and self.numbers(np.zeros(0, int)).itemsize == 4

@@ -1,6 +1,6 @@
 """Class labels. An id below zero and a null both mean unlabelled."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -10,24 +10,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import require_name
+from ..pickling import makes, rebuild
 from ..pipeline.source import Source
 from ..support.arrays import Array
+from ..support.trees import PLAIN, leaves
 from ..upstream.features import innermost
+from ..upstream.internals import FeatureType
 
 
-def accept_any_id(column: str, feature: Any) -> None:
-    """`ClassLabel.int2str` refuses numpy's integers. A subclass would not compare equal."""
+def accept_any_id(column: str, feature: FeatureType) -> None:
+    """Give a `ClassLabel` our `int2str`, as its own refuses numpy's integers.
+
+    A subclass would not compare equal. It calls through `rebuild`, so that pickles name only that.
+    """
     if isinstance(inner := innermost(feature), datasets.ClassLabel):
-        inner.int2str = partial(int2str, column, inner.names)
+        inner.int2str = partial(rebuild, "int2str", column, inner.names)
 
 
-def names(column: str, feature: Any) -> list[str]:
+def names(column: str, feature: FeatureType) -> list[str]:
     if not isinstance(inner := innermost(feature), datasets.ClassLabel):
         hint = f"class_encode_column({column!r}) makes one"
         raise ValueError(f"column {column!r} is {feature}, not a ClassLabel; {hint}")
     return list(inner.names)
 
 
+@makes("int2str")
 def int2str(column: str, classes: list[str], values: Any) -> Any:
     ids = values.tolist() if hasattr(values, "tolist") else values
     if hasattr(ids, "__iter__") and not isinstance(ids, str):
@@ -42,10 +49,11 @@ def int2str(column: str, classes: list[str], values: Any) -> Any:
 
 
 def str2int(column: str, classes: list[str], wanted: Any) -> Any:
-    ids = {name: id for id, name in enumerate(classes)} | {None: -1}
+    ids: dict[object, int] = {name: id for id, name in enumerate(classes)}
+    ids[None] = -1
 
-    def look_up(name: Any) -> Any:
-        if hasattr(name, "__iter__") and not isinstance(name, str):
+    def look_up(name: object) -> object:
+        if isinstance(name, Iterable) and not isinstance(name, str):
             return list(map(look_up, name))
         if name not in ids:
             raise ValueError(f"column {column!r} has no class {name!r}")
@@ -56,14 +64,9 @@ def str2int(column: str, classes: list[str], wanted: Any) -> Any:
 
 def ids_of(source: Source, column: str, start: int, stop: int) -> Array:
     """The ids in these rows, flattened, with -1 for each unlabelled one."""
-
-    def flatten(values: Any) -> Array:
-        if isinstance(values, list):
-            return np.concatenate([np.empty(0, np.int64), *map(flatten, values)])
-        return np.array([-1]) if values is None else np.ma.filled(values, -1).ravel()
-
     found = source.read(column, np.arange(start, stop), source.reader(column).take)
-    return np.maximum(flatten(found), -1)
+    parts = ([-1] if ids is None else np.ma.filled(ids, -1).ravel() for ids in leaves(found, PLAIN))
+    return np.maximum(np.concatenate([np.empty(0, np.int64), *parts]), -1)
 
 
 def counts(source: Source, column: str, classes: list[str]) -> dict[str | None, int]:
@@ -101,10 +104,10 @@ def encode_together(
         features[column] = datasets.ClassLabel(names=classes)
         at = split.column_names.index(column)
 
-        def step(table: pa.Table) -> pa.Table:
+        def renumbered(table: pa.Table) -> pa.Table:
             return table.set_column(at, column, pc.take(new_ids, table[column]))
 
         settings = {"batched": True, "features": features, "desc": "Numbering the classes"}
-        return split.with_format("arrow").map(step, **settings).with_format(None)
+        return split.with_format("arrow").map(renumbered, **settings).with_format(None)
 
     return {name: renumber(split) for name, split in encoded.items()}

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from ..system.ahead import in_background
 from ..upstream import stages
 from ..upstream.internals import Hasher, cache_path, fingerprint, set_fingerprint
 
-_DOCUMENTS = 1 << 12  # that are found together
+_DOCUMENTS = 1 << 12  # are looked up in one read
 
 
 def packed_stream(hf: datasets.IterableDataset, packing: Packing) -> datasets.IterableDataset:
@@ -33,7 +34,7 @@ def packed_dataset(hf: datasets.Dataset, source: Source, packing: Packing) -> da
     """As with `map`, the result is cached beside the dataset's files, or else is in memory."""
     info = hf.info.copy()
     info.features = features = packing.features(hf.features)
-    # A fingerprint stays the same when a saved folder is written over.
+    # The files' identities count too, as a fingerprint survives when a saved folder is overwritten.
     name = Hasher.hash(
         ("pack", 1, fingerprint(hf), list(map(str, source.opened.values())), repr(packing))
     )
@@ -55,8 +56,10 @@ def packed_dataset(hf: datasets.Dataset, source: Source, packing: Packing) -> da
     return result
 
 
-def _write(sink: Any, source: Source, packing: Packing, features: datasets.Features) -> None:
-    def documents(advance: Any) -> Any:
+def _write(
+    sink: str | pa.NativeFile, source: Source, packing: Packing, features: datasets.Features
+) -> None:
+    def documents(advance: Callable[[int], object]) -> Iterator[Any]:
         for first in range(0, source.length, _DOCUMENTS):
             rows = np.arange(first, min(first + _DOCUMENTS, source.length))
             yield packing.documents(source, rows, [0, first])

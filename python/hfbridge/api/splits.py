@@ -1,13 +1,14 @@
 """Dicts of splits."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partialmethod
 from typing import Any, ClassVar, Self
 
 import datasets
 
 from ..errors import require_name
+from ..pickling import Fields, Pickled
 from ..upstream.internals import bind
 from . import labels
 from .dataset import Dataset
@@ -16,18 +17,20 @@ from .split_base import SplitBase
 from .stream import IterableDataset
 from .wrapper import Wrapper
 
+_Given = Mapping[str, object] | Iterable[tuple[str, object]]
 
-class _Splits(Wrapper, dict[str, Any]):
+
+class _Splits(Wrapper, Pickled, dict[str, Any]):
     """A dict of wrapped splits. Each keeps its own format and transforms."""
 
     _split_type: ClassVar[type[Dataset] | type[IterableDataset]]
 
-    def __init__(self, splits: Any = (), **named: Any) -> None:
+    def __init__(self, splits: _Given = (), **named: object) -> None:
         self._hf = splits if isinstance(splits, self._hf_type) else self._hf_type()
         self.update(splits, **named)
 
     @property
-    def hf(self) -> Any:
+    def hf(self) -> datasets.DatasetDict:
         """The dict of `datasets`. Add and remove splits here, not there."""
         current = [(name, split.hf) for name, split in self.items()]
         if current != list(self._hf.items()):
@@ -38,13 +41,13 @@ class _Splits(Wrapper, dict[str, Any]):
     def _splits(self) -> Mapping[Any, SplitBase]:
         return self
 
-    def __setitem__(self, name: str, split: Any) -> None:
+    def __setitem__(self, name: str, split: object) -> None:
         kind = self._split_type
         if not isinstance(split, kind | kind._hf_type):
             raise TypeError(f"split {name!r} must be a {kind.__name__}, not {type(split).__name__}")
         super().__setitem__(str(name), split if isinstance(split, kind) else kind(split))
 
-    def update(self, splits: Any = (), **named: Any) -> None:  # type: ignore[override]
+    def update(self, splits: _Given = (), **named: object) -> None:  # type: ignore[override]
         for name, split in dict(splits, **named).items():
             self[name] = split
 
@@ -53,10 +56,10 @@ class _Splits(Wrapper, dict[str, Any]):
             self[name] = split
         return self[name]
 
-    def __or__(self, other: Any) -> Self:  # type: ignore[override]
+    def __or__(self, other: Mapping[str, object]) -> Self:  # type: ignore[override]
         return type(self)({**self, **other})
 
-    def __ior__(self, other: Any) -> Self:  # type: ignore[override]
+    def __ior__(self, other: _Given) -> Self:  # type: ignore[override]
         self.update(other)
         return self
 
@@ -70,11 +73,18 @@ class _Splits(Wrapper, dict[str, Any]):
 
     __copy__ = copy
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (dict(self),)
+    @classmethod
+    def _blank(cls, *args: _Given) -> Self:
+        return cls(*args)
+
+    def _blank_args(self) -> tuple[object, ...]:
+        return (dict(self),)
+
+    def _fields(self) -> Fields:
+        return {}
 
 
-class DatasetDict(_Splits):
+class DatasetDict(_Splits, kind="dataset splits"):
     """A `datasets.DatasetDict`, or a dict of datasets.
 
     >>> splits = DatasetDict(train=Dataset({"y": ["b", "a"]}), test=Dataset({"y": ["b"]}))
@@ -85,7 +95,9 @@ class DatasetDict(_Splits):
     _hf_type = datasets.DatasetDict
     _split_type = Dataset
 
-    def map(self, function: Any = None, *args: Any, **kwargs: Any) -> Self:
+    def map(
+        self, function: Callable[..., object] | None = None, *args: object, **kwargs: object
+    ) -> Self:
         """As in `datasets`, and the callback may return what it may for one split."""
         features = [split.hf.features for split in self.values()]
         shared = {
@@ -107,22 +119,22 @@ class DatasetDict(_Splits):
         return {name: split.class_counts(column) for name, split in self.items()}
 
 
-class IterableDatasetDict(_Splits):
+class IterableDatasetDict(_Splits, kind="stream splits"):
     """A `datasets.IterableDatasetDict`, or a dict of streams."""
 
     _hf_type = datasets.IterableDatasetDict
     _split_type = IterableDataset
 
-    def _each(self, verb: str, /, *args: Any, **kwargs: Any) -> Self:
+    def _each(self, verb: str, /, *args: object, **kwargs: object) -> Self:
         return type(self)({name: getattr(s, verb)(*args, **kwargs) for name, s in self.items()})
 
     def map(
         self,
-        function: Any = None,
+        function: Callable[..., object] | None = None,
         with_indices: bool = False,
         with_split: bool = False,
-        *args: Any,
-        **kwargs: Any,
+        *args: object,
+        **kwargs: object,
     ) -> Self:
         each = {name: bind(function, name) if with_split else function for name in self}
         return type(self)(

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import datasets
 
@@ -14,13 +14,14 @@ from . import labels
 from .column import Column
 from .settings import Settings
 
-# Inside `datasets` these verbs read rows through the format and keep what they read, which rounds
-# floats and stores a transform's results. They take no callback, so they can run unformatted.
+# `datasets` runs these verbs through the format and stores what it reads, which would round floats
+# and store a transform's results. They take no callback, so we run them without the format.
 _UNFORMATTED_VERBS = frozenset({
     "add_column", "align_labels_with_mapping", "batch", "class_encode_column", "decode",
     "flatten_indices", "to_iterable_dataset", "unique",
 })  # fmt: skip
 _CONSTRUCTORS = ("from_", "load_from_")
+T = TypeVar("T")
 
 
 class _ForwardsConstructors(type):
@@ -45,7 +46,8 @@ class Wrapper(Settings, metaclass=_ForwardsConstructors):
     _subclasses: ClassVar[list[type["Wrapper"]]] = []
     hf: Any
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
         if "_hf_type" in vars(cls):
             Wrapper._subclasses.append(cls)
 
@@ -72,14 +74,14 @@ class Wrapper(Settings, metaclass=_ForwardsConstructors):
         hf = self._unformatted() if name in _UNFORMATTED_VERBS else self.hf
         return _forwarded(corrected(getattr(hf, name)), self._derive)
 
-    def _unformatted(self) -> Any:
+    def _unformatted(self) -> datasets.Dataset:
         plain = all(split._own_format() == Format(None) for split in self._splits().values())
         return self.hf if plain else self.with_format(None).hf
 
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *(n for n in dir(self.hf) if not n.startswith("_"))})
 
-    def _derive(self, result: Any, renamed: Mapping[str, str] | None = None) -> Any:
+    def _derive(self, result: object, renamed: Mapping[str, str] | None = None) -> Any:
         """Wrap the datasets in a verb's result, with this one's format and transforms."""
         result = wrap(result)
         if isinstance(result, Wrapper):
@@ -89,11 +91,11 @@ class Wrapper(Settings, metaclass=_ForwardsConstructors):
                     child._inherit(parent, renamed or {})
         return result
 
-    def rename_column(self, original_column_name: str, new_column_name: str, **kw: Any) -> Self:
+    def rename_column(self, original_column_name: str, new_column_name: str, **kw: object) -> Self:
         result = self._unformatted().rename_column(original_column_name, new_column_name, **kw)
         return self._derive(result, {original_column_name: new_column_name})
 
-    def rename_columns(self, column_mapping: dict[str, str], **kw: Any) -> Self:
+    def rename_columns(self, column_mapping: dict[str, str], **kw: object) -> Self:
         result = self._unformatted().rename_columns(column_mapping, **kw)
         return self._derive(result, column_mapping)
 
@@ -134,15 +136,15 @@ def unwrap(value: Any) -> Any:
     return list(map(unwrap, value)) if isinstance(first, Wrapper | datasets.Dataset) else value
 
 
-def _forwarded(method: Callable[..., Any], finish: Callable[[Any], Any]) -> Callable[..., Any]:
+def _forwarded(method: Callable[..., object], finish: Callable[[object], T]) -> Callable[..., T]:
     @functools.wraps(method)
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: object, **kwargs: object) -> T:
         return finish(method(*map(unwrap, args), **{k: unwrap(v) for k, v in kwargs.items()}))
 
     return call
 
 
-def _constructor(owner: Any, name: str) -> Callable[..., Any]:
+def _constructor(owner: type, name: str) -> Callable[..., object]:
     """A static method of a `datasets` class. Those of files read as `load_dataset` does."""
     method = getattr(owner, name)
     if name not in ("from_csv", "from_json", "from_parquet"):

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..support.arrays import Array
 from ..upstream.corrections import corrected
-from ..upstream.internals import OptimizedTypedSequence
+from ..upstream.internals import FeatureType, OptimizedTypedSequence
 
 
 def from_array(values: Array) -> pa.Array:
@@ -72,7 +72,9 @@ def to_dataset(columns: Mapping[str, Any], **kwargs: Any) -> datasets.Dataset:
     return datasets.Dataset(pa.table(arrays), info, split, fingerprint=fingerprint)
 
 
-def to_column(name: str, values: Any, feature: Any = None) -> tuple[Any, Any]:
+def to_column(
+    name: str, values: object, feature: FeatureType = None
+) -> tuple[pa.Array, FeatureType]:
     """One column in Arrow, and its feature."""
     features = None if feature is None else datasets.Features({name: feature})
     if isinstance(values, pa.Array | pa.ChunkedArray) and feature is not None:
@@ -81,11 +83,11 @@ def to_column(name: str, values: Any, feature: Any = None) -> tuple[Any, Any]:
     return alone.data.column(name), alone.features[name]
 
 
-def storable(value: Any) -> Any:
+def storable(value: object) -> Any:
     """At any depth, a tensor as an array, and a masked array as lists with None for its nulls."""
     if hasattr(value, "detach"):
         return value.detach().cpu().numpy()[()]
-    if np.ma.isMaskedArray(value):
+    if isinstance(value, np.ma.MaskedArray):
         return value.tolist()
     if type(value) is dict:
         return {name: storable(inner) for name, inner in value.items()}
@@ -94,14 +96,13 @@ def storable(value: Any) -> Any:
     return value
 
 
-def _own(values: Any) -> Any:
+def _own(values: object) -> object:
     values = storable(values)
     return values.copy() if isinstance(values, np.ndarray) else values
 
 
-def _to_column(name: str, values: Any) -> tuple[Any, Any]:
-    if hasattr(values, "detach"):  # a tensor
-        values = values.detach().cpu().numpy()
+def _to_column(name: str, values: Any) -> tuple[pa.Array, FeatureType]:
+    values = storable(values) if hasattr(values, "detach") else values  # a tensor
     if isinstance(values, np.ndarray) and values.dtype.kind in "biufmM":
         values = from_array(values)
     if isinstance(values, pa.Array | pa.ChunkedArray):
@@ -111,11 +112,11 @@ def _to_column(name: str, values: Any) -> tuple[Any, Any]:
     return pa.array(cells), cells.get_inferred_type()
 
 
-def feature_of(kind: pa.DataType) -> Any:
+def feature_of(kind: pa.DataType) -> FeatureType:
     return datasets.Features.from_arrow_schema(pa.schema({"cell": kind}))["cell"]
 
 
-def maps_as_lists(table: Any) -> Any:
+def maps_as_lists(table: pa.Table) -> pa.Table:
     """`datasets` has no feature for Arrow's maps, so each becomes a list of keys and values."""
     if not isinstance(table, pa.Table):
         return table
@@ -151,7 +152,7 @@ def with_nested_cells(frame: Any) -> Any:
     return frame
 
 
-def _needs_nesting(cell: Any) -> bool:
+def _needs_nesting(cell: object) -> bool:
     if type(cell) is dict:
         return any(map(_needs_nesting, cell.values()))
     return getattr(cell, "ndim", 0) > 1 or hasattr(cell, "detach")

@@ -1,7 +1,8 @@
 """The reads of `compat.Dataset`, and when our readers take them over.
 
-Building readers scans a dataset, which a few reads would never repay. So `datasets` reads first,
-until it has taken ten times as long as building is likely to. Then no program loses over a tenth.
+Building readers scans a dataset, which costs more than a few reads save. So `datasets` does the
+reading until it has spent ten times what building is likely to cost. A program that stops just
+then has lost a tenth of its reading time, and any longer one gains.
 """
 
 import functools
@@ -26,7 +27,7 @@ _formatted: weakref.WeakSet["FasterReads"] = weakref.WeakSet()
 
 
 def _seconds_to_build(hf: datasets.Dataset, names: list[str]) -> float:
-    """Roughly, from the chunks of each column. Offsets and image headers are read for each row."""
+    """An estimate, from the number of chunks, and of rows where offsets or headers are scanned."""
     seconds, table = 0.0, hf.data.table
     for name in names:
         feature, chunks = hf.info.features[name], table.column(name).num_chunks
@@ -40,10 +41,10 @@ def _seconds_to_build(hf: datasets.Dataset, names: list[str]) -> float:
 
 
 class FasterReads(KeepsColumns):
-    _wait = 1e-3  # seconds that `datasets` has yet to read for; at first, those of a look around
+    _wait = 1e-3  # seconds until we take over. The first few reads do not even pay for an estimate
     _reads: Reads | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         if get_spawning_popen() is not None:
             self._current_reads().hold_image_store(self)
         state = vars(self).copy()
@@ -51,12 +52,12 @@ class FasterReads(KeepsColumns):
             state.pop(name, None)
         return state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         super().__setstate__(state)
         _formatted.add(self)
 
     @functools.wraps(datasets.Dataset.set_format)
-    def set_format(self, *args: Any, **kwargs: Any) -> None:
+    def set_format(self, *args: object, **kwargs: object) -> None:
         super().set_format(*args, **kwargs)
         _formatted.add(self)
 
@@ -71,7 +72,7 @@ class FasterReads(KeepsColumns):
         reads = self._current_reads() if self._wait <= 0 else None
         return reads if self._wait <= 0 else None
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         if self._wait <= 0 and not isinstance(key, str) and (reads := self._ready_reads()):
             return reads.read(self, key)
         began = perf_counter()
@@ -79,12 +80,12 @@ class FasterReads(KeepsColumns):
         self._wait -= perf_counter() - began
         return result
 
-    def __getitems__(self, keys: Any) -> list[Any]:
+    def __getitems__(self, keys: object) -> list[Any]:
         whole = None
         if "torch" in sys.modules and type(self).__getitem__ is FasterReads.__getitem__:
             torch = torch_rows()
             collate_fn = torch.collate_fn_of(sys._getframe(1))
-            if self._wait > 0 and in_worker():  # it has an epoch before it, and starts each afresh
+            if self._wait > 0 and in_worker():  # or each epoch's new worker would wait anew
                 self._current_reads()
                 self._wait = 0
             if collate_fn is torch.default_collate:
@@ -102,8 +103,10 @@ class FasterReads(KeepsColumns):
         usual = type(batch_size) is int and batch_size > 0
         return self._iterate(theirs, batch_size, drop_last_batch) if usual else theirs
 
-    def _iterate(self, theirs: Iterator[Any], size: int | None, drop_last: bool) -> Iterator[Any]:
-        """`theirs` is the same iteration by `datasets`."""
+    def _iterate(
+        self, theirs: Iterator[object], size: int | None, drop_last: bool
+    ) -> Iterator[object]:
+        """Follow `theirs`, the same iteration by `datasets`, until our readers take over."""
         start = 0
         while (reads := self._ready_reads()) is None:
             began = perf_counter()

@@ -1,47 +1,47 @@
-"""From what a reader gives to what a format of `datasets` gives, for the columns where we can tell.
+"""Turning what a reader gives into exactly what a format of `datasets` gives.
 
 The formatters of `datasets` decide a column's form batch by batch, and have many special cases. A
-`Form` covers the regular ones, and raises `Declined` for values that it is not sure of.
+`ColumnForm` covers the regular ones, and raises `Declined` for values that it is not sure of.
 """
 
 import importlib
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import datasets
 import numpy as np
 
 from ..arrow.base import Reader
 from ..arrow.fixed import Fixed
+from ..errors import Declined
 from ..media.files import Files
 from ..media.images.column import ImageColumn
 from ..media.images.options import ImageOptions
 from ..media.images.plain import Images
 from ..pipeline.source import Source
-from ..support.arrays import Array
+from ..support.arrays import WIDENED, Array
 from ..upstream.features import ARRAYS, LISTS, NUMBERS, innermost, is_number
-from ..upstream.internals import get_formatter
+from ..upstream.internals import FeatureType, get_formatter
 
-_FEW = 16  # rows; a reader's cost for each call is that of `datasets` for several rows
-
-
-class Declined(Exception):
-    """These values are left to `datasets`."""
+FEW = 16  # rows; for fewer, `datasets` reads text and lists as fast as a reader does
+T = TypeVar("T")
 
 
-class Form(NamedTuple):
+class ColumnForm(NamedTuple):
+    """A column's reader, and what converts its batches and its cells."""
+
     reader: Reader
     batch: Callable[[Any], Any]
     cell: Callable[[Any], Any]
-    least_rows: int = 1  # in a read for which it is quicker than `datasets`
+    least_rows: int = 1  # a smaller read is left to `datasets`, which is then as quick
 
 
-def _is_numeric(feature: Any) -> bool:
+def _is_numeric(feature: FeatureType) -> bool:
     return is_number(feature) or (isinstance(feature, ARRAYS) and feature.dtype.startswith(NUMBERS))
 
 
-def _is_text(feature: Any) -> bool:
+def _is_text(feature: FeatureType) -> bool:
     kind = feature.dtype if isinstance(feature, datasets.Value) else ""
     return kind.removeprefix("large_").removesuffix("_view") in ("string", "binary")
 
@@ -49,29 +49,29 @@ def _is_text(feature: Any) -> bool:
 class PlainForms:
     """No format: Python's numbers, strings, lists and dicts."""
 
-    def may_read(self, feature: Any) -> bool:
+    def may_read(self, feature: FeatureType) -> bool:
         return self._holds_only_text(feature) or (
             _is_numeric(leaf := innermost(feature))
             and (leaf is feature or not isinstance(leaf, ARRAYS))
         )
 
-    def _holds_only_text(self, feature: Any) -> bool:
+    def _holds_only_text(self, feature: FeatureType) -> bool:
         leaf = innermost(feature)
         if isinstance(leaf, dict):
             return all(map(self._holds_only_text, leaf.values()))
         return _is_text(leaf)
 
-    def form(self, source: Source, name: str) -> Form | None:
+    def form(self, source: Source, name: str) -> ColumnForm | None:
         feature, reader = source.features[name], source.reader(name)
         if isinstance(reader, Fixed):
-            return Form(reader, _listed, _listed)
+            return ColumnForm(reader, _listed, _listed)
         if isinstance(feature, ARRAYS):  # a null turns its neighbours into floats
             return None
         convert = _same if self._holds_only_text(feature) else _listed
-        return Form(reader, convert, convert, _FEW)
+        return ColumnForm(reader, convert, convert, FEW)
 
 
-def _listed(values: Any) -> Any:
+def _listed(values: Array | list[Array] | None) -> object:
     if isinstance(values, list):
         return list(map(_listed, values))
     if isinstance(values, np.ma.MaskedArray) and values.ndim > 1:
@@ -84,24 +84,25 @@ class TensorForms:
 
     channels_first = False
 
-    def __init__(self, kwargs: Mapping[str, Any]) -> None:
-        self.kwargs = kwargs
+    def __init__(self, kwargs: Mapping[str, object]) -> None:
+        self.kwargs: Mapping[str, Any] = kwargs
 
-    def numbers(self, values: Any) -> Any:
+    def numbers(self, values: Array) -> Any:
         raise NotImplementedError
 
-    def pixels(self, values: Array) -> Any:
+    def pixels(self, values: Array) -> object:
         raise NotImplementedError
 
-    def uneven(self, cells: list[Any]) -> Any:
+    def uneven(self, cells: list[Array]) -> object:
+        """A batch of cells that differ in shape."""
         return cells
 
     def texts(self, cells: list[Any]) -> Any:
-        """They pass through numpy's strings, which end at their last character that is not NUL."""
+        """`datasets` passes them through numpy's strings, which drop trailing NULs."""
         nul = "\0" if isinstance(cells[0], str) else b"\0"
         return [cell.rstrip(nul) for cell in cells]
 
-    def may_read(self, feature: Any) -> bool:
+    def may_read(self, feature: FeatureType) -> bool:
         if isinstance(feature, datasets.Image):
             return feature.decode
         leaf = innermost(feature)
@@ -109,21 +110,21 @@ class TensorForms:
             return False
         return _is_text(feature) or (_is_numeric(leaf) and leaf.dtype != "uint64")
 
-    def form(self, source: Source, name: str) -> Form | None:
+    def form(self, source: Source, name: str) -> ColumnForm | None:
         feature = source.features[name]
         if isinstance(feature, datasets.Image):
             return self._image_form(source, name)
         reader = source.reader(name)
         if _is_text(feature):
-            return Form(reader, self._texts, lambda cell: self._texts([cell])[0], _FEW)
+            return ColumnForm(reader, self._texts, lambda cell: self._texts([cell])[0], FEW)
         if isinstance(reader, Fixed):
-            return Form(reader, self.numbers, self.numbers)
+            return ColumnForm(reader, self.numbers, self.numbers)
         if isinstance(feature, ARRAYS) or isinstance(getattr(feature, "feature", None), LISTS):
             return None
         batch = self._numbers if reader.dense else partial(self._stacked, self._numbers)
-        return Form(reader, batch, self._numbers)
+        return ColumnForm(reader, batch, self._numbers)
 
-    def _numbers(self, values: Any) -> Any:
+    def _numbers(self, values: Array | None) -> object:
         return self.numbers(_complete(values))
 
     def _texts(self, cells: list[Any]) -> Any:
@@ -131,13 +132,13 @@ class TensorForms:
             raise Declined
         return self.texts(cells)
 
-    def _stacked(self, convert: Callable[[Any], Any], cells: list[Any]) -> Any:
+    def _stacked(self, convert: Callable[[Array], Any], cells: list[Array]) -> object:
         cells = list(map(_complete, cells))
         if all(cell.shape == cells[0].shape and cell.dtype == cells[0].dtype for cell in cells):
             return convert(np.array(cells))
         return self.uneven(list(map(convert, cells)))
 
-    def _image_form(self, source: Source, name: str) -> Form | None:
+    def _image_form(self, source: Source, name: str) -> ColumnForm | None:
         column, first = source.table.column(name), self.channels_first
         chunks = [chunk for chunk in column.chunks if len(chunk)]
         files = Files(chunks, column.type)
@@ -160,9 +161,9 @@ class TensorForms:
             images = _complete(images)
             return self._pixels(images[:, None] if first and images.ndim == 3 else images)
 
-        return Form(reader, batch, cell, _FEW // 2)
+        return ColumnForm(reader, batch, cell, FEW // 2)
 
-    def _pixels(self, pixels: Array) -> Any:
+    def _pixels(self, pixels: Array) -> object:
         if pixels.dtype != np.uint8:
             raise Declined
         return self.pixels(pixels)
@@ -175,16 +176,15 @@ def _to_planes(is_planar: bool, image: Array) -> Array:
 
 
 class _NumpyForms(TensorForms):
-    def numbers(self, values: Any) -> Any:
+    def numbers(self, values: Array | np.number) -> object:
         if isinstance(values, np.number):
             return values
-        widened = {"i": np.int64, "u": np.int64, "f": np.float32}.get(values.dtype.kind)
-        return np.asarray(values, self.kwargs.get("dtype", widened))
+        return np.asarray(values, self.kwargs.get("dtype", WIDENED.get(values.dtype.kind)))
 
-    def pixels(self, values: Array) -> Any:
+    def pixels(self, values: Array) -> object:
         return np.asarray(values, **self.kwargs)
 
-    def uneven(self, cells: list[Any]) -> Any:
+    def uneven(self, cells: list[Array]) -> object:
         if len({len(cell) for cell in cells}) == 1:  # `datasets` then fails, or nests objects
             raise Declined
         return np.fromiter(cells, object, len(cells))
@@ -196,7 +196,7 @@ class _NumpyForms(TensorForms):
 class _TorchForms(TensorForms):
     channels_first = True
 
-    def __init__(self, kwargs: Mapping[str, Any]) -> None:
+    def __init__(self, kwargs: Mapping[str, object]) -> None:
         torch = importlib.import_module("torch")
         widened = {"i": torch.int64, "u": torch.int64, "f": torch.float32, "b": None}
         # Unlike `from_numpy`, it follows torch's default device.
@@ -205,41 +205,41 @@ class _TorchForms(TensorForms):
             for kind, dtype in widened.items()
         }
 
-    def numbers(self, values: Any) -> Any:
+    def numbers(self, values: Array) -> object:
         if (kind := values.dtype.kind) == "u" and values.itemsize > 1:
             values = values.astype(np.int64)
         return self._by_kind[kind](np.asarray(values))
 
-    def pixels(self, values: Array) -> Any:
+    def pixels(self, values: Array) -> object:
         return self._by_kind["b"](values)
 
 
 class JaxForms(TensorForms):
-    def __init__(self, kwargs: Mapping[str, Any]) -> None:
+    def __init__(self, kwargs: Mapping[str, object]) -> None:
         super().__init__(kwargs)
         self._widening = get_formatter("jax", **kwargs)
         self._keeping = get_formatter("jax", **{"dtype": None, **kwargs})
 
-    def numbers(self, values: Any) -> Any:
+    def numbers(self, values: Array) -> Any:
         return self._widening.recursive_tensorize(values)
 
-    def pixels(self, values: Array) -> Any:
+    def pixels(self, values: Array) -> object:
         return self._keeping.recursive_tensorize(values)
 
 
-def forms_of(format: str | None, kwargs: Mapping[str, Any]) -> PlainForms | TensorForms | None:
+def forms_of(format: str | None, kwargs: Mapping[str, object]) -> PlainForms | TensorForms | None:
     if format is None:
         return None if kwargs else PlainForms()
     kind = {"numpy": _NumpyForms, "torch": _TorchForms, "jax": JaxForms}.get(format)
     return kind(kwargs) if kind and kwargs.keys() <= {"dtype", "device"} else None
 
 
-def _complete(values: Any) -> Any:
-    """What a null does to its batch differs by type, and between versions of `datasets`."""
+def _complete(values: Array | None) -> Array:
+    """Decline nulls: what one does to its batch differs by type, and by version of `datasets`."""
     if values is None or np.ma.is_masked(values):
         raise Declined
     return values.data if isinstance(values, np.ma.MaskedArray) else values
 
 
-def _same(values: Any) -> Any:
+def _same(values: T) -> T:
     return values

@@ -4,19 +4,19 @@ import io
 import os
 import tempfile
 import weakref
-from typing import Any
 
 import datasets
 import dill
 import pyarrow as pa
 
+from ..pickling import makes, rebuild
 from ..system import scratch
 from ..upstream.internals import InMemoryTable, MemoryMappedTable, indices
 
 _written: dict[int, str] = {}  # by the id of a table that is still alive
 
 
-def dumps(value: Any) -> tuple[bytes, list[str], list[str]]:
+def dumps(value: object) -> tuple[bytes, list[str], list[str]]:
     """The pickle, the files that it refers to, and those of them that were written just now."""
     file = io.BytesIO()
     pickler = _Pickler(file)
@@ -25,7 +25,7 @@ def dumps(value: Any) -> tuple[bytes, list[str], list[str]]:
 
 
 class _Pickler(dill.Pickler):
-    """dill, since a Python transform that was made in Julia is in no module to import."""
+    """It uses dill, since a Python function that Julia defined has no module to be found in."""
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, recurse=True)
@@ -33,14 +33,14 @@ class _Pickler(dill.Pickler):
         self.new_files: list[str] = []
         self._mappings: set[int] = set()
 
-    def reducer_override(self, value: Any) -> Any:
+    def reducer_override(self, value: object) -> object:
         if isinstance(value, datasets.Dataset):
-            self._mappings.add(id(indices(value)))  # small, and new after every shuffle
+            self._mappings.add(id(indices(value)))  # by value: small, and new with every shuffle
         elif isinstance(value, MemoryMappedTable):
             self.files.append(value.path)
         elif isinstance(value, InMemoryTable) and id(value) not in self._mappings:
             self.files.append(self._path_of(value.table))
-            return _open, (self.files[-1],)
+            return rebuild, ("table in memory", self.files[-1])
         return NotImplemented
 
     def _path_of(self, table: pa.Table) -> str:
@@ -55,6 +55,7 @@ class _Pickler(dill.Pickler):
         return _written[id(table)]
 
 
+@makes("table in memory")
 def _open(path: str) -> InMemoryTable:
     # It stays "in memory" to `datasets`, which would otherwise write caches beside the file.
     return InMemoryTable(MemoryMappedTable.from_file(path).table)

@@ -10,15 +10,16 @@ import pyarrow as pa
 from ..arrow.from_arrays import feature_of, to_column, to_dataset
 from ..pipeline.view import View
 from ..upstream.features import innermost
+from ..upstream.internals import FeatureType
 
-# Arrow values, or Python ones, and the axes of a cell where nested lists would not read back as
-# arrays: those of strings, and those that differ in more than their last axis. The innermost
-# feature then carries a tag.
+# A column from Julia: its values, in Arrow or Python, and a number of axes. That is 0 unless its
+# cells are arrays that would read back as nested lists: arrays of strings, or arrays that differ
+# in more than their last axis. The innermost feature then records the number in its `id`.
 Stored = tuple[Any, int]
 _TAG = "array-axes-"
 
 
-def typed(name: str, stored: Stored) -> tuple[Any, Any]:
+def typed(name: str, stored: Stored) -> tuple[pa.Array, FeatureType]:
     """The column in Arrow, and its feature."""
     values, axes = stored
     if not isinstance(values, pa.Array):
@@ -29,7 +30,7 @@ def typed(name: str, stored: Stored) -> tuple[Any, Any]:
     return values, feature
 
 
-def describe(view: View, name: str) -> tuple[dict[str, Any], int]:
+def describe(view: View, name: str) -> tuple[dict[str, object], int]:
     """The buffers of one entry of a batch, and the axes that its tag records, or 0."""
     output = view.output(name)
     described = leaf = output.reader.describe()
@@ -42,7 +43,7 @@ def describe(view: View, name: str) -> tuple[dict[str, Any], int]:
     return described, int(tag.removeprefix(_TAG))
 
 
-def dataset_of(columns: Mapping[str, Stored], **kwargs: Any) -> datasets.Dataset:
+def dataset_of(columns: Mapping[str, Stored], **kwargs: object) -> datasets.Dataset:
     hf = to_dataset({name: values for name, (values, _) in columns.items()}, **kwargs)
     if kwargs.get("features") is not None or not any(axes for _, axes in columns.values()):
         return hf
@@ -52,6 +53,6 @@ def dataset_of(columns: Mapping[str, Stored], **kwargs: Any) -> datasets.Dataset
     return datasets.Dataset(table, info, hf.split, fingerprint=secrets.token_hex(8))
 
 
-def add_column(dataset: Any, name: str, stored: Stored, **kwargs: Any) -> Any:
+def add_column(dataset: datasets.Dataset, name: str, stored: Stored, **kwargs: object) -> object:
     values, feature = typed(name, stored)
     return dataset.add_column(name, values, **({"feature": feature} | kwargs))

@@ -1,7 +1,6 @@
 """Which feature a column gets when a Julia callback returns it."""
 
 import contextlib
-from typing import Any
 
 import datasets
 import numpy as np
@@ -11,13 +10,15 @@ from PIL import Image
 from ..media.images.encode import lossless
 from ..pipeline.source import Source
 from ..upstream.features import holds_json, innermost
-from ..upstream.internals import cast_array_to_feature
+from ..upstream.internals import FeatureType, cast_array_to_feature
 from .columns import Stored, typed
 
 _MISFITS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
-def fitted(name: str, values: Any, feature: Any, wanted: Any, declared: bool, row: int) -> Any:
+def fitted(
+    name: str, values: pa.Array, feature: FeatureType, wanted: FeatureType, declared: bool, row: int
+) -> pa.Array:
     """The column as `wanted`. Only a feature that the user `declared` may round its values."""
     if feature == wanted:
         return values
@@ -33,7 +34,7 @@ def fitted(name: str, values: Any, feature: Any, wanted: Any, declared: bool, ro
     )
 
 
-def like(before: Any, name: str, stored: Stored) -> tuple[Any, Any]:
+def like(before: FeatureType, name: str, stored: Stored) -> tuple[pa.Array, FeatureType]:
     """The column with the feature that it had, if its values are still of that kind."""
     if holds_json(before):  # Julia has sent Python values
         from ..local.json.parser import to_array
@@ -52,8 +53,8 @@ def like(before: Any, name: str, stored: Stored) -> tuple[Any, Any]:
     return values, feature
 
 
-def _kind(feature: Any) -> Any:
-    """What Julia can tell of a feature from its values."""
+def _kind(feature: FeatureType) -> object:
+    """A feature's depth and element type, which is all that its values show in Julia."""
     if isinstance(feature, dict):
         return {name: _kind(inner) for name, inner in feature.items()}
     if hasattr(feature, "shape"):
@@ -66,7 +67,7 @@ def _kind(feature: Any) -> Any:
 
 
 def _check_shape(values: pa.Array, shape: tuple[int | None, ...]) -> None:
-    """`datasets` writes an `ArrayND` unchecked."""
+    """Raise unless the cells have this shape. `datasets` would write an `ArrayND` unchecked."""
     for length in shape:
         if length is not None and set(values.value_lengths().drop_null().to_pylist()) - {length}:
             raise ValueError("another shape")
@@ -90,7 +91,7 @@ def _encoded(values: pa.Array, feature: datasets.Image) -> pa.Array:
     return pa.array(files, feature.pa_type)
 
 
-def _loses_nothing(values: Any, cast: Any) -> bool:
+def _loses_nothing(values: pa.Array, cast: pa.Array) -> bool:
     schemas = [pa.schema({"x": column.type}) for column in (cast, values)]
     widest = pa.unify_schemas(schemas, promote_options="permissive")
     return widest.field("x").type == cast.type or cast.cast(values.type).equals(values)

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..pipeline.batches import PICKERS, map_columns
+from ..pickling import Fields, Pickled
+from ..pipeline.batches import AROUND_COLUMNS, PICKERS
 from ..support.checks import require
+from ..support.trees import leaves, map_leaves
 from ..system.forks import register_at_fork
 
 _IN_WHEEL = Path(__file__).parents[1] / "julia_package"
@@ -44,15 +46,15 @@ def _load() -> Any:
     return load(str(root))
 
 
-def to_julia(batch: Any) -> Any:
+def to_julia(batch: object) -> dict[str, object]:
     """Each column of a batch or row as its Julia value, over the same memory where it can be."""
     return dict(package().columns_for_python(batch))
 
 
-class JuliaTransform:
+class JuliaTransform(Pickled, kind="julia transform"):
     """A Julia function of a batch. It sees the axes reversed, and they are reversed back."""
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: object) -> None:
         if not isinstance(function, str) and type(function).__module__ != "juliacall":
             raise TypeError(
                 "with_jltransform takes a Julia function or its source text, not "
@@ -62,42 +64,37 @@ class JuliaTransform:
             require("juliacall", "juliacall")
         # Text and bytes become a function on first use, so that only workers need start Julia.
         self._recipe: str | bytes | None = function if isinstance(function, str) else None
-        self._function: Any = None if isinstance(function, str) else function
+        self._function = None if isinstance(function, str) else function
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _fields(self) -> Fields:
         recipe = self._recipe or bytes(package().pack_function(self._function))
         return {"_recipe": recipe, "_function": None}
 
-    def __call__(self, batch: Any) -> Any:
+    def __call__(self, batch: object) -> object:
         julia = package()
         if self._function is None:
             self._function = julia.function_from(self._recipe)
-        columns: list[Any] = []
-        map_columns(columns.append, batch)
-        if any(type(column).__module__ == "juliacall" for column in columns):
+        if any(type(column).__module__ == "juliacall" for column in leaves(batch, AROUND_COLUMNS)):
             return julia.call_in_julia(self._function, batch)
         torch = sys.modules.get("torch")
-        tensors: list[Any] = []
+        tensors: list[object] = []
 
-        def to_numpy(value: Any) -> Any:
+        def to_numpy(value: object) -> object:
             if torch is not None and isinstance(value, torch.Tensor):
                 tensors.append(value)
                 return value.detach().cpu().numpy()
             return value
 
-        def to_tensor(value: Any) -> Any:
+        def to_tensor(value: object) -> object:
             numeric = type(value) is np.ndarray and value.dtype.kind in "biufc"
             return torch.from_numpy(value) if torch and numeric else value
 
-        result = julia.call_from_python(self._function, _map_leaves(to_numpy, batch))
-        return _map_leaves(to_tensor, result) if tensors else result
+        result = julia.call_from_python(self._function, map_leaves(to_numpy, batch, _around_cells))
+        return map_leaves(to_tensor, result, _around_cells) if tensors else result
 
 
-def _map_leaves(f: Any, batch: Any) -> Any:
-    def column(values: Any) -> Any:
-        return [_map_leaves(f, cell) for cell in values] if isinstance(values, list) else f(values)
-
-    return map_columns(column, batch)
+def _around_cells(kind: type) -> bool:
+    return AROUND_COLUMNS(kind) or issubclass(kind, list)
 
 
 def _note_fork() -> None:

@@ -5,7 +5,6 @@ has an argument. Only that refusal is replaced.
 """
 
 import functools
-from typing import Any
 
 import datasets
 
@@ -13,7 +12,7 @@ _theirs = datasets.Dataset.to_iterable_dataset
 
 
 @functools.wraps(_theirs)
-def _to_iterable_dataset(self: datasets.Dataset, *args: Any, **kwargs: Any) -> Any:
+def _to_iterable_dataset(self: datasets.Dataset, *args: object, **kwargs: object) -> object:
     format = self.format
     if (format["type"], format["format_kwargs"]) != ("numpy", {"dtype": None}):
         return _theirs(self, *args, **kwargs)

@@ -7,7 +7,7 @@ process, under a fingerprint of its own, on Arrow batches; the callback reads th
 import os
 import secrets
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import datasets
 import pyarrow as pa
@@ -15,22 +15,25 @@ import pyarrow as pa
 from ..arrow.scan import History
 from ..arrow.tables import copy_rows
 from ..errors import require_name
+from ..pickling import Fields, Pickled
 from ..pipeline.options import Format, Options
 from ..pipeline.source import Source
 from ..pipeline.view import View
 from ..system import scratch
 from ..upstream.corrections import corrected
-from ..upstream.internals import Hasher, fingerprint, indices, set_fingerprint
+from ..upstream.internals import FeatureType, Hasher, fingerprint, indices, set_fingerprint
 from . import one_thread
 from .features import fitted, like
 
-# Gets a view, the first row in it, that row's index in the dataset, and the number of rows.
-Step = Callable[[View, int, int, int], Any]
+# Julia's side of a verb. It gets a view, the first row to read in it, that row's index in the
+# dataset, and the number of rows.
+Callback = Callable[[View, int, int, int], Any]
+_Split: TypeAlias = datasets.Dataset | datasets.IterableDataset
 
 _STREAM_ROWS = 32  # read ahead of a lazy callback that takes one row
 
 
-def map_with(hf: Any, call: "Call", **kwargs: Any) -> Any:
+def map_with(hf: _Split, call: "Call", **kwargs: Any) -> _Split:
     removed = kwargs.pop("remove_columns", None) or []
     removed = [removed] if isinstance(removed, str) else removed
     for name in removed if hf.column_names is not None else ():
@@ -48,7 +51,7 @@ def map_with(hf: Any, call: "Call", **kwargs: Any) -> Any:
     return _relabel(hf.with_format("arrow").map(update, **kwargs), update.features)
 
 
-def filter_with(hf: Any, call: "Call", **kwargs: Any) -> Any:
+def filter_with(hf: _Split, call: "Call", **kwargs: Any) -> _Split:
     kwargs = _settings(call, kwargs)
     if call.view is None:
         # As a `map`, since the streams of `datasets` 4 cannot filter Arrow batches.
@@ -71,7 +74,7 @@ def _settings(call: "Call", kwargs: dict[str, Any]) -> dict[str, Any]:
     return kwargs | {"batched": True, "with_indices": True}
 
 
-def _keyed(hf: datasets.Dataset, kwargs: dict[str, Any]) -> bool:
+def _keyed(hf: datasets.Dataset, kwargs: dict[str, object]) -> bool:
     """Give the result a fingerprint, and tell whether the user has asked for a cache."""
     key = kwargs.get("new_fingerprint")
     # Splits share a cache folder, so one key must not name one file for all of them.
@@ -80,8 +83,8 @@ def _keyed(hf: datasets.Dataset, kwargs: dict[str, Any]) -> bool:
     return key is not None or kwargs.get("cache_file_name") is not None
 
 
-def _relabel(hf: datasets.Dataset, features: Mapping[str, Any] | None) -> datasets.Dataset:
-    """`datasets` infers the features of a returned table from its Arrow types alone."""
+def _relabel(hf: datasets.Dataset, features: Mapping[str, FeatureType] | None) -> datasets.Dataset:
+    """Give the result these features. `datasets` has inferred its own from Arrow types alone."""
     if features is None or hf.features == features:
         return hf
     info = hf.info.copy()
@@ -89,26 +92,38 @@ def _relabel(hf: datasets.Dataset, features: Mapping[str, Any] | None) -> datase
     return datasets.Dataset(hf.data, info, hf.split, fingerprint=fingerprint(hf))
 
 
-class Call:
-    """Calls the step with a view of the stored values of an Arrow batch. A stream has no source."""
+class Call(Pickled, kind="julia call"):
+    """Runs a callback on an Arrow batch, which it reads through a view.
+
+    For a dataset that is one view of the whole `source`. A stream has none, so each batch gets one.
+    """
 
     def __init__(
-        self, known: Any, source: Any, step: Step, batched: bool, indexed: bool, columns: Any
+        self,
+        known: datasets.Features | None,
+        source: Source | None,
+        callback: Callback,
+        batched: bool,
+        indexed: bool,
+        columns: list[str] | None,
     ) -> None:
-        self.step, self.format = step, Format("numpy", columns)
+        self.callback, self.columns, self.known = callback, columns, known
         self.batched, self.row_wise = batched, not (batched or indexed)
-        self.known, self.history = known, History()
-        for name in columns or () if self.known is not None else ():
-            require_name("column", name, self.known)
-        self.view = source and View(source, self.format, Options())
+        self.facts: dict[tuple[str, ...], object] = {}  # what a stream's batches have shown so far
+        for name in columns or () if known is not None else ():
+            require_name("column", name, self.known or ())
+        self.view = None if source is None else self._view_of(source)
         if source is None:
             one_thread.while_alive(self)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+    def _view_of(self, source: Source) -> View:
+        return View(source, Format("numpy", self.columns), Options())
+
+    def _restore(self, fields: Fields) -> None:
+        super()._restore(fields)
         one_thread.while_alive(self)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: object) -> Self:
         return self  # streams copy their stages, and a Julia closure's state must stay one
 
     def features(self, table: pa.Table) -> datasets.Features:
@@ -116,12 +131,13 @@ class Call:
 
     def __call__(self, table: pa.Table, rows: list[int]) -> Any:
         if self.view is not None:
-            return self.step(self.view, rows[0], rows[0], len(table))
-        source = Source(table, self.features(table), history=self.history, first_row=rows[0])
-        return self.step(View(source, self.format, Options()), 0, rows[0], len(table))
+            return self.callback(self.view, rows[0], rows[0], len(table))
+        history = History(facts=self.facts)
+        source = Source(table, self.features(table), history=history, first_row=rows[0])
+        return self.callback(self._view_of(source), 0, rows[0], len(table))
 
 
-class _Kept:
+class _Kept(Pickled, kind="julia filter"):
     filters = True
 
     def __init__(self, read: Call) -> None:
@@ -132,10 +148,10 @@ class _Kept:
         return copy_rows(table, kept) if len(kept) else table.slice(0, 0)
 
 
-class _Update:
+class _Update(Pickled, kind="julia map"):
     """Merges the returned columns into a batch. The first batch fixes the features."""
 
-    def __init__(self, read: Call, removed: list[str], features: Any) -> None:
+    def __init__(self, read: Call, removed: list[str], features: datasets.Features | None) -> None:
         self.read, self.removed, self.features = read, removed, features
         self._declared, self.row_wise = features is not None, read.row_wise
 

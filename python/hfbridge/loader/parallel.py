@@ -32,7 +32,7 @@ def on_processes(
     plan = UpToFailure(steps)
     results = iter(
         torch.utils.data.DataLoader(
-            _Remote(job),
+            _Remote(job),  # type: ignore[arg-type]
             batch_size=None,
             sampler=plan,
             collate_fn=_same,

@@ -5,23 +5,15 @@ from typing import Any
 
 import numpy as np
 
-# By the module of its type: how to take a row from a value that is a whole batch to us.
+from ..support.trees import instances, map_leaves
+
+# How to take a row from a value that we cannot look into, such as Julia's, by its type's module.
 PICKERS: dict[str, Callable[[Any, int, int], Any]] = {}
+# The containers that a batch may have around its columns. A list is a column.
+AROUND_COLUMNS = instances(Mapping, tuple, but=lambda kind: kind.__module__ in PICKERS)
 
 
-def map_columns(f: Callable[[Any], Any], batch: Any) -> Any:
-    """Apply `f` to each column, through any dicts and tuples around them."""
-    if type(batch).__module__ in PICKERS:
-        return f(batch)
-    if isinstance(batch, Mapping):
-        return {name: map_columns(f, column) for name, column in batch.items()}
-    if isinstance(batch, tuple):
-        columns = [map_columns(f, column) for column in batch]
-        return type(batch)(*columns) if hasattr(batch, "_fields") else tuple(columns)
-    return f(batch)
-
-
-def row_of(batch: Any, index: int = 0, of: int = 1) -> Any:
+def row_of(batch: object, index: int = 0, of: int = 1) -> Any:
     """Row `index` of a batch of `of` rows.
 
     >>> row_of(({"x": [[1, 2]]}, ["a"]))
@@ -48,4 +40,4 @@ def row_of(batch: Any, index: int = 0, of: int = 1) -> Any:
         cell = column[index]
         return None if cell is np.ma.masked else cell
 
-    return map_columns(pick, batch)
+    return map_leaves(pick, batch, AROUND_COLUMNS)

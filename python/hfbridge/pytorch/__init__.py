@@ -6,7 +6,7 @@ from typing import Any
 
 @cache
 def torch_rows() -> Any:
-    """The module, which imports torch. An import statement would cost a microsecond a read."""
+    """The module `rows`, imported on first use. An import statement costs a microsecond a read."""
     from . import rows
 
     return rows

@@ -1,17 +1,18 @@
 """How a `Loader` looks to accelerate, which knows only torch's DataLoader.
 
-`prepare` passes over any other type, and `skip_first_batches` builds a new DataLoader from the
-parts of the old one. Neither has a hook, so a few members answer differently when those two ask.
-Nothing here imports accelerate.
+Its `prepare` ignores any other type, and its `skip_first_batches` builds a new DataLoader from the
+parts of the old one. Neither has a hook, so a few members look at who calls them, and give those
+two what they need. Nothing here imports accelerate.
 """
 
 import itertools
 import sys
 from collections.abc import Generator, Iterator
+from types import FrameType
 from typing import Any
 
 
-def _asker(module: str) -> Any:
+def _asker(module: str) -> FrameType | None:
     """The frame that is reading a property, if it is in this module."""
     frame = sys._getframe(2)
     return frame if frame.f_globals.get("__name__") == module else None
@@ -31,7 +32,7 @@ class KnownToAccelerate:
     def _prepare(self, accelerator: Any) -> None:
         raise NotImplementedError
 
-    # `prepare` finds a DataLoader that is already prepared, and so keeps it.
+    # To `prepare`, this looks like a DataLoader that is already prepared, which it returns as is.
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -51,8 +52,8 @@ class KnownToAccelerate:
     def _is_accelerate_prepared(self, _: bool) -> None:
         pass
 
-    def _announced(self, batches: Generator[Any, None, None]) -> Generator[Any, None, None]:
-        """`accumulate` and `gather_for_metrics` look at the loader whose pass began last."""
+    def _announced(self, batches: Iterator[object]) -> Generator[object, None, None]:
+        """Make this the active loader, whose end `accumulate` and `gather_for_metrics` look for."""
         state = sys.modules["accelerate"].state.GradientState()
         self.end_of_dataloader, self.remainder = False, -1
         state._add_dataloader(self)
@@ -65,15 +66,15 @@ class KnownToAccelerate:
 
     @property
     def dataset(self) -> Any:
-        return _Steps() if _asker("accelerate.data_loader") else vars(self)["dataset"]
+        return _PassAsDataset() if _asker("accelerate.data_loader") else vars(self)["dataset"]
 
     @dataset.setter
-    def dataset(self, dataset: Any) -> None:
+    def dataset(self, dataset: object) -> None:
         vars(self)["dataset"] = dataset
 
     @property
-    def batch_sampler(self) -> Any:
-        return _StepSampler(self) if _asker("accelerate.data_loader") else None
+    def batch_sampler(self) -> "_BatchNumbers | None":
+        return _BatchNumbers(self) if _asker("accelerate.data_loader") else None
 
     def __getattr__(self, name: str) -> Any:
         if name in _PARTS and _asker("accelerate.data_loader"):
@@ -81,8 +82,8 @@ class KnownToAccelerate:
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
 
-class _StepSampler:
-    """Numbers the steps of a pass. The first that is fetched starts it, from that step on."""
+class _BatchNumbers:
+    """Counts a pass's batches. The first number that is fetched starts the pass from there."""
 
     def __init__(self, loader: Any) -> None:
         self._loader = loader
@@ -90,13 +91,16 @@ class _StepSampler:
     def __len__(self) -> int:
         return len(self._loader)
 
-    def __iter__(self) -> Iterator[Any]:
-        running: list[Iterator[Any]] = []
+    def __iter__(self) -> Iterator["_Key"]:
+        running: list[Iterator[object]] = []
         return ((self._loader, running, step) for step in itertools.count())
 
 
-class _Steps:
-    def __getitems__(self, key: tuple[KnownToAccelerate, list[Iterator[Any]], int]) -> Any:
+_Key = tuple[KnownToAccelerate, list[Iterator[object]], int]
+
+
+class _PassAsDataset:
+    def __getitems__(self, key: _Key) -> object:
         loader, running, step = key
         if not running:
             running.append(loader._pass(step))

@@ -1,10 +1,13 @@
 """Every private name of torch that we use. test_torch_internals.py says which one has changed."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..support.checks import require
 
-torch = require("torch", "torch")
+if TYPE_CHECKING:
+    import torch as torch
+else:
+    torch = require("torch", "torch")
 collate = torch.utils.data._utils.collate.collate
 default_collate = torch.utils.data.default_collate
 collate_fn_map = torch.utils.data._utils.collate.default_collate_fn_map
@@ -12,8 +15,8 @@ _FETCH = torch.utils.data._utils.fetch._MapDatasetFetcher.fetch.__code__
 _SUBSET = torch.utils.data.Subset.__getitems__.__code__
 
 
-def collate_fn_of(frame: Any) -> Any:
-    """If this caller of `__getitems__` is a DataLoader, the function that alone sees the result."""
+def collate_fn_of(frame: Any) -> object:
+    """The `collate_fn` of the DataLoader that calls `__getitems__` from this frame, if one does."""
     while frame.f_code is _SUBSET:
         frame = frame.f_back
     return frame.f_locals["self"].collate_fn if frame.f_code is _FETCH else None

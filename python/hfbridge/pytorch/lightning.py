@@ -1,7 +1,7 @@
-"""What a Lightning trainer that is calling us knows. Nothing here imports Lightning.
+"""Reading the state of a Lightning trainer that is calling us. Nothing here imports Lightning.
 
-It adapts only torch's own DataLoader, and tells any other loader neither its ranks nor that it
-holds a batch in reserve. So these look for its loop among the callers.
+It adapts only torch's own DataLoader. Any other loader is told neither its rank nor that a batch
+was fetched ahead, so these functions find the trainer's loop in the call stack and ask that.
 """
 
 import sys
@@ -24,11 +24,11 @@ class Setup(NamedTuple):
     ranks: tuple[int, int] | None  # if the trainer would give a DataLoader its own share
     epoch: int | None = None  # if this is the training loader
     is_restart: bool = False  # a checkpoint's state may have taken the loader further
-    is_epoch_over: bool = False  # with `max_steps`, it goes back into one that has ended
+    is_epoch_over: bool = False  # with `max_steps`, a restart re-enters an epoch that has ended
 
 
 def setup() -> Setup | None:
-    """If a trainer is taking up its loaders."""
+    """What the trainer expects of a loader that it is setting up. None at any other time."""
     if (loop := _loop_in("setup_data")) is None:
         return None
     trainer, ranks = loop.trainer, None
@@ -48,7 +48,7 @@ def setup() -> Setup | None:
 
 
 def starting_epoch() -> int | None:
-    """If a trainer is starting one. The number that it passes is too high after some restarts."""
+    """The epoch that a trainer is starting. What it gives `set_epoch` can be too high."""
     loop = _loop_in("on_advance_start")
     return None if loop is None else loop.trainer.current_epoch
 

@@ -1,8 +1,8 @@
-"""Whole batches through a stock DataLoader, which only knows lists of rows.
+"""ReadyBatch batches through a stock DataLoader, which only knows lists of rows.
 
-Where torch hands the list straight to its default collation, no other code can see it, so it holds
-the batch whole, as it was gathered. Any other caller gets ordinary dicts or tuples, which remember
-how their columns form a batch.
+A DataLoader passes what `__getitems__` returns to its `collate_fn`. If that is torch's default or
+one of our collators, no other code sees the list, so it holds one `ReadyBatch` and no row is made.
+Any other caller gets ordinary dicts or tuples, which remember how their columns form a batch.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -13,10 +13,11 @@ import numpy as np
 
 from ..arrow.nullable import spread_masked
 from ..arrow.padded import Padded
-from ..pipeline.batches import map_columns, row_of
+from ..pipeline.batches import AROUND_COLUMNS, row_of
 from ..pipeline.source import Source
 from ..pipeline.view import View
-from ..support.arrays import Ints
+from ..support.arrays import Array, Ints
+from ..support.trees import map_leaves
 from . import internals
 from .internals import collate, collate_fn_of, default_collate, torch
 from .runtime import in_worker
@@ -24,7 +25,8 @@ from .transfer import for_sending, with_shared_cells
 
 __all__ = ["collate_fn_of", "default_collate", "with_shared_cells"]  # for callers of `torch_rows`
 
-Stackers = Mapping[Any, Callable[[list[Any]], Any]]
+Stacker = Callable[[list[Any]], object]  # makes a batch's column from its cells
+Stackers = Mapping[object, Stacker]
 
 
 class Row(dict[Any, Any]):
@@ -33,45 +35,45 @@ class Row(dict[Any, Any]):
     __slots__ = ("stackers",)
     stackers: Stackers
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         # A collator that replaces a ragged cell, say by a padded one, expects torch's stacking.
         self.stackers = {k: f for k, f in _stackers_of(self).items() if k != key}
         super().__setitem__(key, value)
 
-    def update(self, *args: Any, **kwargs: Any) -> None:
+    def update(self, *args: Any, **kwargs: object) -> None:
         for key, value in dict(*args, **kwargs).items():
             self[key] = value
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return dict, (dict(self),)
 
 
 class _TupleRow(tuple[Any, ...]):
     stackers: Stackers
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return tuple, (tuple(self),)
 
 
-class Whole(NamedTuple):
-    """In place of all the rows of a batch."""
+class ReadyBatch(NamedTuple):
+    """Stands for all the rows of a batch that is already collated."""
 
     batch: Any
 
 
-def _stackers_of(row: Any) -> Stackers:
+def _stackers_of(row: object) -> Stackers:
     return getattr(row, "stackers", {})
 
 
-def _masked(empty: Any, cells: list[Any]) -> Any:
+def _masked(empty: Array, cells: list[Array | None]) -> Array:
     valid = np.array([cell is not None for cell in cells])
     found = np.ma.concatenate([empty, *(np.ma.asarray(c)[None] for c in cells if c is not None)])
     return spread_masked(found, valid)
 
 
-def is_ours(collate_fn: Any) -> bool:
+def is_ours(collate_fn: object) -> bool:
     """Whether it is of `hfbridge.collators`. A subclass is not, as it may want to see the rows."""
-    return "_batch_from_source" in vars(type(_unwrapped(collate_fn)))
+    return type(_unwrapped(collate_fn)).__module__ == "hfbridge.collators"
 
 
 def _unwrapped(collate_fn: Any) -> Any:
@@ -85,10 +87,10 @@ def collated(collate_fn: Any, source: Source, names: Iterable[str], rows: Ints) 
     if (collator := _unwrapped(collate_fn)) is not collate_fn:
         names = [name for name in names if name in collate_fn.signature_columns]
     batch = collator._batch_from_source(source, list(names), rows)
-    return [Whole(batch)] if batch else None
+    return [ReadyBatch(batch)] if batch else None
 
 
-def stacks_as_it_is(batch: dict[str, Any]) -> bool:
+def stacks_as_it_is(batch: dict[str, object]) -> bool:
     """Whether default collation of this batch's rows gives its columns again, as tensors."""
     return all(
         type(column) is torch.Tensor
@@ -98,12 +100,12 @@ def stacks_as_it_is(batch: dict[str, Any]) -> bool:
     )
 
 
-def rows_of(batch: Any, count: int, collate_fn: Any) -> list[Any]:
+def rows_of(batch: Any, count: int, collate_fn: object) -> list[Any]:
     """What `__getitems__` gives, on its way to `collate_fn` if that is known."""
     if type(batch) not in (dict, tuple):
         return [row_of(batch, index, count) for index in range(count)]
     if collate_fn is default_collate:
-        return [Whole(batch)]
+        return [ReadyBatch(batch)]
     batch = with_shared_cells(batch) if in_worker() else batch
     columns = batch if type(batch) is dict else dict(enumerate(batch))
     # Collated rows take the form that their batch had.
@@ -121,10 +123,10 @@ def rows_of(batch: Any, count: int, collate_fn: Any) -> list[Any]:
     return rows
 
 
-def _cells_of(column: Any, count: int) -> Any:
+def _cells_of(column: object, count: int) -> Iterable[object]:
     if type(column) is torch.Tensor:
         return column.unbind()
-    if type(column) in (list, np.ndarray):
+    if type(column) is list or type(column) is np.ndarray:
         return column
     return [row_of(column, index, count) for index in range(count)]
 
@@ -168,13 +170,13 @@ def _padder(reader: Any) -> Callable[[list[Any]], Any]:
     return torch.stack if reader.part == "length" else pad
 
 
-def _collate_whole(wholes: Any, *, collate_fn_map: Any = None) -> Any:
-    batch = map_columns(_as_tensor, wholes[0].batch)
+def _collate_ready(ready: list[ReadyBatch], *, collate_fn_map: object = None) -> object:
+    batch = map_leaves(_as_tensor, ready[0].batch, AROUND_COLUMNS)
     batch = for_sending(batch) if in_worker() else batch
     return list(batch) if type(batch) is tuple else batch
 
 
-def _collate_rows(rows: Any, *, collate_fn_map: Any = None) -> Any:
+def _collate_rows(rows: list[Any], *, collate_fn_map: object = None) -> object:
     first = rows[0]
     keys = list(first) if isinstance(first, dict) else range(len(first))
     columns = {key: [row[key] for row in rows] for key in keys}
@@ -186,7 +188,7 @@ def _collate_rows(rows: Any, *, collate_fn_map: Any = None) -> Any:
     return stacked if isinstance(first, dict) else list(stacked.values())
 
 
-def _stack(cells: list[Any], stacker: Any, collate_fn_map: Any) -> Any:
+def _stack(cells: list[Any], stacker: Stacker | None, collate_fn_map: Any) -> object:
     if stacker is not None:
         return stacker(cells)
     first = next((cell for cell in cells if cell is not None), None)
@@ -196,12 +198,13 @@ def _stack(cells: list[Any], stacker: Any, collate_fn_map: Any) -> Any:
     return collate(cells, collate_fn_map=collate_fn_map)
 
 
-def _as_tensor(column: Any) -> Any:
+def _as_tensor(column: object) -> object:
     """Default collation makes tensors of numpy's numbers too. Masked arrays keep their nulls."""
-    plain = type(column) is np.ndarray and column.dtype.kind in "biuf"
-    return torch.from_numpy(np.require(column, requirements=["C", "W"])) if plain else column
+    if type(column) is np.ndarray and column.dtype.kind in "biuf":
+        return torch.from_numpy(np.require(column, requirements=["C", "W"]))
+    return column
 
 
 internals.collate_fn_map.update(
-    {Row: _collate_rows, _TupleRow: _collate_rows, Whole: _collate_whole}
+    {Row: _collate_rows, _TupleRow: _collate_rows, ReadyBatch: _collate_ready}
 )

@@ -20,7 +20,7 @@ def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
     return number
 
 
-def is_count(value: Any) -> bool:
+def is_count(value: object) -> bool:
     """Whether a saved state may hold this number."""
     return type(value) is int and 0 <= value < 1 << 63
 

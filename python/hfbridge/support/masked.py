@@ -9,9 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from ..pickling import makes, rebuild
 from .arrays import Array
+from .trees import instances, map_leaves
 
 _JOINS = {np.concatenate, np.stack, np.vstack, np.hstack, np.dstack, np.column_stack, np.block}
+_SEQUENCES = instances(list, tuple)
+makes("masked array")(lambda: Masked(np.empty(0, np.int8), np.empty(0, bool)))
 
 
 class Masked(np.ma.MaskedArray):
@@ -20,29 +24,29 @@ class Masked(np.ma.MaskedArray):
         if not count or len(args) < count or kwargs.get("out") is not None:
             return super().__array_function__(function, types, args, kwargs)
         arrays, rest = list(args[:count]), args[count:]
-        data = function(*_each(np.ma.getdata, arrays), *rest, **kwargs)
+        data = function(*map_leaves(np.ma.getdata, arrays, _SEQUENCES), *rest, **kwargs)
         axis = {"axis": kwargs["axis"]} if "axis" in kwargs else {}
-        return masked(data, function(*_each(np.ma.getmaskarray, arrays), *rest, **axis))
+        masks = map_leaves(np.ma.getmaskarray, arrays, _SEQUENCES)
+        return masked(data, function(*masks, *rest, **axis))
 
-
-def _each(part: Callable[[Any], Any], arrays: Any) -> Any:
-    return [_each(part, a) for a in arrays] if isinstance(arrays, list | tuple) else part(arrays)
+    def __reduce__(self) -> tuple[object, ...]:
+        return rebuild, ("masked array",), self.__getstate__()
 
 
 def masked(data: Array, mask: Array) -> Masked:
-    """It writes under the mask, so `data` must be the caller's own."""
+    """`data` with these entries null. It is changed in place, so it must be the caller's own."""
     return _blanked(Masked(data, mask))
 
 
-def _blanked(array: Any) -> Any:
+def _blanked(array: Masked) -> Masked:
     if isinstance(array, Masked) and array.dtype.kind in "fmM" and array.flags.writeable:
         blank = np.array("nan" if array.dtype.kind == "f" else "NaT", array.dtype)
         np.copyto(array.data, blank, where=np.ma.getmask(array))
     return array
 
 
-def _blanking(name: str) -> Callable[..., Any]:
-    """For a method that can make floats of integers, which have zeros under their mask."""
+def _blanking(name: str) -> Callable[..., Masked]:
+    """Wrap a method that can turn integers into floats, so that masked zeros become NaN."""
     method = getattr(np.ma.MaskedArray, name)
     return lambda *args, **kwargs: _blanked(method(*args, **kwargs))
 

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TypeVar
 
 from datasets.utils import are_progress_bars_disabled, tqdm
 
@@ -16,6 +16,7 @@ DELAY = 1.0  # seconds of work before a bar appears
 _LARGEST_BATCH = 512  # a bar for each slow batch would flicker through a training run
 _PIECE_SECONDS = 0.05
 _counting = False
+T = TypeVar("T")
 
 
 def _shown(total: int) -> bool:
@@ -44,7 +45,7 @@ def counting(total: int, label: str) -> Iterator[Callable[[int], object]]:
         _counting = False
 
 
-def in_pieces(total: int, label: str, work: Callable[[int, int], Any]) -> list[Any]:
+def in_pieces(total: int, label: str, work: Callable[[int, int], T]) -> list[T]:
     """`work(start, stop)` over `range(total)`: in one call, unless there is a bar to move."""
     if not _shown(total):
         return [work(0, total)]

@@ -20,6 +20,7 @@ import pyarrow.parquet
 from datasets.arrow_writer import OptimizedTypedSequence, TypedSequence
 from datasets.data_files import SPLIT_KEYWORDS, DataFilesDict, DataFilesList
 from datasets.dataset_dict import bind
+from datasets.features.features import FeatureType
 from datasets.fingerprint import Hasher
 from datasets.formatting import TensorFormatter, get_format_type_from_alias, get_formatter
 from datasets.packaged_modules.csv.csv import Csv

@@ -162,7 +162,7 @@ def test_an_iteration_changes_hands_without_losing_a_row(monkeypatch):
             seen += item["x"].reshape(-1).tolist()
             if len(seen) >= 21:
                 fresh._wait = 0
-        assert seen == list(range(196 if size else 200)) and fresh._reads._plan is not None
+        assert seen == list(range(196 if size else 200)) and fresh._reads._by_count
 
 
 def test_changes_in_place_are_seen(eager):

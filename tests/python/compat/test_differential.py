@@ -35,7 +35,7 @@ FORMATS = [
 
 @pytest.fixture(autouse=True)
 def few_rows_suffice(monkeypatch):
-    monkeypatch.setattr(forms, "_FEW", 2)
+    monkeypatch.setattr(forms, "FEW", 2)
     monkeypatch.setattr(reads, "_BLOCK", 5)
 
 
