@@ -189,6 +189,12 @@ def _loader(old: Fields) -> Fields:
     }
 
 
+def _julia_call(old: Fields) -> Fields:
+    kept = {name: old[name] for name in ("batched", "row_wise", "known", "view")}
+    columns, facts = old["format"].columns, old["history"].facts
+    return kept | {"callback": old["step"], "columns": columns, "facts": facts}
+
+
 _UPGRADES: dict[str, Callable[[Fields], Fields]] = {
     "dataset": _dataset,
     "stream": _stream,
@@ -198,4 +204,5 @@ _UPGRADES: dict[str, Callable[[Fields], Fields]] = {
     "trail": _trail,
     "epochs": _epochs,
     "loader": _loader,
+    "julia call": _julia_call,
 }
