@@ -123,7 +123,7 @@ jobs:
         uses: julia-actions/setup-julia@v2
       - if: matrix.source == 'Pkg'
         run: |
-          pip install charset-normalizer datasets imagecodecs pillow xxhash
+          pip install chardet datasets imagecodecs pillow xxhash
           julia -e 'import Pkg; Pkg.add(url = "file://" * abspath("checkout"), rev = ENV["GITHUB_SHA"])'
       - run: |
           train() { ${{ matrix.source == 'Pkg' && 'julia checkout/examples/train_cnn.jl' || 'python checkout/examples/train_cnn.py' }} shapes; }

@@ -64,7 +64,7 @@ function require_module(name::String)
         e isa PyException && pyisinstance(e.v, pybuiltins.ModuleNotFoundError) || rethrow()
         python = pystr(String, pyimport("sys").executable)
         error("$python has no module '$(pystr(String, e.v.name))'. Run `$python -m pip install " *
-              "charset-normalizer datasets imagecodecs pillow xxhash`, or unset JULIA_PYTHONCALL_EXE to let CondaPkg " *
+              "chardet datasets imagecodecs pillow xxhash`, or unset JULIA_PYTHONCALL_EXE to let CondaPkg " *
               "provide a Python")
     end
 end

@@ -43,6 +43,7 @@ _MOVED = {
 }
 # Names that today's module lacks, and what stands for each. None is for a `_Record`.
 _RENAMED: dict[str, dict[str, str | None]] = {
+    "local.csv.cells": {"Form": "local.csv.cells.CellForm"},
     "local.csv.parser": {"CsvReader": "local.csv.parser.CsvParser"},
     "local.json.parser": {"JsonReader": "local.json.parser.JsonParser"},
     "local.image_folders": {"MetadataReader": "local.image_folders.MetadataParser"},
@@ -93,4 +94,24 @@ def upgraded(kind: str, old: Fields) -> Fields:
     return _UPGRADES[kind](old) if kind in _UPGRADES else old
 
 
-_UPGRADES: dict[str, Callable[[Fields], Fields]] = {}
+def _with_parser(old: Fields) -> Fields:
+    return {"_parser" if name == "_reader" else name: value for name, value in old.items()}
+
+
+def _csv_parser(old: Fields) -> Fields:
+    kinds = {name: kind.name for name, kind in old["_kinds"].items()}
+    given = {"options": old["_options"], "features": old["_declared"]}
+    return given | {"schema": old["_schema"], "kinds": kinds}
+
+
+def _json_shape(old: Fields) -> Fields:
+    firsts = {kind: (str(place), value) for kind, (place, value) in old["firsts"].items()}
+    return old | {"firsts": firsts}
+
+
+_UPGRADES: dict[str, Callable[[Fields], Fields]] = {
+    "local files": _with_parser,
+    "metadata parser": _with_parser,
+    "csv parser": _csv_parser,
+    "json shape": _json_shape,
+}

@@ -6,11 +6,12 @@ import math
 import re
 from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol, TypeVar
 
 import datasets
 import pyarrow as pa
 
+from ..pickling import Pickled
 from .messages import FileError, Message, MisfitError, Reporter, show
 from .text import name_of
 
@@ -20,23 +21,34 @@ _FILES_SCANNED = 8
 _ARCHIVE = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd|lz4|zip|tar|tgz)$", re.IGNORECASE)
 
 
-class Parser(Protocol):
+class FileSegment(Protocol):
+    """Some consecutive rows of one file."""
+
+    file: str
+    size: int  # in bytes
+
+
+S = TypeVar("S", bound=FileSegment)
+
+
+class Parser(Protocol[S]):
     """Segments are scanned, the features are decided, and then segments become tables."""
 
-    def segments(self, path: str, report: Reporter) -> Generator[Any, None, None]: ...
-    def scan(self, segment: Any) -> None: ...
+    def segments(self, path: str, report: Reporter) -> Generator[S, None, None]: ...
+    def scan(self, segment: S) -> None: ...
     def features(self, report: Reporter) -> datasets.Features: ...
-    def table(self, segment: Any, report: Reporter) -> pa.Table: ...
+    def table(self, segment: S, report: Reporter) -> pa.Table: ...
 
 
-class LocalFiles(datasets.ArrowBasedBuilder):
+class LocalFiles(Pickled, datasets.ArrowBasedBuilder, kind="local files"):
     """Types come from the first segment of a few files, or with `thorough` from all there is."""
 
     DEFAULT_WRITER_BATCH_SIZE = 20_000  # fewer chunks are quicker to write, and to read from
 
-    def __init__(self, parser: Parser, streaming: bool, thorough: bool, **kwargs: Any) -> None:
-        # Pickled streams hold the parser as `_reader`.
-        self._reader, self._streaming, self._thorough = parser, streaming, thorough
+    def __init__(
+        self, parser: Parser[S], streaming: bool, thorough: bool, **kwargs: object
+    ) -> None:
+        self._parser, self._streaming, self._thorough = parser, streaming, thorough
         self._told: set[str] = set()
         super().__init__(**kwargs)
         # Beside the cache, so that worker processes can add to it and a later load repeats it.
@@ -61,14 +73,16 @@ class LocalFiles(datasets.ArrowBasedBuilder):
     def _info(self) -> datasets.DatasetInfo:
         return datasets.DatasetInfo()
 
-    def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
+    def _split_generators(
+        self, dl_manager: datasets.DownloadManager
+    ) -> list[datasets.SplitGenerator]:
         splits = {
             split: [member for path in paths for member in _members(str(path), dl_manager)]
             for split, paths in self.config.data_files.items()
         }
         messages: list[Message] = []
         self._scan(splits, report := Reporter(messages.append))
-        self.info.features = self._reader.features(report)
+        self.info.features = self._parser.features(report)
         if not self.info.features:
             raise FileError(f"{name_of(next(iter(splits.values()))[0])} has no columns")
         if not self._streaming:
@@ -83,10 +97,10 @@ class LocalFiles(datasets.ArrowBasedBuilder):
             for path in paths:
                 if budget <= 0 and with_rows >= _FILES_SCANNED:
                     break
-                segments = self._reader.segments(path, report)
+                segments = self._parser.segments(path, report)
                 with _blamed(path), contextlib.closing(segments):
                     for index, segment in enumerate(segments):
-                        self._reader.scan(segment)
+                        self._parser.scan(segment)
                         with_rows += index == 0
                         if (budget := budget - segment.size) <= 0:
                             break
@@ -100,13 +114,13 @@ class LocalFiles(datasets.ArrowBasedBuilder):
         for number, path in enumerate(paths):
             index = -1
             with _blamed(path, self._streaming):
-                for index, segment in enumerate(self._reader.segments(path, report)):
-                    yield f"{number}_{index}", self._reader.table(segment, report)
+                for index, segment in enumerate(self._parser.segments(path, report)):
+                    yield f"{number}_{index}", self._parser.table(segment, report)
             if index < 0:
                 report.warn(name_of(path), "has no rows")
 
 
-def _members(path: str, dl_manager: Any) -> list[str]:
+def _members(path: str, dl_manager: datasets.DownloadManager) -> list[str]:
     """The file itself, or what it holds if it is an archive."""
     if not _ARCHIVE.search(path):
         return [path]

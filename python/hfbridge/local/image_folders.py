@@ -2,24 +2,26 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Generator, Iterator
+from typing import Any, Generic
 
 import datasets
 import pyarrow as pa
 
+from ..pickling import Pickled
 from ..upstream.internals import DataFilesList
 from . import folders
-from .builder import Parser
+from .builder import Parser, S
 from .csv.parser import CsvParser
 from .folders import KINDS, Splits
 from .json.parser import JsonParser
 from .messages import QUIET, FileError, Reporter, listed
+from .options import FileOptions
 
 METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
 
-def mend_splits(splits: Splits, folder: str, asked: Any, report: Reporter) -> Splits:
+def mend_splits(splits: Splits, folder: str, asked: object, report: Reporter) -> Splits:
     """Undo the splits that `datasets` sees in the name of a class or of a few images."""
     present = folders.files_of("imagefolder", folder)
     left = folders.left_out(present, splits)
@@ -82,14 +84,12 @@ def has_only_split_folders(splits: Splits) -> bool:
     )
 
 
-def metadata_of(splits: Splits, options: Mapping[str, Any]) -> Splits:
+def metadata_of(splits: Splits, options: FileOptions) -> Splits:
     names = () if options.get("drop_metadata") else options.get("metadata_filenames", METADATA)
     return {s: [p for p in paths if os.path.basename(p) in names] for s, paths in splits.items()}
 
 
-def warn_losses(
-    splits: Splits, options: Mapping[str, Any], known: list[str], report: Reporter
-) -> None:
+def warn_losses(splits: Splits, options: FileOptions, known: list[str], report: Reporter) -> None:
     """Name the images that `datasets` is given and passes over. `known` are its extensions."""
     images = [path for paths in splits.values() for path in _images(paths)]
     if not images:
@@ -129,7 +129,7 @@ def _named_in(metadata: str) -> Iterator[str]:
         yield from (_beside(metadata, name) for name in _file_names(row, False))
 
 
-def _file_names(value: Any, wanted: bool) -> Iterator[str]:
+def _file_names(value: object, wanted: bool) -> Iterator[str]:
     if isinstance(value, dict):
         for key, each in value.items():
             yield from _file_names(each, key.endswith(("file_name", "file_names")))
@@ -144,14 +144,14 @@ def _beside(metadata: str, name: str) -> str:
     return os.path.normpath(os.path.join(os.path.dirname(metadata), name.replace("\\", "/")))
 
 
-def metadata_parser(metadata: Splits) -> Callable[[], Parser] | None:
+def metadata_parser(metadata: Splits) -> Callable[[], Parser[Any]] | None:
     """Our parser, for the usual metadata: CSV or JSON Lines with one `file_name` in each row."""
     paths = [path for each in metadata.values() for path in each]
     suffixes = {os.path.splitext(path)[1] for path in paths}
     if not all(metadata.values()) or suffixes not in ({".csv"}, {".jsonl"}):
         return None
     kind = CsvParser if suffixes == {".csv"} else JsonParser
-    probe: Parser = kind({}, None)
+    probe: Parser[Any] = kind({}, None)
     for segment in probe.segments(paths[0], QUIET):
         probe.scan(segment)
         break
@@ -160,25 +160,25 @@ def metadata_parser(metadata: Splits) -> Callable[[], Parser] | None:
     return (lambda: MetadataParser(kind({}, None))) if usual and "image" not in features else None
 
 
-class MetadataParser:
+class MetadataParser(Pickled, Generic[S], kind="metadata parser"):
     """Reads a metadata file as any other table, with an image in place of its `file_name`."""
 
-    def __init__(self, parser: Parser) -> None:
-        self._reader = parser
+    def __init__(self, parser: Parser[S]) -> None:
+        self._parser = parser
 
-    def segments(self, path: str, report: Reporter) -> Generator[Any, None, None]:
-        return self._reader.segments(path, report)
+    def segments(self, path: str, report: Reporter) -> Generator[S, None, None]:
+        return self._parser.segments(path, report)
 
-    def scan(self, segment: Any) -> None:
-        self._reader.scan(segment)
+    def scan(self, segment: S) -> None:
+        self._parser.scan(segment)
 
     def features(self, report: Reporter) -> datasets.Features:
-        pairs = self._reader.features(report).items()
+        pairs = self._parser.features(report).items()
         image = ("image", datasets.Image())
         return datasets.Features(dict(image if p[0] == "file_name" else p for p in pairs))
 
-    def table(self, segment: Any, report: Reporter) -> pa.Table:
-        table, images = self._reader.table(segment, report), []
+    def table(self, segment: S, report: Reporter) -> pa.Table:
+        table, images = self._parser.table(segment, report), []
         for name in table["file_name"].cast(pa.string()).to_pylist():
             path = name and _beside(segment.file, name)
             if path and ("://" in name or not path.startswith(os.path.dirname(segment.file) + "/")):

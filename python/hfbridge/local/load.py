@@ -8,7 +8,7 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import datasets
 
@@ -16,18 +16,20 @@ from ..arrow.from_arrays import maps_as_lists, refuses_a_map
 from ..upstream import internals
 from ..upstream.internals import DataFilesDict, DataFilesList, Hasher, ImageFolder
 from . import folders, image_folders
-from .builder import LocalFiles, Parser
+from .builder import LocalFiles, Parser, S
 from .csv.parser import CsvParser
 from .folders import KINDS, Splits
 from .json.parser import JsonParser
 from .messages import Message, MisfitError, Reporter, show
+from .options import FileOptions
 
 # Raise it when a file would read differently, so that what an older release cached is read again.
 CACHE_VERSION = 2
 
-_PARSERS: dict[str, Callable[[Any, Any], Parser]] = {"csv": CsvParser, "json": JsonParser}
+_PARSERS: dict[str, Callable[..., Parser[Any]]] = {"csv": CsvParser, "json": JsonParser}
 _RUN = {"split", "streaming", "num_proc", "keep_in_memory", "verification_mode", "save_infos"}
 _GENERAL = {*inspect.signature(datasets.load_dataset).parameters, "writer_batch_size", "info"}
+_ALIASES = {"delimiter": "sep", "column_names": "names"}
 _NONE_COUNTS = {"header", "field", "on_mixed_types", "escapechar"}  # elsewhere it means not given
 
 
@@ -46,6 +48,7 @@ def load(path: str, arguments: dict[str, Any], builder: Callable[..., Any] | Non
     }
     if options.get("header") == "infer":
         del options["header"]
+    options |= {name: options.pop(alias) for alias, name in _ALIASES.items() if alias in options}
     splits: Splits = {str(k): list(map(str, files)) for k, files in stock.config.data_files.items()}
     local = not any("://" in file for files in splits.values() for file in files)
     if not local or not _understood(options):
@@ -108,7 +111,7 @@ def construct(kind: str, owner: Any, *args: Any, detect: bool = True, **kwargs: 
     return read(kind, {"keep_in_memory": False, **arguments, "data_files": files}, builder)
 
 
-def _literal(files: Any, root: str) -> Any:
+def _literal(files: object, root: str) -> object:
     """Paths as text. A file that exists is meant as it is, also with brackets in its name."""
     if isinstance(files, DataFilesDict | DataFilesList):
         return files
@@ -122,7 +125,7 @@ def _literal(files: Any, root: str) -> Any:
     return files
 
 
-def _understood(options: Mapping[str, Any]) -> bool:
+def _understood(options: Mapping[str, object]) -> bool:
     """False for the arguments that decide names or types in a way of their own."""
     return not (
         isinstance(options.get("header"), list)
@@ -160,7 +163,7 @@ class _Load:
     arguments: dict[str, Any]
     options: dict[str, Any]
 
-    def tables(self, splits: Splits, parser: Callable[[], Parser]) -> Any:
+    def tables(self, splits: Splits, parser: Callable[[], Parser[S]]) -> Any:
         streaming, common = bool(self.arguments.get("streaming")), self._common(splits)
         builder = LocalFiles(parser(), streaming, thorough=False, **common)
         try:
@@ -175,9 +178,10 @@ class _Load:
     def images(self, splits: Splits, folder: str | None, report: Reporter) -> Any:
         if folder:
             splits = image_folders.mend_splits(splits, folder, self.arguments.get("split"), report)
-        image_folders.warn_losses(splits, self.options, ImageFolder.EXTENSIONS, report)
+        options = cast(FileOptions, self.options)
+        image_folders.warn_losses(splits, options, ImageFolder.EXTENSIONS, report)
         features = self.arguments.get("features")
-        metadata = image_folders.metadata_of(splits, self.options)
+        metadata = image_folders.metadata_of(splits, options)
         simple = not features and "filters" not in self.options
         if simple and (parser := image_folders.metadata_parser(metadata)):
             stamped = dataclasses.replace(self, options={**self.options, "files": _stamps(splits)})

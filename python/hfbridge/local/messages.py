@@ -1,11 +1,11 @@
-"""What a load has to report: notes, warnings and errors."""
+"""The notes, warnings and errors about local files."""
 
 import logging
 import sys
 import traceback
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from datasets.exceptions import DatasetGenerationError
 
@@ -44,7 +44,7 @@ class Message(NamedTuple):
 class Reporter(NamedTuple):
     """A note says what was detected, in the log. A warning says what could be meant otherwise."""
 
-    take: Callable[[Message], Any] = lambda message: None
+    take: Callable[[Message], object] = lambda message: None
 
     def note(self, subject: str | Location, text: str, topic: str = "") -> None:
         self.take(Message(subject, text, False, topic or text))
@@ -82,7 +82,7 @@ def _caller() -> int:
     return 1
 
 
-def brief(value: Any) -> str:
+def brief(value: object) -> str:
     text = repr(value)
     return text if len(text) <= 70 else text[:67] + "..."
 

@@ -12,4 +12,4 @@ def small_blocks(monkeypatch):
     """Puts the ends of blocks inside small files."""
     for module in ("csv", "json"):
         monkeypatch.setattr(f"hfbridge.local.{module}.segments.SEGMENT_BYTES", 16)
-    monkeypatch.setattr("hfbridge.local.text._SAMPLE_BYTES", 61)
+    monkeypatch.setattr("hfbridge.local.text._BLOCK_BYTES", 61)

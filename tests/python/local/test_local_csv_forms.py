@@ -1,7 +1,10 @@
 """One table, saved in the ways that people and spreadsheets save it."""
 
+import csv
 import gzip
 import re
+import subprocess
+import sys
 
 import pytest
 from local_files import same
@@ -106,12 +109,51 @@ def test_an_encoding_that_shows_only_late(files):
     assert "line 20002" in files.notes[0]
 
 
-@pytest.mark.parametrize("between", [0, 20_000])
-@pytest.mark.parametrize("encodings", [("utf-8", "cp1252"), ("cp1252", "utf-8")])
-def test_mixed_encodings_are_not_guessed(files, encodings, between):
-    first, second = ("1,café\n".encode(encoding) for encoding in encodings)
-    with pytest.raises(ValueError, match=r"data.csv, line \d+ is not valid.*encoding="):
-        files.load(b"id,text\n" + first + b"1,plain\n" * between + second)
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_first_accent_after_megabytes(files, encoding, streaming):
+    content = "id,text\n" + f"1,{'plain ' * 100}\n" * 5000 + "2,très bon\n"
+    *_, last = files.load(content.encode(encoding), streaming=streaming).hf
+    assert last == {"id": 2, "text": "très bon"}
+    assert ["line 5002 then reads 'très'" in note for note in files.notes] == [True] * (
+        encoding == "cp1252"
+    )
+
+
+@pytest.mark.parametrize(
+    "start", ["<meta charset=cp1251>", "\x1b$B~{+AGE-", "a\0b", "\1\2\3", "ID3", "PAR1", "OTTO"]
+)
+@pytest.mark.parametrize("between", [0, 30_000])
+def test_utf8_is_never_taken_for_another_encoding(files, start, between):
+    cells = [start, *["plain"] * between, "é", "Ã©", "語"]
+    assert files.columns("\n".join(cells), names=["x"], sep=",") == {"x": cells}
+    assert files.notes == []
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_a_character_that_is_cut_by_the_end_of_the_sample(files, shift):
+    text = "x" * shift + "語" * 100_000
+    assert files.columns(f"text\n{text}\n") == {"text": [text]}
+
+
+def test_a_byte_that_does_not_fit_is_named(files):
+    content = "id,text\n1,café\n".encode() + b"1,plain\n" * 20_000 + "1,café\n".encode("cp1252")
+    with pytest.raises(ValueError, match=r"data.csv, line 20003 is not valid utf-8.*encoding="):
+        files.load(content)
+    assert files.columns(content, encoding_errors="replace")["text"][::20_001] == [
+        "café",
+        "caf\ufffd",
+    ]
+
+
+def test_the_note_shows_what_a_guess_makes_of_mixed_encodings(files):
+    first, _ = files.columns("text\ncafé\n".encode() + "café\n".encode("cp1252"))["text"]
+    assert f"line 2 then reads {first!r}" in files.notes[0]
+
+
+def test_the_limit_of_the_csv_module_is_left_alone():
+    code = "import csv, hfbridge.local.load; print(csv.field_size_limit())"
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"131072\n"
 
 
 def test_a_compressed_file(files):
@@ -212,6 +254,12 @@ def test_a_cell_longer_than_the_sample(files):
     text = "one, two, three, four, 5\n" * 30_000
     assert files.columns(f'text,n\n"{text}",1\nx,2\n') == {"text": [text, "x"], "n": [1, 2]}
     assert files.warnings == files.notes == []
+
+
+def test_a_long_cell_that_arrow_does_not_split(files):
+    text = "one, two\n" * 30_000
+    assert files.columns(f'n, text\n1, "{text}"\n', skipinitialspace=True)["text"] == [text]
+    assert csv.field_size_limit() < len(text)
 
 
 def test_backslash_escapes(files):

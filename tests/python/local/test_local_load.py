@@ -44,6 +44,19 @@ def test_a_stream_pickles_and_shards(files):
     assert list(second) == [{"zip": "01", "n": 1}]
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "row"),
+    [
+        ("data.csv", "zip;v\n01;4,5\n", {"zip": "01", "v": 4.5}),
+        ("data.jsonl", '{"a": {"b": [0.5]}}\n', {"a": {"b": [0.5]}}),
+    ],
+)
+def test_a_pickled_stream_names_none_of_our_classes(files, name, content, row):
+    data = pickle.dumps(files.load(content, name, streaming=True).hf)
+    assert b"hfbridge.local" not in data
+    same(list(pickle.loads(data).with_format(None)), [row])
+
+
 def test_a_name_with_brackets_and_an_archive(files):
     same(files.columns(CONTENT["csv"], "copy [1]/data.csv"), TABLE)
     with zipfile.ZipFile(archive := files.folder / "both.zip", "w") as both:

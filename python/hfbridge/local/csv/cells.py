@@ -1,13 +1,17 @@
-"""What the text in a cell stands for: the form of each value, and its conversion."""
+"""Classifies the text of CSV cells (an integer, 4,5, a code such as 007) and converts it."""
 
 import enum
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from ... import legacy
+from ..options import FileOptions
+
+legacy.serve(__name__)
 
 # The words that pandas reads as missing. Here they are so in any column but one of text.
 GAP_WORDS = ["NA", "N/A", "n/a", "<NA>", "#NA", "#N/A", "#N/A N/A", "NULL", "null", "None"]
@@ -16,7 +20,7 @@ EXACT = 2**53  # a float holds every integer up to here
 _NULL = pa.scalar(None, pa.string())
 
 
-class Form(enum.Enum):
+class CellForm(enum.Enum):
     GAP_WORD = enum.auto()
     BOOL = enum.auto()
     INT = enum.auto()
@@ -39,17 +43,17 @@ _LEAD = r"[+-]?[1-9]\d{0,2}"
 _ANY = r"\d[\d.,]*"
 _POWER = r"([eE]([+-]?0*[12]?\d?\d|[+-]?30[0-7]|\+308|-3\d\d))?"
 _PATTERNS = {  # the first that matches counts
-    Form.CODE: r"\+?0\d+(\.\d*)?|\+\d{7,}",
-    Form.INT: r"[+-]?\d{1,15}",
-    Form.LONG: _WHOLE,
-    Form.DOTTED: rf"{_LEAD}\.\d{{3}}",
-    Form.FLOAT: rf"(({_WHOLE}|-\d+)(\.\d*)?|[+-]?\.\d+){_POWER}|[+-]?(?i:inf|infinity)",
-    Form.EITHER: rf"{_LEAD},\d{{3}}",
-    Form.COMMA: rf"{_WHOLE},\d+{_POWER}",
-    Form.DOTTED_COMMA: rf"{_LEAD}(\.\d{{3}})+,\d+",
-    Form.GROUPED: rf"{_LEAD}(,\d{{3}})+(\.\d+)?",
-    Form.SPACED: rf"{_LEAD}([\p{{Zs}}']\d{{3}})+([.,]\d+)?",
-    Form.AMOUNT: rf"(-?\p{{Sc}} ?-?|\x{{2212}}){_ANY}|-?{_ANY}\p{{Zs}}?[\p{{Sc}}%-]|\({_ANY}\)",
+    CellForm.CODE: r"\+?0\d+(\.\d*)?|\+\d{7,}",
+    CellForm.INT: r"[+-]?\d{1,15}",
+    CellForm.LONG: _WHOLE,
+    CellForm.DOTTED: rf"{_LEAD}\.\d{{3}}",
+    CellForm.FLOAT: rf"(({_WHOLE}|-\d+)(\.\d*)?|[+-]?\.\d+){_POWER}|[+-]?(?i:inf|infinity)",
+    CellForm.EITHER: rf"{_LEAD},\d{{3}}",
+    CellForm.COMMA: rf"{_WHOLE},\d+{_POWER}",
+    CellForm.DOTTED_COMMA: rf"{_LEAD}(\.\d{{3}})+,\d+",
+    CellForm.GROUPED: rf"{_LEAD}(,\d{{3}})+(\.\d+)?",
+    CellForm.SPACED: rf"{_LEAD}([\p{{Zs}}']\d{{3}})+([.,]\d+)?",
+    CellForm.AMOUNT: rf"(-?\p{{Sc}} ?-?|\x{{2212}}){_ANY}|-?{_ANY}\p{{Zs}}?[\p{{Sc}}%-]|\({_ANY}\)",
 }
 _COULD_BE_NUMBER = r"^([\d.,eE+()%'\p{Zs}\p{Sc}\x{2212}-]+|[+-]?(?i:inf|infinity))$"
 
@@ -57,7 +61,7 @@ _COULD_BE_NUMBER = r"^([\d.,eE+()%'\p{Zs}\p{Sc}\x{2212}-]+|[+-]?(?i:inf|infinity
 class Notation:
     """How gaps, booleans and numbers are spelled, by the user's arguments."""
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
+    def __init__(self, options: FileOptions) -> None:
         self._filter = options.get("na_filter", True)
         self._default_gaps = options.get("keep_default_na") if self._filter else False
         self._gaps = options.get("na_values", ()) if self._filter else ()
@@ -79,15 +83,15 @@ class Notation:
     def text(self, cells: pa.Array) -> pa.Array:
         return cells.fill_null("") if self._default_gaps is False and not self._gaps else cells
 
-    def forms(self, cells: pa.Array) -> dict[Form, tuple[int, int]]:
+    def forms(self, cells: pa.Array) -> dict[CellForm, tuple[int, int]]:
         """How many cells have each form, and the index of the first."""
         rows = np.flatnonzero(cells.is_valid().to_numpy(zero_copy_only=False))
         if len(rows) and self._plain(cells, pa.int64(), EXACT) is not None:
-            return {Form.INT: (len(rows), int(rows[0]))}
+            return {CellForm.INT: (len(rows), int(rows[0]))}
         values = pc.utf8_trim_whitespace(cells.take(rows))
-        found: dict[Form, tuple[int, int]] = {}
+        found: dict[CellForm, tuple[int, int]] = {}
 
-        def claim(form: Form | None, matches: pa.Array) -> None:
+        def claim(form: CellForm | None, matches: pa.Array) -> None:
             nonlocal values, rows
             mask = matches.to_numpy(zero_copy_only=False)
             if mask.any():
@@ -98,19 +102,19 @@ class Notation:
 
         claim(None, pc.equal(values, ""))
         if self._default_gaps is not False:
-            claim(Form.GAP_WORD, pc.is_in(values, _strings(GAP_WORDS)))
-        claim(Form.BOOL, pc.is_in(values, self._bools))
+            claim(CellForm.GAP_WORD, pc.is_in(values, _strings(GAP_WORDS)))
+        claim(CellForm.BOOL, pc.is_in(values, self._bools))
         values = self._respell(values)
-        claim(Form.TEXT, pc.invert(pc.match_substring_regex(values, _COULD_BE_NUMBER)))
+        claim(CellForm.TEXT, pc.invert(pc.match_substring_regex(values, _COULD_BE_NUMBER)))
         for form, pattern in _PATTERNS.items():
             if not len(values):
                 return found
             matches = pc.match_substring_regex(values, f"^({pattern})$")
-            if form is Form.LONG and pc.any(matches).as_py():
-                claim(Form.HUGE, pc.and_(matches, _beyond_int64(values)))
+            if form is CellForm.LONG and pc.any(matches).as_py():
+                claim(CellForm.HUGE, pc.and_(matches, _beyond_int64(values)))
                 matches = pc.match_substring_regex(values, f"^({pattern})$")
             claim(form, matches)
-        claim(Form.TEXT, values.is_valid())
+        claim(CellForm.TEXT, values.is_valid())
         return found
 
     def booleans(self, cells: pa.Array) -> pa.Array:
@@ -120,10 +124,10 @@ class Notation:
         return pc.if_else(cells.is_valid(), pc.is_in(cells, self._true), None)
 
     def numbers(
-        self, cells: pa.Array, type: pa.DataType, allowed: frozenset[Form] | None = None
+        self, cells: pa.Array, type: pa.DataType, allowed: frozenset[CellForm] | None = None
     ) -> pa.Array:
         """Convert, provided that all cells have one of the `allowed` forms."""
-        comma = allowed is not None and Form.COMMA in allowed
+        comma = allowed is not None and CellForm.COMMA in allowed
         limit = EXACT if pa.types.is_floating(type) else None
         if not comma and (result := self._plain(cells, type, limit)) is not None:
             return result
@@ -198,7 +202,7 @@ def _respell(values: pa.Array, decimal: str, thousands: str | None) -> pa.Array:
     return values
 
 
-def _strings(values: Iterable[Any]) -> pa.Array:
+def _strings(values: Iterable[object]) -> pa.Array:
     return pa.array(list(map(str, values)), pa.string())
 
 

@@ -3,12 +3,12 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
 
 from ..messages import Location, Reporter, brief
-from ..text import Text
+from ..options import FileOptions
+from ..text import TextFile
 from .records import Dialect, Record, records
 
 _SAMPLE_BYTES = 1 << 16
@@ -17,11 +17,9 @@ _MOST_TITLE_ROWS = 50
 _SEPARATORS = ",\t;|"
 _NUMBER = re.compile(r"\s*[+-]?(\d[\d.,]*|\.\d+)([eE][+-]?\d+)?\s*")
 
-Options = Mapping[str, Any]
-
 
 @dataclass
-class Layout:
+class CsvLayout:
     dialect: Dialect
     titles: list[Record] = field(default_factory=list)
     header: Record | None = None
@@ -47,22 +45,23 @@ class Layout:
         return (round(share, 1) + 0.01, flawless, named, share) if named > 1 else (0, False, 0, 0)
 
 
-def skipper(options: Options) -> Callable[[int], bool]:
+def skipper(options: FileOptions) -> Callable[[int], bool]:
     """Whether `skiprows` leaves out a line. It counts from 0, and lines count from 1."""
     rows = options.get("skiprows", 0)
-    if not callable(rows):
-        rows = (range(rows) if isinstance(rows, int) else set(rows)).__contains__
-    return lambda line: rows(line - 1)
+    if callable(rows):
+        return lambda line: rows(line - 1)
+    skipped = range(rows) if isinstance(rows, int) else set(rows)
+    return lambda line: line - 1 in skipped
 
 
-def find_layout(text: Text, options: Options, report: Reporter) -> Layout:
+def find_layout(text: TextFile, options: FileOptions, report: Reporter) -> CsvLayout:
     if isinstance(rows := options.get("skiprows"), int):
         for _ in range(rows):
-            text.lines(1)
+            text.readline()
     size = _SAMPLE_BYTES
-    while (sample := text.peek(size)).count("\n") + sample.count("\r") < 8 and size < 1 << 22:
+    while (data := text.peek(size)).count(b"\n") + data.count(b"\r") < 8 and size < 1 << 22:
         size *= 4  # the rows are very long, or few
-    cut = len(sample.encode()) >= size
+    sample, cut = data.decode(), len(data) >= size
     tabs_first = re.search(r"\.(tsv|tab)\b[^/]*$", text.name, re.IGNORECASE)
     separators = sorted(_SEPARATORS, key=lambda sep: bool(tabs_first) and sep != "\t")
     default = separators[0]
@@ -73,7 +72,7 @@ def find_layout(text: Text, options: Options, report: Reporter) -> Layout:
     else:
         separators = [sep for sep in separators if sep in sample or sep == default]
     layouts = [_read(sample, cut, text.line, sep, options) for sep in separators]
-    best, *others = sorted(layouts, key=Layout.merit, reverse=True)
+    best, *others = sorted(layouts, key=CsvLayout.merit, reverse=True)
     if others and others[0].merit() == best.merit() and best.merit()[0] > 1:
         advice = f"could be split at {others[0].dialect.sep!r} too; pass sep= to choose"
         report.warn(text.name, f"was split at {best.dialect.sep!r}, but {advice}")
@@ -81,7 +80,7 @@ def find_layout(text: Text, options: Options, report: Reporter) -> Layout:
     return best
 
 
-def _read(sample: str, cut: bool, line: int, sep: str, options: Options) -> Layout:
+def _read(sample: str, cut: bool, line: int, sep: str, options: FileOptions) -> CsvLayout:
     """The layout if `sep` is the separator."""
     skipped = skipper(options)
 
@@ -90,10 +89,10 @@ def _read(sample: str, cut: bool, line: int, sep: str, options: Options) -> Layo
         kept = (record for record in found if not skipped(record.line))
         return list(itertools.islice(kept, _SAMPLE_RECORDS + (options.get("header") or 0)))
 
-    guessed: dict[str, Any] = {"sep": sep}
+    guessed: dict[str, object] = {"sep": sep}
     if re.match(rf"'[^']*'({re.escape(sep)} ?'[^']*')+[\r\n]", sample):
         guessed["quotechar"] = "'"
-    rows = parse(dialect := Dialect.of(guessed | dict(options)))
+    rows = parse(dialect := Dialect.of({**guessed, **options}))
     if sep + " " in sample and _spaced(rows):
         dialect = Dialect.of({**asdict(dialect), "skipinitialspace": True, **options})
         rows = parse(dialect)
@@ -102,7 +101,7 @@ def _read(sample: str, cut: bool, line: int, sep: str, options: Options) -> Layo
         other = parse(escaped)
         if sum(r.stray_quote for r in other) < sum(r.stray_quote for r in rows):
             dialect, rows = escaped, other
-    return _locate(Layout(dialect, first_line=line), rows, options)
+    return _locate(CsvLayout(dialect, first_line=line), rows, options)
 
 
 def _spaced(rows: list[Record]) -> bool:
@@ -112,7 +111,7 @@ def _spaced(rows: list[Record]) -> bool:
     return spaced * 3 > len(rests) * 2
 
 
-def _locate(layout: Layout, rows: list[Record], options: Options) -> Layout:
+def _locate(layout: CsvLayout, rows: list[Record], options: FileOptions) -> CsvLayout:
     """Divide the rows into titles, header and data."""
     header = options.get("header", None if "names" in options else 0)
     told = "header" in options or isinstance(options.get("skiprows"), int)
@@ -205,7 +204,7 @@ def _unique(cells: list[str]) -> list[str]:
 
 
 def _report(
-    layout: Layout, expected: Dialect, name: str, options: Options, report: Reporter
+    layout: CsvLayout, expected: Dialect, name: str, options: FileOptions, report: Reporter
 ) -> None:
     for argument, value in asdict(layout.dialect).items():
         if value != getattr(expected, argument):

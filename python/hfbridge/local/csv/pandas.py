@@ -1,14 +1,14 @@
-"""Splitting by pandas, for the arguments whose meaning only it knows. The types are still ours."""
+"""Splits a file with pandas, for arguments such as `comment=` that only pandas implements."""
 
-import io
 from collections.abc import Iterator
 from dataclasses import asdict, fields
 
 import pyarrow as pa
 
 from ..messages import FileError, Location, Reporter
-from ..text import Text
-from .layout import Options, find_layout
+from ..options import FileOptions
+from ..text import TextFile
+from .layout import find_layout
 from .records import Dialect
 
 _ITS_OWN = {"comment", "dialect", "index_col", "lineterminator"}
@@ -16,14 +16,14 @@ _SHARED = {"header", "names", "usecols", "skiprows", "nrows", "skip_blank_lines"
 _PASSED = _ITS_OWN | _SHARED | {field.name for field in fields(Dialect)}
 
 
-def is_needed(options: Options) -> bool:
+def is_needed(options: FileOptions) -> bool:
     given = options.keys()
     long_sep = len(options.get("sep", ",")) > 1
     return long_sep or bool(_ITS_OWN & given) or {"names", "usecols"} <= given
 
 
 def tables(
-    text: Text, options: Options, report: Reporter
+    text: TextFile, options: FileOptions, report: Reporter
 ) -> Iterator[tuple[pa.Table, list[Location], str]]:
     """Cells, the location of each row, and the separator."""
     import pandas
@@ -43,7 +43,7 @@ def tables(
             arguments["skiprows"] = layout.titles[-1].last_line
     arguments |= {"dtype": str, "keep_default_na": False, "na_values": [""], "chunksize": 10_000}
     try:
-        frames = pandas.read_csv(_Stream(text), **arguments)
+        frames = pandas.read_csv(text, **arguments)
     except pandas.errors.EmptyDataError:
         return
     done = 0
@@ -58,16 +58,3 @@ def tables(
             locations = [Location(text.name, done + row + 1, "row") for row in range(len(cells))]
             yield cells, locations, str(arguments.get("sep", sep))
         done += len(cells)
-
-
-class _Stream(io.TextIOBase):
-    def __init__(self, text: Text) -> None:
-        self._text = text
-
-    def read(self, size: int | None = -1) -> str:
-        if size is None or size < 0:
-            return "".join(self)
-        return self._text.read(size)
-
-    def readline(self, size: int = -1) -> str:  # type: ignore[override]
-        return self._text.lines(1)

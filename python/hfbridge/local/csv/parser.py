@@ -2,49 +2,51 @@
 
 import functools
 import re
-from collections.abc import Generator
-from typing import Any
+from collections.abc import Callable, Generator
 
 import datasets
 import pyarrow as pa
 
+from ...pickling import Fields, Pickled
 from ...support.checks import BAD_VALUE, first_failure
 from ...upstream.internals import cast_array_to_feature
 from ..messages import FileError, MisfitError, Reporter, brief, listed
+from ..options import FileOptions
 from . import segments
-from .cells import Form, Notation
-from .layout import Options
-from .segments import Segment
+from .cells import CellForm, Notation
+from .segments import CsvSegment
 from .types import NAMED, NUMBER_TYPES, Kind, Tally, decide
 
 _TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|average|mean", re.IGNORECASE)
-_PLAIN_NUMBERS = (Kind.INT, Kind.FLOAT)
-_NOTATION = {"decimal", "thousands", "na_values", "keep_default_na", "true_values", "false_values"}
 _CELLS_AT_ONCE = 1 << 16  # enough to hide the cost of a call, few enough to stay in the CPU's cache
 
 
-class CsvParser:
-    def __init__(self, options: Options, features: datasets.Features | None) -> None:
-        aliases = {"delimiter": "sep", "column_names": "names"}
-        self._options = {name: value for name, value in options.items() if name not in aliases}
-        self._options |= {aliases[name]: options[name] for name in aliases if name in options}
-        self._notation = Notation(options)
-        self._declared = features
+class CsvParser(Pickled, kind="csv parser"):
+    def __init__(self, options: FileOptions, features: datasets.Features | None) -> None:
+        self._options, self._declared, self._notation = options, features, Notation(options)
         self._tallies: dict[str, Tally] = {}
-        self._converted: dict[str, list[pa.Schema]] = {}
-        self._sources: dict[str, str] = {}  # the first file with each column
         self._comma_separated = False
         self._kinds: dict[str, Kind] = {}
+        self._schema = features.arrow_schema if features else pa.schema([])
 
-    def segments(self, path: str, report: Reporter) -> Generator[Segment, None, None]:
-        last, kinds = None, {} if _NOTATION & self._options.keys() else self._kinds
-        numbers = {name: _type(kind) for name, kind in kinds.items() if kind in _PLAIN_NUMBERS}
-        for last in segments.segments(path, self._options, numbers, report):
+    def _fields(self) -> Fields:
+        kinds = {name: kind.name for name, kind in self._kinds.items()}
+        given = {"options": self._options, "features": self._declared}
+        return given | {"schema": self._schema, "kinds": kinds}
+
+    def _restore(self, fields: Fields) -> None:
+        CsvParser.__init__(self, fields["options"], fields["features"])
+        self._schema = fields["schema"]
+        self._kinds = {name: Kind[kind] for name, kind in fields["kinds"].items()}
+
+    def segments(self, path: str, report: Reporter) -> Generator[CsvSegment, None, None]:
+        last = None
+        for last in segments.segments(path, self._options, report):
             yield last
         if last and not {"skipfooter", "skiprows", "nrows"} & self._options.keys():
             _warn_total(last, report)
 
-    def scan(self, segment: Segment) -> None:
+    def scan(self, segment: CsvSegment) -> None:
         if self._declared:
             return
         names = segment.cells.column_names
@@ -55,38 +57,41 @@ class CsvParser:
             )
         self._comma_separated |= segment.sep == ","
         for name, cells in self._columns(segment).items():
-            tally = self._tallies.setdefault(name, Tally())
-            self._sources.setdefault(name, segment.file)
+            tally = self._tallies.setdefault(name, Tally(segment.file))
             if self._converter(segment, name):
-                schemas = [pa.schema({name: cells.type}), *self._converted.get(name, ())]
-                self._converted[name] = [pa.unify_schemas(schemas, promote_options="permissive")]
+                before = cells.type if tally.converted is None else tally.converted
+                both = [pa.schema({name: cells.type}), pa.schema({name: before})]
+                tally.converted = pa.unify_schemas(both, promote_options="permissive").types[0]
                 continue
             for form, (count, row) in self._notation.forms(cells).items():
                 tally.counts[form] = tally.counts.get(form, 0) + count
                 if form in NAMED and form not in tally.examples:
                     tally.examples[form] = segment.location(row), cells[row].as_py().strip()
             if tally.counts.keys() <= Kind.UNSIGNED.value and not tally.beyond_uint64:
-                tally.check_range(cells)
+                try:
+                    self._notation.numbers(cells, pa.uint64())
+                except ValueError:
+                    tally.beyond_uint64 = True
 
     def features(self, report: Reporter) -> datasets.Features:
         """The features, from what has been scanned."""
         if self._declared:
-            self._schema = self._declared.arrow_schema
             return self._declared
         self._kinds = decide(self._tallies, self._options, self._comma_separated, report)
         types = {name: _type(kind) for name, kind in self._kinds.items()}
-        for name, [schema] in self._converted.items():
-            types[name] = schema.field(name).type
-            del self._kinds[name]
+        for name, tally in self._tallies.items():
+            if tally.converted is not None:
+                types[name] = tally.converted
+                del self._kinds[name]
         for name in reversed(list(types)[1:]):
             if not name.startswith("Unnamed: ") or self._kinds.get(name) is not Kind.EMPTY:
                 break
             del types[name]
-            report.note(self._sources[name], "a trailing separator")
+            report.note(self._tallies[name].file, "a trailing separator")
         self._schema = pa.schema(types)
         return datasets.Features.from_arrow_schema(self._schema)
 
-    def table(self, segment: Segment, report: Reporter) -> pa.Table:
+    def table(self, segment: CsvSegment, report: Reporter) -> pa.Table:
         columns, file, rows = self._columns(segment), segment.file, len(segment.cells)
         if self._declared:
             return self._as_declared(segment, columns)
@@ -113,12 +118,12 @@ class CsvParser:
         except BAD_VALUE as error:
             raise MisfitError(f"{file}: a converter's results change their type: {error}") from None
 
-    def _converter(self, segment: Segment, name: str) -> Any:
+    def _converter(self, segment: CsvSegment, name: str) -> Callable[[str], object] | None:
         if not (converters := self._options.get("converters")):
             return None
         return converters.get(name) or converters.get(segment.cells.column_names.index(name))
 
-    def _columns(self, segment: Segment) -> dict[str, pa.Array]:
+    def _columns(self, segment: CsvSegment) -> dict[str, pa.Array]:
         columns = {}
         for name, chunks in zip(segment.cells.column_names, segment.cells.columns, strict=True):
             cells = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
@@ -129,7 +134,7 @@ class CsvParser:
         return columns
 
     def _convert(
-        self, segment: Segment, kind: Kind, group: dict[str, pa.Array]
+        self, segment: CsvSegment, kind: Kind, group: dict[str, pa.Array]
     ) -> dict[str, pa.Array]:
         names, rows = list(group), len(segment.cells)
         cells = pa.concat_arrays(list(group.values())) if len(group) > 1 else group[names[0]]
@@ -155,7 +160,7 @@ class CsvParser:
             return pa.nulls(len(cells))
         return self._notation.text(cells).cast(_type(kind))
 
-    def _as_declared(self, segment: Segment, columns: dict[str, pa.Array]) -> pa.Table:
+    def _as_declared(self, segment: CsvSegment, columns: dict[str, pa.Array]) -> pa.Table:
         arrays = []
         for name, feature in (self._declared or {}).items():
             if (cells := columns.get(name.strip())) is None:
@@ -174,7 +179,7 @@ class CsvParser:
                 ) from None
         return pa.Table.from_arrays(arrays, schema=self._schema)
 
-    def _as_feature(self, feature: Any, sep: str, cells: pa.Array) -> pa.Array:
+    def _as_feature(self, feature: object, sep: str, cells: pa.Array) -> pa.Array:
         if isinstance(feature, datasets.Value) and pa.types.is_string(cells.type):
             type = feature.pa_type
             if pa.types.is_integer(type):
@@ -196,7 +201,7 @@ class CsvParser:
         except ValueError:
             if sep == "," or "decimal" in self._options:
                 raise
-            if Form.COMMA not in self._notation.forms(cells):
+            if CellForm.COMMA not in self._notation.forms(cells):
                 raise
             return self._as_kind(Kind.COMMA_FLOAT, cells)
 
@@ -211,7 +216,7 @@ def _type(kind: Kind) -> pa.DataType:
     return pa.bool_() if kind is Kind.BOOL else NUMBER_TYPES.get(kind, pa.float64())
 
 
-def _warn_total(segment: Segment, report: Reporter) -> None:
+def _warn_total(segment: CsvSegment, report: Reporter) -> None:
     """A row of totals need not change any type, and would then pass for data."""
     row = len(segment.cells) - 1
     cells = {k: str(v) for k, v in segment.cells.slice(row).to_pylist()[0].items() if v is not None}

@@ -1,14 +1,19 @@
-"""Splitting lines into cells, one record at a time. Slow, but it knows each record's line."""
+"""Splits lines into cells with the csv module. Slower than Arrow, but it knows each row's line."""
 
 import csv
+import importlib.util
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, NamedTuple, Self
 
-# The limit is the whole process's, and its default of 128 KiB rejects a long document in a cell.
-csv.field_size_limit(max(csv.field_size_limit(), 1 << 28))
+# The default limit of 128 KiB rejects a long document in a cell. It belongs to the module, so we
+# raise it in an instance of our own, and the program's `csv` stays as it is.
+_spec = importlib.util.find_spec("_csv")
+assert _spec and _spec.loader
+_spec.loader.exec_module(_csv := importlib.util.module_from_spec(_spec))
+_csv.field_size_limit(1 << 28)
 
 
 @dataclass(frozen=True)
@@ -23,12 +28,13 @@ class Dialect:
     skipinitialspace: bool = False
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
-        return cls(**{f.name: options[f.name] for f in fields(cls) if f.name in options})
+    def of(cls, options: Mapping[str, object]) -> Self:
+        given: dict[str, Any] = {f.name: options[f.name] for f in fields(cls) if f.name in options}
+        return cls(**given)
 
     def reader(self, lines: Iterator[str]) -> Iterator[list[str]]:
         arguments = asdict(self)
-        return csv.reader(lines, delimiter=arguments.pop("sep"), strict=True, **arguments)
+        return _csv.reader(lines, delimiter=arguments.pop("sep"), strict=True, **arguments)
 
     def split_leniently(self, line: str) -> list[str]:
         """The cells of a line with a stray quote. Quotes that enclose no whole cell are text."""
@@ -75,7 +81,7 @@ def records(
     while start < count:
         try:
             cells, stray = next(reader), False
-        except csv.Error:
+        except _csv.Error:
             if beyond is None and fed == count and start > 0:
                 return
             cells, stray = dialect.split_leniently(lines[start]), True

@@ -3,77 +3,71 @@
 import codecs
 import collections
 import csv
+import functools
 import io
 import itertools
 import math
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
 
 from ..messages import QUIET, FileError, Location, Reporter, brief
-from ..text import SEGMENT_BYTES, Text
+from ..options import FileOptions
+from ..text import SEGMENT_BYTES, TextFile
 from . import arrow, pandas
-from .layout import Layout, Options, find_layout, skipper
+from .layout import CsvLayout, find_layout, skipper
 from .records import Record, records
 
 
 @dataclass
-class Segment:
-    cells: pa.Table  # strings, or the numbers that were asked for; an empty cell is null
+class CsvSegment:
+    cells: pa.Table  # of strings; an empty cell is null
     location: Callable[[int], Location]  # of a row
     size: int
     file: str
     sep: str
 
 
-def segments(
-    path: str, options: Options, numbers: Mapping[str, pa.DataType], report: Reporter
-) -> Iterator[Segment]:
-    """The columns in `numbers` come converted where that is both quick and safe."""
-    with Text(path, options, report) as text:
+def segments(path: str, options: FileOptions, report: Reporter) -> Iterator[CsvSegment]:
+    with TextFile(path, options, report) as text:
         if pandas.is_needed(options):
             for cells, locations, sep in pandas.tables(text, options, report):
-                yield Segment(cells, locations.__getitem__, cells.nbytes, text.name, sep)
+                yield CsvSegment(cells, locations.__getitem__, cells.nbytes, text.name, sep)
             return
         layout = find_layout(text, options, report)
         while text.line < layout.first_line and text.lines(1):
             pass
         if layout.names:
-            splitter = _Splitter(text, layout, options, report, _footer(path, options))
-            if numbers:
-                splitter.types = [numbers.get(name, pa.string()) for name in layout.names]
-            yield from splitter.segments()
+            yield from _Splitter(text, layout, options, report, _footer(path, options)).segments()
 
 
-def _footer(path: str, options: Options) -> float:
+def _footer(path: str, options: FileOptions) -> float:
     """The first line that `skipfooter` leaves out."""
     if not (count := options.get("skipfooter")):
         return math.inf
-    with Text(path, options, QUIET) as text:
-        chunks = iter(lambda: text.lines(1 << 20), "")
-        lines = itertools.chain.from_iterable(io.StringIO(chunk, newline="") for chunk in chunks)
+    with TextFile(path, options, QUIET) as text:
+        chunks = iter(lambda: text.lines(SEGMENT_BYTES).decode(), "")
+        lines = (line for chunk in chunks for line in io.StringIO(chunk, newline=""))
         last = collections.deque((n for n, line in enumerate(lines, 1) if line.strip()), count)
     return last[0] if last else math.inf
 
 
 class _Splitter:
     def __init__(
-        self, text: Text, layout: Layout, options: Options, report: Reporter, end: float
+        self, text: TextFile, layout: CsvLayout, options: FileOptions, report: Reporter, end: float
     ) -> None:
         self.text, self.dialect, self.names = text, layout.dialect, layout.names
         self.width = max(layout.width, len(self.names))
         self.options, self.end, self.report = options, end, report
-        self.types: list[pa.DataType] = []
         self.skipped = skipper(options)
         self.keep_empty = not options.get("skip_blank_lines", True)
         self.wanted = options.get("nrows", sys.maxsize)
-        self.columns = self._selected(options.get("usecols"))
+        self.columns = self._selected()
 
-    def _selected(self, usecols: Any) -> list[str]:
-        if usecols is None or callable(usecols):
+    def _selected(self) -> list[str]:
+        if (usecols := self.options.get("usecols")) is None or callable(usecols):
             return list(filter(usecols, self.names))
         known = {*self.names, *range(len(self.names))}
         asked = [each.strip() if isinstance(each, str) else each for each in usecols]
@@ -81,24 +75,20 @@ class _Splitter:
             raise FileError(f"{self.text.name} has no column {unknown[0]!r}: {brief(self.names)}")
         return [name for index, name in enumerate(self.names) if {name, index} & {*asked}]
 
-    def segments(self) -> Iterator[Segment]:
-        size = min(
-            max(SEGMENT_BYTES, self.width << 12), 16 * SEGMENT_BYTES
-        )  # each column has a cost per segment
+    def segments(self) -> Iterator[CsvSegment]:
+        # Each column has a cost per segment, so wide tables get larger ones.
+        size = min(max(SEGMENT_BYTES, self.width << 12), 16 * SEGMENT_BYTES)
         while True:
             line = self.text.line
-            if self.wanted <= 0 or line >= self.end or not (data := self.text.encoded_lines(size)):
+            if self.wanted <= 0 or line >= self.end or not (data := self.text.lines(size)):
                 return
             segment = self._quickly(data, line) or self._carefully(data.decode(), line)
-            if len(self.columns) < len(self.names):
-                segment.cells = segment.cells.select(self.columns)
-            if len(segment.cells) > self.wanted:
-                segment.cells = segment.cells.slice(0, self.wanted)
+            segment.cells = segment.cells.select(self.columns)[: self.wanted]
             self.wanted -= len(segment.cells)
             if len(segment.cells):
                 yield segment
 
-    def _quickly(self, data: bytes, line: int) -> Segment | None:
+    def _quickly(self, data: bytes, line: int) -> CsvSegment | None:
         """None unless every row is whole and regular: Arrow would swallow a stray quote's rows."""
         dialect, skiprows = self.dialect, self.options.get("skiprows", 0)
         if (
@@ -113,43 +103,34 @@ class _Splitter:
         ):
             return None
         quoted = dialect.quoting != csv.QUOTE_NONE and dialect.quotechar.encode() in data
-        rest = arrow.rest_of_row(data, dialect, self.text.peek) if quoted else b""
+        rest = arrow.rest_of_row(data, dialect, self.text.lines_ahead()) if quoted else b""
         if rest is None or (cells := self._split(data := data + rest, quoted)) is None:
             return None
         if len(self.names) == 1 and not rest and len(cells) < self.text.line - line:
             return None  # a blank line may be a gap here, and is worth a word
         if rest:
-            self.text.encoded_lines(len(rest))
+            self.text.lines(len(rest))
 
-        def lines_of_rows() -> Iterator[int]:
-            for row in self._rows(records(data.decode(), line, dialect), QUIET):
-                yield row.line
-
-        coming, lines = lines_of_rows(), list[int]()
+        @functools.cache
+        def lines() -> list[int]:  # only a message needs them
+            return [row.line for row in self._rows(records(data.decode(), line, dialect), QUIET)]
 
         def location(row: int) -> Location:
-            lines.extend(itertools.islice(coming, max(row + 1 - len(lines), 0)))
-            return Location(self.text.name, lines[row])
+            return Location(self.text.name, lines()[row])
 
-        return Segment(cells, location, len(data), self.text.name, dialect.sep)
+        return CsvSegment(cells, location, len(data), self.text.name, dialect.sep)
 
     def _split(self, data: bytes, quoted: bool) -> pa.Table | None:
-        texts, named, columns = [pa.string()] * self.width, len(self.names), None
-        if self.types and not arrow.may_hold_codes(data, self.dialect):
-            columns = arrow.split(data, self.dialect, quoted, self.types + texts[named:])
-        if columns is None:
-            self.types = []  # the next segment would most likely fail too
-            columns = arrow.split(data, self.dialect, quoted, texts)
+        columns, named = arrow.split(data, self.dialect, quoted, self.width), len(self.names)
         if columns is None or arrow.has_blank_row(columns):
             return None
         if any(column.null_count < len(column) for column in columns[named:]):
             return None
         return pa.table(columns[:named], names=self.names)
 
-    def _carefully(self, chunk: str, line: int) -> Segment:
-        # Only looked at: a quote that never closes leaves the lines after it to Arrow.
-        beyond = self.text.lines_ahead()
-        found = list(records(chunk, line, self.dialect, beyond))
+    def _carefully(self, chunk: str, line: int) -> CsvSegment:
+        # The lines ahead are not consumed, so Arrow still gets those after an unclosed quote.
+        found = list(records(chunk, line, self.dialect, self.text.lines_ahead()))
         while self.text.line <= found[-1].last_line and self.text.lines(1):
             pass
         rows = list(itertools.islice(self._rows(iter(found), self.report), self.wanted))
@@ -157,7 +138,9 @@ class _Splitter:
         arrays = [pa.array([cell or None for cell in cells], pa.string()) for cells in columns]
         locations = [Location(self.text.name, row.line) for row in rows]
         table = pa.table(arrays, names=self.names)
-        return Segment(table, locations.__getitem__, len(chunk), self.text.name, self.dialect.sep)
+        return CsvSegment(
+            table, locations.__getitem__, len(chunk), self.text.name, self.dialect.sep
+        )
 
     def _rows(self, found: Iterator[Record], report: Reporter) -> Iterator[Record]:
         """The records that are rows of the table, each with one cell per column."""

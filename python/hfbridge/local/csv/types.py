@@ -1,38 +1,50 @@
-"""The type of a CSV column, from the forms of its values."""
+"""Decides the type of each CSV column from the forms that its cells have."""
 
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..messages import Location, Reporter, brief
-from .cells import Form
+from ..options import FileOptions
+from .cells import CellForm
 
-_WHOLE = frozenset({Form.GAP_WORD, Form.INT})
-_COMMAS = frozenset({Form.COMMA, Form.DOTTED_COMMA, Form.EITHER, Form.GROUPED})
-_PROOFS = (Form.COMMA, Form.DOTTED_COMMA)  # of a decimal comma
-_DOTS = frozenset({Form.DOTTED, Form.DOTTED_COMMA})
-_DRESSED = frozenset({Form.SPACED, Form.AMOUNT})
-_NUMBERS = _COMMAS | _DRESSED | {Form.INT, Form.LONG, Form.HUGE, Form.FLOAT, Form.DOTTED}
+_WHOLE = frozenset({CellForm.GAP_WORD, CellForm.INT})
+_COMMAS = frozenset({CellForm.COMMA, CellForm.DOTTED_COMMA, CellForm.EITHER, CellForm.GROUPED})
+_PROOFS = (CellForm.COMMA, CellForm.DOTTED_COMMA)  # of a decimal comma
+_DOTS = frozenset({CellForm.DOTTED, CellForm.DOTTED_COMMA})
+_DRESSED = frozenset({CellForm.SPACED, CellForm.AMOUNT})
+_NUMBERS = (
+    _COMMAS
+    | _DRESSED
+    | {CellForm.INT, CellForm.LONG, CellForm.HUGE, CellForm.FLOAT, CellForm.DOTTED}
+)
 # The forms whose first cell a message may have to point at.
-NAMED = _COMMAS | _DRESSED | {Form.TEXT, Form.BOOL, Form.LONG, Form.HUGE, Form.DOTTED}
+NAMED = (
+    _COMMAS
+    | _DRESSED
+    | {CellForm.TEXT, CellForm.BOOL, CellForm.LONG, CellForm.HUGE, CellForm.DOTTED}
+)
 
 
 class Kind(enum.Enum):
     """The forms that a kind of column admits. A column gets the first kind that admits its own."""
 
-    EMPTY = frozenset[Form]()
-    GAP_WORDS = frozenset({Form.GAP_WORD})  # gaps, unless text follows
-    BOOL = frozenset({Form.GAP_WORD, Form.BOOL})
-    INT = _WHOLE | {Form.LONG}
-    UNSIGNED = _WHOLE | {Form.LONG, Form.HUGE}
-    FLOAT = _WHOLE | {Form.FLOAT, Form.DOTTED}
-    COMMA_FLOAT = _WHOLE | {Form.COMMA, Form.EITHER}
-    DOTTED_COMMA_FLOAT = _WHOLE | {Form.COMMA, Form.EITHER, Form.DOTTED, Form.DOTTED_COMMA}
-    TEXT = frozenset(Form)
+    EMPTY = frozenset[CellForm]()
+    GAP_WORDS = frozenset({CellForm.GAP_WORD})  # gaps, unless text follows
+    BOOL = frozenset({CellForm.GAP_WORD, CellForm.BOOL})
+    INT = _WHOLE | {CellForm.LONG}
+    UNSIGNED = _WHOLE | {CellForm.LONG, CellForm.HUGE}
+    FLOAT = _WHOLE | {CellForm.FLOAT, CellForm.DOTTED}
+    COMMA_FLOAT = _WHOLE | {CellForm.COMMA, CellForm.EITHER}
+    DOTTED_COMMA_FLOAT = _WHOLE | {
+        CellForm.COMMA,
+        CellForm.EITHER,
+        CellForm.DOTTED,
+        CellForm.DOTTED_COMMA,
+    }
+    TEXT = frozenset(CellForm)
 
 
 NUMBER_TYPES = {Kind.INT: pa.int64(), Kind.UNSIGNED: pa.uint64()}
@@ -43,25 +55,19 @@ NUMBER_TYPES |= dict.fromkeys((Kind.FLOAT, Kind.COMMA_FLOAT, Kind.DOTTED_COMMA_F
 class Tally:
     """What a column has held so far."""
 
-    counts: dict[Form, int] = field(default_factory=dict)
-    examples: dict[Form, tuple[Location, str]] = field(default_factory=dict)
+    file: str  # the first with this column
+    counts: dict[CellForm, int] = field(default_factory=dict)
+    examples: dict[CellForm, tuple[Location, str]] = field(default_factory=dict)
     beyond_uint64: bool = False
+    converted: pa.DataType | None = None  # the type of a converter's results
 
-    def check_range(self, cells: pa.Array) -> None:
-        self.beyond_uint64 |= pc.match_substring(cells, "-").true_count > 0
-        if Form.HUGE in self.counts:
-            digits = pc.utf8_lpad(pc.utf8_trim_whitespace(cells), 20, "0")
-            larger = pc.greater(digits, str(2**64 - 1))
-            longer = pc.greater(pc.binary_length(digits), 20)
-            self.beyond_uint64 |= pc.or_(larger, longer).true_count > 0
-
-    def count(self, forms: frozenset[Form] | set[Form]) -> int:
+    def count(self, forms: frozenset[CellForm] | set[CellForm]) -> int:
         return sum(self.counts.get(form, 0) for form in forms)
 
 
 def decide(
     tallies: Mapping[str, Tally],
-    options: Mapping[str, Any],
+    options: FileOptions,
     comma_separated: bool,
     report: Reporter,
 ) -> dict[str, Kind]:
@@ -77,7 +83,7 @@ def decide(
         for form, (location, _) in tallies[name].examples.items()
         if kind in with_comma and form in _PROOFS
     ]
-    points = any(k is Kind.FLOAT and Form.FLOAT in tallies[n].counts for n, k in kinds.items())
+    points = any(k is Kind.FLOAT and CellForm.FLOAT in tallies[n].counts for n, k in kinds.items())
     comma = bool(proofs) and not (comma_separated or points or "decimal" in options)
     comma = comma and options.get("thousands") != ","
     if comma:
@@ -86,7 +92,11 @@ def decide(
         tally = tallies[name]
         if (
             (kind in with_comma and not comma)
-            or (comma and Form.DOTTED in tally.counts and Form.DOTTED_COMMA not in tally.counts)
+            or (
+                comma
+                and CellForm.DOTTED in tally.counts
+                and CellForm.DOTTED_COMMA not in tally.counts
+            )
             or (kind is Kind.UNSIGNED and tally.beyond_uint64)
         ):
             kinds[name] = Kind.TEXT
@@ -95,36 +105,36 @@ def decide(
     return kinds
 
 
-def _why_text(name: str, tally: Tally, options: Mapping[str, Any]) -> tuple[Location, str] | None:
+def _why_text(name: str, tally: Tally, options: FileOptions) -> tuple[Location, str] | None:
     """A warning about a column that is text although most of its values are not."""
-    numbers, words = tally.count(_NUMBERS), tally.count({Form.TEXT})
-    bools = tally.count({Form.BOOL})
-    if Form.CODE in tally.counts or max(numbers, bools) < max(words, 1):
+    numbers, words = tally.count(_NUMBERS), tally.count({CellForm.TEXT})
+    bools = tally.count({CellForm.BOOL})
+    if CellForm.CODE in tally.counts or max(numbers, bools) < max(words, 1):
         return None
     if words or bools:
-        form = Form.TEXT if words else Form.BOOL
+        form = CellForm.TEXT if words else CellForm.BOOL
         location, value = tally.examples[form]
         advice = f"pass na_values=[{brief(value)}] if it marks a gap"
         if location.unit == "line":
             advice += f", skiprows=[{location.number - 1}] if the line is not a row"
-    elif Form.AMOUNT in tally.counts:
-        location, value = tally.examples[Form.AMOUNT]
+    elif CellForm.AMOUNT in tally.counts:
+        location, value = tally.examples[CellForm.AMOUNT]
         advice = "pass converters= to make numbers of such values"
-    elif Form.SPACED in tally.counts:
-        location, value = tally.examples[Form.SPACED]
+    elif CellForm.SPACED in tally.counts:
+        location, value = tally.examples[CellForm.SPACED]
         mark = next(char for char in value if char not in "+-0123456789")
         advice = f"pass thousands={mark!r} if it groups digits"
-    elif marks := [f for f in (Form.GROUPED, *_PROOFS, Form.EITHER) if f in tally.counts]:
+    elif marks := [f for f in (CellForm.GROUPED, *_PROOFS, CellForm.EITHER) if f in tally.counts]:
         if "decimal" in options:
             return None
         location, value = tally.examples[marks[0]]
         advice = "pass decimal=',' or thousands=',' to say what the comma means"
         advice += ", with thousands='.' for a point" * bool(tally.count(_DOTS))
-    elif long := [form for form in (Form.HUGE, Form.LONG) if form in tally.counts]:
+    elif long := [form for form in (CellForm.HUGE, CellForm.LONG) if form in tally.counts]:
         location, value = tally.examples[long[0]]
         advice = "as a number it would lose digits; pass a float type"
         return location, f"{value} makes column {name!r} text: {advice} in features= to allow it"
     else:
-        location, value = tally.examples[Form.DOTTED]
+        location, value = tally.examples[CellForm.DOTTED]
         advice = "pass decimal=',' and thousands='.' if the point groups digits"
     return location, f"{brief(value)} makes column {name!r} text; {advice}, or features="

@@ -1,1 +1,1 @@
-"""JSON and JSON Lines files: `segments` finds the records, and `parser` types them."""
+"""JSON and JSON Lines files: `segments` finds the records, and `parser` makes tables of them."""

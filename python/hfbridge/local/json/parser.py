@@ -2,36 +2,35 @@
 
 import copy
 import functools
-from collections.abc import Generator, Mapping
-from typing import Any
+from collections.abc import Generator, Sequence
 
 import datasets
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from ...pickling import Pickled
 from ...support.checks import BAD_VALUE, first_failure
 from ...upstream.internals import cast_array_to_feature
 from ..messages import QUIET, FileError, MisfitError, Reporter, brief
+from ..options import FileOptions
 from . import segments
-from .segments import Segment
+from .segments import JsonSegment
 from .shapes import Shape, encoder
 
 
-class JsonParser:
-    def __init__(self, options: Mapping[str, Any], features: datasets.Features | None) -> None:
+class JsonParser(Pickled, kind="json parser"):
+    def __init__(self, options: FileOptions, features: datasets.Features | None) -> None:
         self._options, self._declared = options, features
         self._use_json = options.get("on_mixed_types", True) is not None
         self._shape = Shape()
         self._features = features or datasets.Features()
 
-    def segments(self, path: str, report: Reporter) -> Generator[Segment, None, None]:
-        names = list(self._declared or ())
-        return segments.segments(
-            path, self._options, names[0] if len(names) == 1 else "text", report
-        )
+    def segments(self, path: str, report: Reporter) -> Generator[JsonSegment, None, None]:
+        lone_name = min(self._declared) if self._declared and len(self._declared) == 1 else "text"
+        return segments.segments(path, self._options, lone_name, report)
 
-    def scan(self, segment: Segment) -> None:
+    def scan(self, segment: JsonSegment) -> None:
         if self._declared or (self._features and self._quickly(segment) is not None):
             return
         for location, record in segment.records:
@@ -46,31 +45,30 @@ class JsonParser:
             self._features = datasets.Features(found)
         return self._features
 
-    def table(self, segment: Segment, report: Reporter) -> pa.Table:
-        table = self._quickly(segment)
-        if table is not None:
+    def table(self, segment: JsonSegment, report: Reporter) -> pa.Table:
+        if (table := self._quickly(segment)) is not None:
             return table
         if not self._declared:
             self._check_fit(segment)
-        locations, rows = zip(*segment.records, strict=True) if segment.records else ((), ())
         for location, row in segment.records:
             if not row.keys() <= self._features.keys():
                 name = next(name for name in row if name not in self._features)
                 raise FileError(f"{location}: field {name!r} is not in features=")
         arrays = []
         for name, feature in self._features.items():
-            values, convert = [row.get(name) for row in rows], functools.partial(to_array, feature)
+            values = [row.get(name) for _, row in segment.records]
+            convert = functools.partial(to_array, feature)
             try:
                 arrays.append(convert(values))
             except BAD_VALUE as error:
                 index = first_failure(convert, values)
                 raise FileError(
-                    f"{locations[index]}: {brief(values[index])} in field {name!r} cannot be "
-                    f"stored as {brief(feature)}: {str(error).partition(chr(10))[0]}"
+                    f"{segment.records[index][0]}: {brief(values[index])} in field {name!r} cannot "
+                    f"be stored as {brief(feature)}: {str(error).partition(chr(10))[0]}"
                 ) from None
         return pa.Table.from_arrays(arrays, schema=self._features.arrow_schema)
 
-    def _check_fit(self, segment: Segment) -> None:
+    def _check_fit(self, segment: JsonSegment) -> None:
         # On a copy, so that a stream finds the same misfit on its next pass.
         shape, known = copy.deepcopy(self._shape), self._features
         for location, record in segment.records:
@@ -85,7 +83,7 @@ class JsonParser:
                         f"{brief(value)}"
                     )
 
-    def _quickly(self, segment: Segment) -> pa.Table | None:
+    def _quickly(self, segment: JsonSegment) -> pa.Table | None:
         """With the types given, Arrow rewrites no string and rejects what does not fit."""
         data = segment.lines.lstrip()
         # Some versions of Arrow crash on a line that is not an object.
@@ -103,7 +101,7 @@ class JsonParser:
         return table if self._declared or not any(map(_may_have_rounded, chunks)) else None
 
 
-def _is_plain(feature: Any) -> bool:
+def _is_plain(feature: object) -> bool:
     if isinstance(feature, dict):
         return all(map(_is_plain, feature.values()))
     if isinstance(feature, datasets.List):
@@ -121,16 +119,15 @@ def _may_have_rounded(array: pa.Array) -> bool:
     return pa.types.is_floating(array.type) and (pc.max(pc.abs(array)).as_py() or 0) >= 2**53
 
 
-def to_array(feature: Any, values: list[Any]) -> pa.Array:
+def to_array(feature: object, values: Sequence[object]) -> pa.Array:
     type = datasets.Features({"": feature}).arrow_schema.field(0).type
     values = list(map(encoder(feature), values))
-    storage = _storage(feature)
-    if storage is None:
+    if (storage := _storage(feature)) is None:
         return cast_array_to_feature(pa.array(values), feature)
     return pa.array(values, storage).cast(type)
 
 
-def _storage(feature: Any) -> pa.DataType | None:
+def _storage(feature: object) -> pa.DataType | None:
     """The type to build a feature's values as, where no guess and no cast by `datasets` is due."""
     if isinstance(feature, datasets.Json):
         return pa.string()
@@ -140,4 +137,4 @@ def _storage(feature: Any) -> pa.DataType | None:
     if isinstance(feature, datasets.List):
         item = _storage(feature.feature)
         return None if item is None else pa.list_(item)
-    return feature.pa_type if _is_plain(feature) else None
+    return feature.pa_type if isinstance(feature, datasets.Value) and _is_plain(feature) else None

@@ -3,22 +3,24 @@
 import functools
 import json
 import re
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias, cast
 
 from ...support.cached import cached_property
 from ..messages import FileError, Location, Reporter, brief, listed
-from ..text import SEGMENT_BYTES, Text, count_lines
+from ..options import FileOptions
+from ..text import SEGMENT_BYTES, TextFile, count_lines
 
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
 _decode = json.JSONDecoder(strict=False).raw_decode
 
-Record = tuple[Location, dict[str, Any]]
+Parsed: TypeAlias = "dict[str, Parsed] | list[Parsed] | str | float | None"
+Record = tuple[Location, dict[str, Parsed]]
 
 
 @dataclass
-class Segment:
+class JsonSegment:
     parse: Callable[[], list[Record]]
     size: int
     file: str
@@ -30,31 +32,29 @@ class Segment:
 
 
 def segments(
-    path: str, options: Mapping[str, Any], lone_name: str, report: Reporter
-) -> Generator[Segment, None, None]:
+    path: str, options: FileOptions, lone_name: str, report: Reporter
+) -> Generator[JsonSegment, None, None]:
     """`lone_name` is the column for the items of an array that are not objects."""
-    with Text(path, options, report) as text:
+    with TextFile(path, options, report) as text:
         head = text.read(SEGMENT_BYTES)
         if options.get("field") is None and _is_lines(head):
-            line, data = 1, head.encode() + text.encoded_lines(1)
+            line, data = 1, head.encode() + text.lines(1)
             while True:
                 if not data.isspace():
-                    parse = functools.partial(
-                        _parse_lines, data, Location(text.name, line), lone_name
-                    )
-                    yield Segment(parse, len(data), text.name, data)
+                    parse = functools.partial(_parse, data, Location(text.name, line), lone_name)
+                    yield JsonSegment(parse, len(data), text.name, data)
                 line = text.line
-                if not (data := text.encoded_lines(SEGMENT_BYTES)):
+                if not (data := text.lines(SEGMENT_BYTES)):
                     return
-        source = _Source(head, Location(text.name, 1), text.read)
+        source = _JsonValues(head, Location(text.name, 1), text.read)
         batch, start = [], 0
         for record in _document(source, options, lone_name, report):
             batch.append(record)
             if source.offset - start > SEGMENT_BYTES or len(batch) >= 20_000:
-                yield Segment(batch.copy, source.offset - start, text.name)
+                yield JsonSegment(batch.copy, source.offset - start, text.name)
                 batch, start = [], source.offset
         if batch:
-            yield Segment(batch.copy, source.offset - start, text.name)
+            yield JsonSegment(batch.copy, source.offset - start, text.name)
 
 
 def _is_lines(head: str) -> bool:
@@ -66,12 +66,12 @@ def _is_lines(head: str) -> bool:
         return False
 
 
-def _parse_lines(lines: bytes, start: Location, lone_name: str) -> list[Record]:
-    return list(_records(_Source(lines.decode(), start, lambda size: ""), lone_name))
+def _parse(lines: bytes, start: Location, lone_name: str) -> list[Record]:
+    return list(_records(_JsonValues(lines.decode(), start, lambda size: ""), lone_name))
 
 
-class _Source:
-    """JSON values one after another, read so that a long array is never in memory whole."""
+class _JsonValues:
+    """Reads JSON values one after another, so that a long array is never in memory whole."""
 
     def __init__(self, text: str, start: Location, more: Callable[[int], str]) -> None:
         self._text, self._more, self._at, self._dropped = text, more, 0, 0
@@ -86,7 +86,7 @@ class _Source:
         return Location(self.file, self._line)
 
     def advance(self, count: int) -> None:
-        self._line += count_lines(self._text[self._at : self._at + count])
+        self._line += count_lines(self._text[self._at : self._at + count].encode())
         self._at += count
 
     def _refill(self) -> bool:
@@ -105,7 +105,7 @@ class _Source:
             if not self._refill():
                 return ""
 
-    def value(self) -> Any:
+    def value(self) -> Parsed:
         while True:
             try:
                 value, end = _decode(self._text, self._at)
@@ -122,8 +122,8 @@ class _Source:
                 return value
 
     def _invalid(self, at: int, reason: str) -> FileError:
-        start, before = self._line, self._text[self._at : self._at + at]
-        line = start + count_lines(before)
+        start = self._line
+        line = start + count_lines(self._text[self._at : self._at + at].encode())
         near = brief(self._text[self._at + max(at - 25, 0) : self._at + at + 25])
         within = f" in the value that starts on line {start}" if line > start else ""
         reason = reason.removesuffix(" at").removesuffix(" starting")
@@ -132,7 +132,7 @@ class _Source:
         )
 
 
-def _records(source: _Source, lone_name: str) -> Iterator[Record]:
+def _records(source: _JsonValues, lone_name: str) -> Iterator[Record]:
     """Objects, and the items of arrays."""
     arrays = 0
     while char := source.next_char():
@@ -154,12 +154,12 @@ def _records(source: _Source, lone_name: str) -> Iterator[Record]:
         source.advance(1)
 
 
-def _as_row(item: Any, lone_name: str) -> dict[str, Any]:
+def _as_row(item: Parsed, lone_name: str) -> dict[str, Parsed]:
     return item if isinstance(item, dict) else {} if item is None else {lone_name: item}
 
 
 def _document(
-    source: _Source, options: Mapping[str, Any], lone_name: str, report: Reporter
+    source: _JsonValues, options: FileOptions, lone_name: str, report: Reporter
 ) -> Iterator[Record]:
     field, file = options.get("field"), source.file
     if source.next_char() != "{":
@@ -167,7 +167,7 @@ def _document(
             raise FileError(f"{file} is not a JSON object, so it has no field={field!r}")
         yield from _records(source, lone_name)
         return
-    location, document = source.location, source.value()
+    location, document = source.location, cast("dict[str, Parsed]", source.value())
     alone = not source.next_char()
     if alone and "field" not in options and not re.search(r"\.(jsonl|ndjson)\b[^/]*$", file):
         field = _find_field(document, file, report)
@@ -183,7 +183,7 @@ def _document(
             yield Location(file, number, f"{field!r} item"), _as_row(item, lone_name)
 
 
-def _find_field(document: dict[str, Any], file: str, report: Reporter) -> str | None:
+def _find_field(document: dict[str, Parsed], file: str, report: Reporter) -> str | None:
     """An object that holds rows and more could as well be one row itself."""
     fields = [
         name
@@ -199,14 +199,15 @@ def _find_field(document: dict[str, Any], file: str, report: Reporter) -> str | 
     return None
 
 
-def _items(value: Any, file: str, field: str) -> Iterable[Any]:
+def _items(value: Parsed, file: str, field: str) -> Iterable[Parsed]:
     """A field holds rows, or columns as lists or as objects keyed by row."""
     if isinstance(value, list):
         return value
-    columns: list[Any] = list(value.values()) if isinstance(value, dict) else [None]
+    named: dict[str, Any] = value if isinstance(value, dict) else {field: None}
+    columns = list(named.values())
     if all(isinstance(column, dict) for column in columns):
         keys = dict.fromkeys(key for column in columns for key in column)
-        return ({name: column.get(key) for name, column in value.items()} for key in keys)
+        return ({name: column.get(key) for name, column in named.items()} for key in keys)
     if all(isinstance(column, list) and len(column) == len(columns[0] or ()) for column in columns):
-        return (dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True))
+        return (dict(zip(named, row, strict=True)) for row in zip(*columns, strict=True))
     raise FileError(f"{file}: field={field!r} holds neither rows nor columns of one length")

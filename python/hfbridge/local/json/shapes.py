@@ -1,4 +1,4 @@
-"""The feature of a JSON field, from the values that it has held."""
+"""Decides the feature of a JSON field from its values, and encodes values for a feature."""
 
 import json
 from collections.abc import Callable
@@ -7,12 +7,13 @@ from typing import Any
 
 import datasets
 
+from ...pickling import Pickled
 from ..messages import Location, Reporter, brief
 
 _MOST_KEYS = 1000  # an object with more is a mapping, whose keys are data
 
 
-def _kind(value: Any) -> str:
+def _kind(value: object) -> str:
     if type(value) is not int:
         return type(value).__name__
     if -(2**53) <= value <= 2**53:
@@ -22,34 +23,36 @@ def _kind(value: Any) -> str:
     return "unsigned" if 0 < value < 2**64 else "huge"
 
 
-class Shape:
+class Shape(Pickled, kind="json shape"):
+    """What one field has held so far, with a shape for each of its own fields or its items."""
+
     def __init__(self) -> None:
-        self.firsts: dict[str, tuple[Location, str]] = {}  # by kind of value
+        self.firsts: dict[str, tuple[str, str]] = {}  # for each kind of value, a place and example
         self.fields: dict[str, Shape] = {}
         self.items: Shape | None = None
         self.uneven = False  # whether its objects differ in their keys
 
-    def add(self, value: Any, location: Location, root: bool = False) -> bool:
+    def add(self, value: object, location: Location, root: bool = False) -> bool:
         """Take in one more value. True if it was unlike the others."""
         if value is None:
             return False
         kind, new = _kind(value), False
-        if kind == "dict" and (root or len(self.fields) <= _MOST_KEYS):
+        if isinstance(value, dict) and (root or len(self.fields) <= _MOST_KEYS):
             if not self.uneven and kind in self.firsts and value.keys() != self.fields.keys():
                 self.uneven = new = True
             for key, each in value.items():
                 if key not in self.fields:
                     self.fields[key], new = Shape(), True
                 new |= self.fields[key].add(each, location)
-        elif kind == "list":
+        elif isinstance(value, list):
             self.items = self.items or Shape()
             for each in value:
                 new |= self.items.add(each, location)
         if kind not in self.firsts:
-            self.firsts[kind], new = (location, brief(value)), True
+            self.firsts[kind], new = (str(location), brief(value)), True
         return new
 
-    def feature(self, path: str, use_json: bool, report: Reporter) -> Any:
+    def feature(self, path: str, use_json: bool, report: Reporter) -> object:
         kinds = self.firsts.keys()
         if kinds == {"list"} and self.items:
             return datasets.List(self.items.feature(f"{path}[]", use_json, report))
@@ -66,7 +69,7 @@ class Shape:
         report.warn(*self._warning(path, numbers, use_json))
         return datasets.Json() if use_json and not numbers else datasets.Value("string")
 
-    def _warning(self, path: str, numbers: bool, use_json: bool) -> tuple[Location, str]:
+    def _warning(self, path: str, numbers: bool, use_json: bool) -> tuple[str, str]:
         if numbers:
             kinds = ("huge", "unsigned", "long", "negative long")
             kind = next(filter(self.firsts.__contains__, kinds))
@@ -91,14 +94,14 @@ _SCALARS = {
 }
 
 
-def encoder(feature: Any) -> Callable[[Any], Any]:
+def encoder(feature: object) -> Callable[[Any], object]:
     """A function that gives a parsed value the form that Arrow stores for `feature`."""
     if isinstance(feature, datasets.Json):
         return lambda value: None if value is None else _dumps(value)
     if isinstance(feature, dict):
         fields = {key: encoder(each) for key, each in feature.items()}
 
-        def encode_object(value: Any) -> Any:
+        def encode_object(value: object) -> object:
             if value is None:
                 return None
             if not isinstance(value, dict):
@@ -111,7 +114,7 @@ def encoder(feature: Any) -> Callable[[Any], Any]:
     if isinstance(feature, datasets.List | datasets.LargeList):
         item = encoder(feature.feature)
 
-        def encode_list(value: Any) -> Any:
+        def encode_list(value: object) -> object:
             if value is not None and not isinstance(value, list):
                 raise TypeError("not a list")
             return value and list(map(item, value))
@@ -126,13 +129,13 @@ def encoder(feature: Any) -> Callable[[Any], Any]:
     return lambda value: value
 
 
-def _integer(value: Any) -> int | None:
+def _integer(value: float | str | None) -> int | None:
     if isinstance(value, float) and not value.is_integer():
         raise ValueError("not a whole number")  # Arrow would cut it off
     return None if value is None else int(value)
 
 
-def _dumps(value: Any) -> str:
+def _dumps(value: object) -> str:
     return json.dumps(
         value, ensure_ascii=False, separators=(",", ":"), default=methodcaller("tolist")
     )
