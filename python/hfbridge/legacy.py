@@ -52,6 +52,7 @@ _RENAMED: dict[str, dict[str, str | None]] = {
         "_lengths_of_rows": None,
     },
     "streams.tables": {"Reading": None},
+    "local.csv.cells": {"Form": "local.csv.cells.CellForm"},
     "local.csv.parser": {"CsvReader": "local.csv.parser.CsvParser"},
     "local.json.parser": {"JsonReader": "local.json.parser.JsonParser"},
     "local.image_folders": {"MetadataReader": "local.image_folders.MetadataParser"},
@@ -195,6 +196,21 @@ def _julia_call(old: Fields) -> Fields:
     return kept | {"callback": old["step"], "columns": columns, "facts": facts}
 
 
+def _with_parser(old: Fields) -> Fields:
+    return {"_parser" if name == "_reader" else name: value for name, value in old.items()}
+
+
+def _csv_parser(old: Fields) -> Fields:
+    kinds = {name: kind.name for name, kind in old["_kinds"].items()}
+    given = {"options": old["_options"], "features": old["_declared"]}
+    return given | {"schema": old["_schema"], "kinds": kinds}
+
+
+def _json_shape(old: Fields) -> Fields:
+    firsts = {kind: (str(place), value) for kind, (place, value) in old["firsts"].items()}
+    return old | {"firsts": firsts}
+
+
 _UPGRADES: dict[str, Callable[[Fields], Fields]] = {
     "dataset": _dataset,
     "stream": _stream,
@@ -205,4 +221,8 @@ _UPGRADES: dict[str, Callable[[Fields], Fields]] = {
     "epochs": _epochs,
     "loader": _loader,
     "julia call": _julia_call,
+    "local files": _with_parser,
+    "metadata parser": _with_parser,
+    "csv parser": _csv_parser,
+    "json shape": _json_shape,
 }
