@@ -1,6 +1,10 @@
 """Every private name of torch that we use. test_torch_internals.py says which one has changed."""
 
+import random
+from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from ..support.checks import require
 
@@ -25,12 +29,28 @@ def pinned(batch: Any) -> Any:
     return pin(batch) if torch.cuda.is_available() else batch
 
 
-def workers_of(batches: Any) -> list[Any]:
-    """The processes behind an iterator over a DataLoader."""
-    return batches._workers
+def pinner() -> Callable[[object], object]:
+    """`pinned` for another thread, which would otherwise start CUDA on the first device."""
+    device = torch.cuda.current_device() if torch.cuda.is_available() else -1
+
+    def pin(batch: object) -> object:
+        if device >= 0:
+            torch.cuda.set_device(device)
+            torch.set_num_threads(1)  # for this thread, or its copy would occupy every core
+        return pinned(batch)
+
+    return pin
 
 
-def stop_workers(batches: Any) -> None:
-    batches._shutdown_workers()
-    for worker in batches._workers:
-        worker.join(5)  # torch terminates a busy worker, but does not wait for it
+def become_worker(number: int, count: int, seed: int, dataset: object) -> None:
+    """Set this process up as a `DataLoader` would, whose `generator` had this seed."""
+    worker = torch.utils.data._utils.worker
+    generator = torch.Generator().manual_seed(seed)
+    base = torch.empty((), dtype=torch.int64).random_(generator=generator).item()
+    torch.set_num_threads(1)
+    random.seed(base + number)
+    torch.manual_seed(base + number)
+    np.random.seed(worker._generate_state(base, number))
+    worker._worker_info = worker.WorkerInfo(
+        id=number, num_workers=count, seed=base + number, dataset=dataset
+    )

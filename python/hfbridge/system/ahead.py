@@ -1,50 +1,36 @@
-"""Working ahead of a consumer, in order. A failure is raised in its own turn."""
+"""Computing results ahead of a consumer, and handing them over in order."""
 
 import itertools
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from contextlib import closing
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
-class UpToFailure:
-    """The items up to a failure to make one."""
+def results(futures: Iterator[Future[R]], ahead: int) -> Generator[R, None, None]:
+    """The result of each future, while up to `ahead` later ones run.
 
-    def __init__(self, items: Iterable[Any]) -> None:
-        self._items = items
-        self._failure: Exception | None = None
-
-    def __iter__(self) -> Iterator[Any]:
+    Taking a future from the iterator starts it. If that fails, the earlier results come first.
+    """
+    pending: deque[Future[R]] = deque()
+    while True:
         try:
-            yield from self._items
-        except Exception as error:
-            self._failure = error
-
-    def raise_failure(self) -> None:
-        if self._failure is not None:
-            raise self._failure
-
-
-def results(futures: Iterable[Future[Any]], ahead: int) -> Generator[Any, None, None]:
-    """`futures` starts each as it is asked for, and is asked for `ahead` more than are used."""
-    pending: deque[Future[Any]] = deque()
-    started = UpToFailure(futures)
-    try:
-        for future in started:
-            pending.append(future)
-            if len(pending) > ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        for future in pending:
-            future.cancel()
-    started.raise_failure()
+            pending.extend(itertools.islice(futures, ahead + 1 - len(pending)))
+        except Exception:
+            yield from (future.result() for future in pending)
+            raise
+        if not pending:
+            return
+        yield pending.popleft().result()
 
 
 def on_threads(
-    job: Callable[[Any], Any], items: Iterable[Any], threads: int, ahead: int
-) -> Generator[Any, None, None]:
+    job: Callable[[T], R], items: Iterable[T], threads: int, ahead: int
+) -> Generator[R, None, None]:
     pool = ThreadPoolExecutor(threads, thread_name_prefix="hfbridge-loader")
     try:
         yield from results((pool.submit(job, item) for item in items), ahead)
@@ -54,11 +40,8 @@ def on_threads(
             items.close()
 
 
-def in_background(items: Iterator[Any], ahead: int) -> Iterator[Any]:
+def in_background(items: Iterator[T], ahead: int) -> Iterator[T]:
     """The items, none of which is None, made on a thread of their own."""
-    made = on_threads(lambda _: next(items, None), itertools.count(), 1, ahead)
-    try:
+    with closing(on_threads(lambda _: next(items, None), itertools.count(), 1, ahead)) as made:
         while (item := next(made)) is not None:
             yield item
-    finally:
-        made.close()

@@ -153,6 +153,20 @@ def test_a_dead_worker_raises_with_its_exit_status(transform, message):
     assert flat(listed(loader)) == list(range(8, 40))
 
 
+def test_tensors_arrive_in_shared_memory_and_are_pinned_off_the_consumers_thread(monkeypatch):
+    large = Loader(numbers(1), transform=lambda _: torch.ones(1 << 20), num_workers=1, **FORK)
+    assert [batch.is_shared() for batch in large] == [True]
+
+    devices = []
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 3)
+    monkeypatch.setattr(torch.cuda, "set_device", devices.append)
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda _: (os.getpid(), threading.get_ident()))
+    (batch,) = Loader(numbers(1).with_format("torch"), num_workers=1, pin_memory=True)
+    process, thread = batch["x"]
+    assert (process, devices) == (os.getpid(), [3]) and thread != threading.get_ident()
+
+
 def test_a_worker_that_cannot_see_the_files_says_so(pictures, tmp_path):
     shutil.rmtree(tmp_path / "pictures")
     with pytest.raises(FileNotFoundError, match=r"cannot see the dataset's file .*pictures"):

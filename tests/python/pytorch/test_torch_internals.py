@@ -1,10 +1,14 @@
 """One test for each private name of torch, so that a new version fails by that name."""
 
+import multiprocessing
+import random
 import sys
 
+import numpy as np
 import torch
 from torch.utils.data import DataLoader, default_collate
 
+from hfbridge.loader.parallel import on_processes
 from hfbridge.pytorch import internals
 
 
@@ -27,12 +31,22 @@ def test_pin_memory(monkeypatch):
     assert internals.pinned({"x": Pinnable()}) == {"x": "pinned"}
 
 
-def test_workers_and_shutdown_workers():
-    batches = iter(DataLoader(range(100), num_workers=1))
-    (worker,) = internals.workers_of(batches)
-    assert worker.is_alive()
-    internals.stop_workers(batches)
-    assert not worker.is_alive()
+def test_worker_info_and_generate_state():
+    def draws(_):
+        info = torch.utils.data.get_worker_info()
+        numbers = random.random(), np.random.rand(), torch.rand(1).item()
+        process = torch.get_num_threads(), multiprocessing.current_process().daemon
+        return [info.id, info.num_workers, info.seed, *process, *numbers], None
+
+    theirs = DataLoader(
+        range(7),
+        None,
+        num_workers=2,
+        collate_fn=draws,
+        multiprocessing_context="fork",
+        generator=torch.Generator().manual_seed(5),
+    )
+    assert list(on_processes(draws, iter(range(7)), 2, 4, "fork", False, 5)) == list(theirs)
 
 
 def test_map_dataset_fetcher():
