@@ -18,7 +18,7 @@ from ..pipeline.view import View
 from ..pytorch.runtime import worker_share
 from ..streams.blocks import BLOCK_ROWS, regroup
 from ..streams.packing import Packing
-from ..streams.resume import Pass, check_state
+from ..streams.resume import StreamPass, check_state
 from ..streams.tables import StreamTables
 from ..support.arrays import Ints, round_up
 from ..support.checks import check_int
@@ -55,7 +55,7 @@ class IterableDataset(StreamVerbs):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._loaded: dict[str, Any] | None = None
-        self._pass: Pass | None = None
+        self._pass: StreamPass | None = None
         vars(self).update(state)
         if "torch" in sys.modules:  # `datasets` has imported it by now, if it is installed
             sys.modules["torch"].utils.data.IterableDataset.register(IterableDataset)
@@ -152,9 +152,9 @@ class IterableDataset(StreamVerbs):
             view.prepare(np.arange(view.length))
             yield view, current.delivered
 
-    def _begin(self) -> Pass:
+    def _begin(self) -> StreamPass:
         share = None if self._options.sharded_in_worker else worker_share()
-        self._pass, self._loaded = Pass(self.hf, self._loaded, share), None
+        self._pass, self._loaded = StreamPass(self.hf, self._loaded, share), None
         return self._pass
 
     def _views(self, tables: Iterable[pa.Table], row: int, batched: bool) -> Iterator[View]:

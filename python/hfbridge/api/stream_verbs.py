@@ -8,6 +8,7 @@ from typing import Any, Self
 import datasets
 import numpy as np
 
+from ..pickling import Pickled
 from ..streams.tables import StreamTables
 from ..upstream import stages
 from ..upstream.internals import TensorFormatter, get_formatter
@@ -16,7 +17,7 @@ from .wrapper import Wrapper
 
 
 class StreamVerbs(SplitBase, Wrapper):
-    def _unformatted(self) -> Any:
+    def _unformatted(self) -> datasets.IterableDataset:
         return self.with_format(None).hf  # `batch` stays in Arrow once any format has been named
 
     def filter(
@@ -52,13 +53,17 @@ class StreamVerbs(SplitBase, Wrapper):
     def remove_columns(self, column_names: str | list[str]) -> Self:
         return self._undecoded(lambda hf: hf.remove_columns(column_names), {})
 
-    def rename_columns(self, column_mapping: dict[str, str], **kw: Any) -> Self:
+    def rename_columns(self, column_mapping: dict[str, str], **kw: object) -> Self:
         return self._undecoded(lambda hf: hf.rename_columns(column_mapping, **kw), column_mapping)
 
-    def rename_column(self, original_column_name: str, new_column_name: str, **kw: Any) -> Self:
+    def rename_column(self, original_column_name: str, new_column_name: str, **kw: object) -> Self:
         return self.rename_columns({original_column_name: new_column_name}, **kw)
 
-    def _undecoded(self, verb: Callable[[Any], Any], renamed: Mapping[str, str]) -> Self:
+    def _undecoded(
+        self,
+        verb: Callable[[datasets.IterableDataset], datasets.IterableDataset],
+        renamed: Mapping[str, str],
+    ) -> Self:
         """On decoded rows, `datasets` would compress each JPEG a second time."""
         hf = self._unformatted()
         if not hf.features:
@@ -79,13 +84,15 @@ def declared(split: Any) -> Any:
 
 
 @dataclass
-class _OnTensors:
+class _OnTensors(Pickled, kind="callback on tensors"):
+    """Calls the user's function with formatted values, on a stream that has no format."""
+
     function: Callable[..., Any]
     formatter: Any
     with_indices: bool
     in_place: bool  # `remove_columns` reaches a returned row only if it is the given one
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: object) -> object:
         count = len(args) - self.with_indices
         values = [_scalars(self.formatter.recursive_tensorize(arg)) for arg in args[:count]]
         if self.in_place:
@@ -94,7 +101,7 @@ class _OnTensors:
         return self.function(*values, *args[count:], **kwargs)
 
 
-def _scalars(value: Any) -> Any:
+def _scalars(value: object) -> object:
     if isinstance(value, dict):
         return {name: _scalars(inner) for name, inner in value.items()}
     return value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value

@@ -1,13 +1,15 @@
 """From arrays to Arrow columns, a buffer at a time. The results never alias their input."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import datasets
 import numpy as np
 import pyarrow as pa
 
+from ..pickling import makes, rebuild
 from ..support.arrays import Array
 from ..upstream.corrections import corrected
 from ..upstream.internals import OptimizedTypedSequence
@@ -115,12 +117,17 @@ def feature_of(kind: pa.DataType) -> Any:
     return datasets.Features.from_arrow_schema(pa.schema({"cell": kind}))["cell"]
 
 
-def maps_as_lists(table: Any) -> Any:
+@makes("maps as lists")
+def _maps_as_lists(table: Any) -> Any:
     """`datasets` has no feature for Arrow's maps, so each becomes a list of keys and values."""
     if not isinstance(table, pa.Table):
         return table
     schema = pa.schema(map(_without_maps, table.schema), table.schema.metadata)
     return table if schema.equals(table.schema) else table.cast(schema)
+
+
+# The pickle of a stream holds this.
+maps_as_lists: Callable[[pa.Table], pa.Table] = partial(rebuild, "maps as lists")
 
 
 def refuses_a_map(error: BaseException | None) -> bool:

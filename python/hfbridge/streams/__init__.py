@@ -1,7 +1,8 @@
-"""A stream of `datasets` as blocks of Arrow rows, from any row on.
+"""Reading a stream of `datasets` as Arrow tables, starting at any row.
 
-`datasets` describes a stream as a tree of stages, and runs it a row at a time on one thread. From
-that, `build` makes a tree of *nodes*, which give the same rows in *pieces*. A piece says how to
-read again from its first row, and that is all that resuming needs. Callbacks are still called by
-the stages of `datasets`, on one batch at a time, so that they can run on any thread or worker.
+`datasets` describes a stream as a tree of *stages* (a source, a `map`, a `take`), and runs it one
+row at a time on one thread. `build` turns each stage into a *node*, which gives the same rows in
+*pieces*. Each piece carries a *cursor*: the arguments that make its node start at that piece. To
+resume, we store a cursor. A user's function is still called by its stage of `datasets`, but on one
+block of rows at a time, so that blocks can go to threads or workers.
 """

@@ -1,16 +1,20 @@
-"""From the stages of a stream to nodes that give the same rows."""
+"""Building the nodes that give the same rows as a stream's stages."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import datasets
+import numpy as np
 
 from ..upstream import stages
-from ..upstream.stages import kind
+from ..upstream.stages import Stage, kind
 from .interleave import Interleaved
-from .mapping import Mapped, OneForOne, Pool, Runner, Work
-from .nodes import Chain, Slice, Source, Span, Whole
-from .packing import Packed
+from .mapping import Mapped, OneForOne, Runner, StageTask
+from .nodes import Chain, FromBeginning, FromShards, ShardRange, Slice
+from .packing import PackedRows
 from .pieces import Node
+from .pools import MapPool
 from .shards import Shards, in_lists, shards_of
 from .to_arrow import ToArrow, had_audio
 
@@ -18,18 +22,18 @@ _WRAPPERS = ("format", "rebatch")  # they prepare the rows for the stage above t
 _PER_BATCH = ("map", "filter", "select")
 
 
-class Step(NamedTuple):
-    """Stages that run together on each batch of the stage `below`."""
+class Fused(NamedTuple):
+    """Consecutive stages that run as one task, on each batch of the stage `below`."""
 
-    stages: list[Any]  # from the first to the last
-    below: Any
+    stages: list[Stage]  # from the first to the last
+    below: Stage
     batch_size: int | None  # None if each row is treated by itself
     indexed: bool
     filters: bool
-    movable: bool  # to a thread or a worker
+    movable: bool  # whether it may run on a thread or in a worker
 
 
-def step_ending_in(top: Any) -> Step:
+def fused_up_to(top: Stage) -> Fused:
     own, below = [top], top.ex_iterable
     while kind(below) in _WRAPPERS:
         own, below = [below, *own], below.ex_iterable
@@ -40,66 +44,71 @@ def step_ending_in(top: Any) -> Step:
     filters = kind(top) == "filter" or getattr(function, "filters", False)
     indexed = getattr(top, "with_indices", False)
     # A filter stays too, and in order: one that drops duplicates remembers what it has seen.
-    step = Step(
+    fused = Fused(
         own, below, size, indexed, filters, kind(top) == "map" and not (filters or of_julia)
     )
     if size is None and not (indexed or filters) and kind(below) in _PER_BATCH:
-        before = step_ending_in(below)
+        before = fused_up_to(below)
         if before.movable:  # its rows then need not come back from a worker in between
             return before._replace(stages=[*before.stages, *own])
-    return step
+    return fused
 
 
 class Builder:
-    """For one tree of stages. Its nodes read `shards` of the source, or all, in that order."""
+    """Builds nodes for the stages under `top`. They read these `shards` in this order, or all."""
 
-    def __init__(self, top: Any, ahead: int = 0, shards: Sequence[int] | None = None) -> None:
+    def __init__(self, top: Stage, ahead: int = 0, shards: Sequence[int] | None = None) -> None:
         every = list(stages.stages_under(top))
         usable = [stage for stage in every if kind(stage) in (*_WRAPPERS, *_PER_BATCH)]
         self.known = list(map(stages.detached, usable))
-        self.pool: Pool | None = None
+        self.pool: MapPool | None = None
         self.has_maps = any(kind(stage) == "map" for stage in usable)
         self.shape = [kind(stage) for stage in every]
         self.ahead, self._chosen = ahead, shards
         self._numbers = {id(stage): number for number, stage in enumerate(usable)}
         self._shards: dict[int, Shards] = {}
 
-    def shards(self, source: Any) -> Shards:
+    def shards(self, source: Stage) -> Shards:
         if id(source) not in self._shards:
             self._shards[id(source)] = shards_of(source)
         return self._shards[id(source)]
 
-    def tables(self, stage: Any, features: Any, node: Callable[..., Node] | None = None) -> Node:
+    def tables(
+        self,
+        stage: Stage,
+        features: datasets.Features | None,
+        node: Callable[..., Node] | None = None,
+    ) -> Node:
         """A stage's rows as tables with these features. `node` stands in for `self.node`."""
         node = node or self.node
         to_arrow = ToArrow(features, bool(stage.is_typed), had_audio(stage))
-        if kind(stage) in _PER_BATCH and step_ending_in(stage).movable:
+        if kind(stage) in _PER_BATCH and fused_up_to(stage).movable:
             return node(stage, to_arrow)  # tables leave a worker far quicker than Python values
-        runner = Runner(partial(Work((), to_arrow=to_arrow).run, ()))
+        runner = Runner(StageTask((), to_arrow=to_arrow))
         return OneForOne(node(stage), runner, by_piece=bool(stage.iter_arrow))
 
-    def runner(self, step: Step, to_arrow: ToArrow | None) -> Runner:
-        numbers = tuple(self._numbers[id(stage)] for stage in step.stages)
-        work = Work(numbers, bool(step.below.is_typed), step.below.features, to_arrow)
-        return Runner(partial(work.run, self.known), work, self.pool if step.movable else None)
+    def runner(self, fused: Fused, to_arrow: ToArrow | None) -> Runner:
+        numbers = tuple(self._numbers[id(stage)] for stage in fused.stages)
+        task = StageTask(numbers, bool(fused.below.is_typed), fused.below.features, to_arrow)
+        return Runner(task, self.known, self.pool if fused.movable else None)
 
-    def node(self, stage: Any, to_arrow: ToArrow | None = None) -> Node:
+    def node(self, stage: Stage, to_arrow: ToArrow | None = None) -> Node:
         match kind(stage):
             case "source":
                 return self.source(stage)
             case "map" | "filter" | "select":
-                step = step_ending_in(stage)
-                inner, runner = self.node(step.below), self.runner(step, to_arrow)
-                if step.batch_size or step.indexed or step.filters:
-                    return Mapped(inner, runner, step.batch_size)
+                fused = fused_up_to(stage)
+                inner, runner = self.node(fused.below), self.runner(fused, to_arrow)
+                if fused.batch_size or fused.indexed or fused.filters:
+                    return Mapped(inner, runner, fused.batch_size)
                 return OneForOne(
-                    inner, runner, by_piece=len(step.stages) == 1 and kind(stage) == "select"
+                    inner, runner, by_piece=len(fused.stages) == 1 and kind(stage) == "select"
                 )
             case "rebatch" if not (stage.drop_last_batch or stage.force_convert_to_arrow):
                 return self.node(stage.ex_iterable)
             case "format" if stage.formatting is None:  # left by `without_decoding`
-                step = Step([stage], stage.ex_iterable, None, False, False, False)
-                return OneForOne(self.node(step.below), self.runner(step, None))
+                fused = Fused([stage], stage.ex_iterable, None, False, False, False)
+                return OneForOne(self.node(fused.below), self.runner(fused, None))
             case "take":
                 return Slice(self.node(stage.ex_iterable), 0, stage.n)
             case "skip":
@@ -119,23 +128,25 @@ class Builder:
                 )
                 return Interleaved(nodes, stage.stopping_strategy, *drawn)
             case "pack":
-                return Packed(self.tables(stage.ex_iterable, stage.stored_features), stage.packing)
+                return PackedRows(
+                    self.tables(stage.ex_iterable, stage.stored_features), stage.packing
+                )
         return self.whole(stage)
 
-    def input_of(self, stage: Any, inner: Any) -> Node:
-        """Where some inputs of a stage give Python rows, all must."""
+    def input_of(self, stage: Stage, inner: Stage) -> Node:
+        """One input of a stage that joins streams. If any gives Python rows, all must."""
         if stage.iter_arrow or not inner.iter_arrow:
             return self.node(inner)
-        return OneForOne(self.node(inner), Runner(lambda rows, _: stages.python_rows_of(rows)))
+        return OneForOne(self.node(inner), Runner(lambda _, rows, __: stages.python_rows_of(rows)))
 
-    def source(self, stage: Any) -> Node:
+    def source(self, stage: Stage) -> Node:
         shards = self.shards(stage)
         chosen = range(shards.count) if self._chosen is None else self._chosen
-        return Source(shards, list(map(Span, chosen)), self.ahead)
+        return FromShards(shards, list(map(ShardRange, chosen)), self.ahead)
 
-    def generator(self, stage: Any) -> Any:
+    def generator(self, stage: Stage) -> np.random.Generator:
         return stage.generator
 
-    def whole(self, stage: Any) -> Node:
+    def whole(self, stage: Stage) -> Node:
         parts = partial(stages.run_whole, stage)
-        return Whole(parts if stage.iter_arrow else lambda: in_lists(parts()))
+        return FromBeginning(parts if stage.iter_arrow else lambda: in_lists(parts()))

@@ -1,17 +1,17 @@
-"""Streams whose rows can be counted without reading them, and so be asked for by number."""
+"""Reading rows by number, from a stream that can count its rows without reading them."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..support.arrays import Ints
-from ..upstream.stages import kind, stages_under
-from .build import Builder, step_ending_in
+from ..upstream.stages import Stage, kind, stages_under
+from .build import Builder, fused_up_to
 from .mapping import OneForOne
-from .nodes import Source, Span
+from .nodes import FromShards, ShardRange
 from .pieces import Node, Piece
 from .to_arrow import ToArrow
 
@@ -22,24 +22,26 @@ class Counted(NamedTuple):
     """A *run* is neighbouring rows that are cheap to fetch together: some row groups of a file."""
 
     edges: Ints  # the first row of each run, and then the number of rows
-    # Given ranges, a node that reads them. Its starts are their numbers.
+    # Makes a node that reads the given ranges. A start of that node is the number of a range.
     node: Callable[..., Node]
 
 
-def counted(builder: Builder, stage: Any) -> Counted | None:
-    """A batched `map` is taken to keep the number of rows, which is checked as it runs."""
+def counted(builder: Builder, stage: Stage) -> Counted | None:
+    """None if it cannot count. We assume that a batched `map` keeps the count, and check later."""
     match kind(stage):
         case "source":
             return _of_source(builder, stage)
         case "map" | "select":
-            step = step_ending_in(stage)
-            uneven = step.filters or any(getattr(s, "drop_last_batch", False) for s in step.stages)
-            inner = None if uneven else counted(builder, step.below)
+            fused = fused_up_to(stage)
+            uneven = fused.filters or any(
+                getattr(s, "drop_last_batch", False) for s in fused.stages
+            )
+            inner = None if uneven else counted(builder, fused.below)
 
             def node(ranges: Ranges, to_arrow: ToArrow | None = None) -> Node:
                 assert inner is not None
-                runner, firsts = builder.runner(step, to_arrow), [first for first, _ in ranges]
-                return OneForOne(inner.node(ranges), runner, step.batch_size, firsts)
+                runner, firsts = builder.runner(fused, to_arrow), [first for first, _ in ranges]
+                return OneForOne(inner.node(ranges), runner, fused.batch_size, firsts)
 
             return inner and Counted(inner.edges, node)
         case "rebatch" | "shuffle":  # the loader shuffles in its place
@@ -55,7 +57,7 @@ def counted(builder: Builder, stage: Any) -> Counted | None:
     return None
 
 
-def _of_source(builder: Builder, stage: Any) -> Counted | None:
+def _of_source(builder: Builder, stage: Stage) -> Counted | None:
     shards = builder.shards(stage)
     if (runs := shards.runs) is None:
         return None
@@ -64,8 +66,8 @@ def _of_source(builder: Builder, stage: Any) -> Counted | None:
     def node(ranges: Ranges) -> Node:
         homes = firsts.searchsorted([first for first, _ in ranges], "right") - 1
         bases = zip(homes.tolist(), firsts[homes].tolist(), ranges, strict=True)
-        return Source(
-            shards, [Span(n, a - base, b - base) for n, base, (a, b) in bases], builder.ahead
+        return FromShards(
+            shards, [ShardRange(n, a - base, b - base) for n, base, (a, b) in bases], builder.ahead
         )
 
     return Counted(np.cumsum([0, *itertools.chain.from_iterable(runs)]), node)
@@ -93,7 +95,7 @@ class _Concatenated:
     firsts: Ints
     ranges: Ranges
 
-    def read(self, start: Any, skip: int) -> Iterator[Piece]:
+    def read(self, start: int | None, skip: int) -> Iterator[Piece]:
         number, skip = locate(self.ranges, start or 0, skip)
         for home, group in itertools.groupby(self.ranges[number:], self._home):
             ranges = _shifted(list(group), -int(self.firsts[home]))
@@ -112,8 +114,12 @@ def locate(ranges: Ranges, number: int, skip: int) -> tuple[int, int]:
     return number, skip
 
 
-def cut(ranges: Any, first: int, stop: int) -> Ranges:
-    """With the ranges end to end, their rows from `first` to `stop`."""
+def cut(ranges: Ranges | Ints, first: int, stop: int) -> Ranges:
+    """Lay the ranges end to end, and keep their rows from `first` to `stop`.
+
+    >>> cut([(10, 13), (20, 25)], 2, 5)
+    [(12, 13), (20, 22)]
+    """
     starts, stops = np.asarray(ranges, np.int64).reshape(-1, 2).T
     before = np.cumsum(stops - starts) - (stops - starts)
     found = np.stack(

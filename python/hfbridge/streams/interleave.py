@@ -9,14 +9,14 @@ import numpy as np
 
 from ..arrow.tables import copy_rows
 from .blocks import block_at
-from .pieces import BEGINNING, Cursor, Node, Piece, dropping, rows_of
+from .pieces import BEGINNING, Cursor, Node, Piece, Start, dropping, rows_of
 
 EACH_ONCE = "all_exhausted_without_replacement"
-_DRAWS = 100  # for a piece. Resuming repeats up to as many
+_DRAWS = 100  # for each piece, at most. Resuming repeats the draws of one piece
 
 
 class _Input:
-    """Counting rows off one by one is quick. They are cut out of their pieces a block at a time."""
+    """One of the nodes. `draw` only counts a row, which is cheap; `drawn` cuts them out later."""
 
     def __init__(self, node: Node, cursor: Cursor) -> None:
         self._node = node
@@ -60,15 +60,15 @@ class Interleaved:
 
     nodes: Sequence[Node]
     strategy: str = EACH_ONCE
-    probabilities: Any = None
+    probabilities: Sequence[float] | None = None
     generator: Any = None
 
-    def read(self, start: Any, skip: int) -> Iterator[Piece]:
+    def read(self, start: Start | None, skip: int) -> Iterator[Piece]:
         count = len(self.nodes)
         return dropping(skip, self._pieces(*(start or (0, [BEGINNING] * count, [False] * count))))
 
     def _draws(self, first: int, count: int) -> list[int]:
-        if self.probabilities is None:
+        if self.generator is None:
             return (np.arange(first, first + count) % len(self.nodes)).tolist()
         generator = copy.deepcopy(self.generator)
         generator.bit_generator.advance(first)  # each draw takes one number

@@ -1,30 +1,35 @@
 """The nodes that run a stream's `map` and `filter`, here or in a pool."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
+
+import datasets
 
 from ..system.ahead import results
 from ..upstream import stages
 from ..upstream.corrections import corrected
-from ..upstream.stages import Rows
+from ..upstream.stages import Rows, Stage
 from .blocks import block_at, join
-from .pieces import BEGINNING, Feed, Node, Piece, dropping, rows_of
+from .pieces import BEGINNING, Cursor, Feed, Node, Piece, Start, dropping, rows_of
+from .pools import MapPool, Task
 from .to_arrow import ToArrow
 
+Group = tuple[list[Piece], int]  # pieces that run as one task, and the index of their first row
 
-class Work(NamedTuple):
-    """Stages to pass rows through. They are named by number, as a worker has its own copies."""
+
+@dataclass
+class StageTask:
+    """Passes rows through some stages. It holds their numbers, as workers have their own copies."""
 
     numbers: tuple[int, ...]  # from the first to the last
-    typed: bool = False  # these two are of the stage before the first
-    features: Any = None
+    typed: bool = False  # this and `features` describe the rows that come in
+    features: datasets.Features | None = None
     to_arrow: ToArrow | None = None
 
     @corrected
-    def run(self, known: Sequence[Any], rows: Rows, index: int) -> Rows:
+    def __call__(self, known: Sequence[Stage], rows: Rows, index: int) -> Rows:
         if self.numbers:
             chosen = [known[number] for number in self.numbers]
             rows = stages.run_over(rows, self.typed, self.features, chosen, index)
@@ -32,27 +37,19 @@ class Work(NamedTuple):
         return self.to_arrow(rows) if self.to_arrow and len(rows) else rows
 
 
-class Pool(Protocol):
-    ahead: int
-
-    def submit(self, work: Work, rows: Rows, index: int) -> Future[Rows]: ...
-
-
 class Runner(NamedTuple):
-    """`run(rows, index)` does the work here. `work` is the same for the `pool`, if there is one."""
+    """Runs a task on groups of pieces: in the `pool` if there is one, and otherwise here."""
 
-    run: Callable[[Rows, int], Rows]
-    work: Work | None = None
-    pool: Pool | None = None
+    task: Task
+    known: Sequence[Stage] = ()
+    pool: MapPool | None = None
 
-    def results(
-        self, groups: Iterable[tuple[list[Piece], int]]
-    ) -> Iterator[tuple[list[Piece], int, Rows]]:
-        """Each group of pieces, the index of its first row, and what becomes of its rows."""
+    def results(self, groups: Iterator[Group]) -> Iterator[tuple[list[Piece], int, Rows]]:
+        """Each group, with what the task makes of its rows."""
         groups, again = itertools.tee(groups)
-        made: Iterator[Rows] = (self.run(rows_of(pieces), index) for pieces, index in groups)
-        if (pool := self.pool) is not None and (work := self.work) is not None:
-            futures = (pool.submit(work, rows_of(pieces), index) for pieces, index in groups)
+        made: Iterator[Rows] = (self.task(self.known, rows_of(some), at) for some, at in groups)
+        if (pool := self.pool) is not None:
+            futures = (pool.submit(self.task, rows_of(some), at) for some, at in groups)
             # The first runs alone: a tokenizer changes its own settings on its first call.
             first = (future.result() for future in itertools.islice(futures, 1))
             made = itertools.chain(first, results(futures, pool.ahead))
@@ -61,18 +58,18 @@ class Runner(NamedTuple):
 
 @dataclass
 class Mapped:
-    """Any number of rows for each batch. A start holds a batch's cursor, and its first index."""
+    """Runs a function that may drop or add rows. A start holds a batch's cursor and first index."""
 
     inner: Node
     runner: Runner
     batch_size: int | None  # None where each row is treated by itself
 
-    def read(self, start: Any, skip: int) -> Iterator[Piece]:
+    def read(self, start: Start | None, skip: int) -> Iterator[Piece]:
         done = self.runner.results(self._groups(*(start or (BEGINNING, 0))))
         pieces = (Piece(rows, [some[0].cursor, at], 0, some[0].shard) for some, at, rows in done)
         return dropping(skip, pieces)
 
-    def _groups(self, cursor: Any, index: int) -> Iterator[tuple[list[Piece], int]]:
+    def _groups(self, cursor: Cursor, index: int) -> Iterator[Group]:
         feed, size = Feed(self.inner.read(*cursor)), self.batch_size
         while pieces := feed.take(size or block_at(index), one_start=size is None):
             yield pieces, index
@@ -81,10 +78,10 @@ class Mapped:
 
 @dataclass
 class OneForOne:
-    """A row for each row, so that the cursors of the inner node hold, and it does the skipping.
+    """Runs a function that keeps the number of rows, so the inner node's cursors stay valid.
 
-    With `firsts`, its starts are the numbers of spans, and those are their first indices. A batch
-    then stays within one span.
+    With `firsts`, the inner node reads ranges, and `firsts[n]` is the index of the first row of
+    range `n`. A batch then stays within one range.
     """
 
     inner: Node
@@ -93,7 +90,7 @@ class OneForOne:
     firsts: Sequence[int] | None = None
     by_piece: bool = False  # for work that is too light to be worth regrouping
 
-    def read(self, start: Any, skip: int) -> Iterator[Piece]:
+    def read(self, start: object, skip: int) -> Iterator[Piece]:
         again = skip % (self.batch_size or 1)
         return dropping(again, self._pieces(Feed(self.inner.read(start, skip - again))))
 
@@ -108,7 +105,7 @@ class OneForOne:
             for piece, end in zip(pieces, ends, strict=True):
                 yield piece._replace(rows=rows[end - len(piece.rows) : end])
 
-    def _groups(self, feed: Feed) -> Iterator[tuple[list[Piece], int]]:
+    def _groups(self, feed: Feed) -> Iterator[Group]:
         count, firsts = 0, self.firsts
         while piece := feed.peek():
             size = len(piece.rows) if self.by_piece else self.batch_size or block_at(count)

@@ -4,18 +4,19 @@ import itertools
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..order import permutations
 from ..order.keys import derive_key
 from ..system.ahead import in_background, on_threads
 from ..upstream.corrections import corrected
+from ..upstream.stages import Rows
 from .blocks import reordered
-from .pieces import BEGINNING, Feed, Node, Piece, dropping, rows_of
-from .shards import Part, Shards
+from .pieces import BEGINNING, Feed, Node, Piece, Start, dropping, rows_of
+from .shards import Portion, Shards
 
 
-class Span(NamedTuple):
+class ShardRange(NamedTuple):
     """Rows of one shard."""
 
     shard: int
@@ -24,48 +25,48 @@ class Span(NamedTuple):
 
 
 @dataclass
-class Source:
-    """A start is the number of a span. Up to `ahead` pieces are fetched in the background."""
+class FromShards:
+    """Reads ranges in turn, fetching `ahead` pieces early. A start is the number of a range."""
 
     shards: Shards
-    spans: Sequence[Span]
+    ranges: Sequence[ShardRange]
     ahead: int
 
-    def read(self, start: Any, skip: int) -> Iterator[Piece]:
+    def read(self, start: int | None, skip: int) -> Iterator[Piece]:
         wanted = corrected.each(self._wanted(start or 0, skip))
         if not (self.ahead and self.shards.reads_files):
             return map(self._piece, wanted)
         return on_threads(self._piece, in_background(wanted, 1), self.ahead, self.ahead)
 
-    def _piece(self, wanted: tuple[int, Part, int, int]) -> Piece:
-        number, part, first, stop = wanted
-        rows = part.load()[first - part.first : stop - part.first]
-        return Piece(rows, number, first - self.spans[number].first, number)
+    def _piece(self, wanted: tuple[int, Portion, int, int]) -> Piece:
+        number, portion, first, stop = wanted
+        rows = portion.load()[first - portion.first : stop - portion.first]
+        return Piece(rows, number, first - self.ranges[number].first, number)
 
-    def _wanted(self, start: int, skip: int) -> Iterator[tuple[int, Part, int, int]]:
-        """Each part with the number of its span, and the rows of the shard to take from it."""
-        for number in range(start, len(self.spans)):
-            shard, first, stop = self.spans[number]
+    def _wanted(self, start: int, skip: int) -> Iterator[tuple[int, Portion, int, int]]:
+        """Each portion with the number of its range, and the rows of the shard to take from it."""
+        for number in range(start, len(self.ranges)):
+            shard, first, stop = self.ranges[number]
             if stop is not None and first + skip >= stop:
                 skip -= stop - first
                 continue
             reading = self.shards.read(shard, first := first + skip, stop)
             try:
-                while part := next(reading):
-                    rows = max(first, part.first), min(stop or part.stop, part.stop)
+                while portion := next(reading):
+                    rows = max(first, portion.first), min(stop or portion.stop, portion.stop)
                     if rows[0] < rows[1]:
-                        yield number, part, *rows
+                        yield number, portion, *rows
             except StopIteration as end:
                 skip = max(first - end.value, 0)
 
 
 @dataclass
-class Whole:
-    """Rows that can only be read from the first on."""
+class FromBeginning:
+    """Rows that cannot be jumped into: to skip some, it reads them."""
 
-    parts: Callable[[], Iterator[Any]]
+    parts: Callable[[], Iterator[Rows]]
 
-    def read(self, start: Any, skip: int) -> Iterator[Piece]:
+    def read(self, start: int | None, skip: int) -> Iterator[Piece]:
         return dropping(skip, self._pieces())
 
     def _pieces(self) -> Iterator[Piece]:
@@ -77,19 +78,19 @@ class Whole:
 
 @dataclass
 class Chain:
-    """The nodes `part(0)`, `part(1)` and on. With no `count`, up to the first that is empty."""
+    """Reads `part(0)`, then `part(1)`, and so on. With no `count`, until one is empty."""
 
     part: Callable[[int], Node]
     count: int | None
 
-    def read(self, start: Any, skip: int) -> Iterator[Piece]:
+    def read(self, start: Start | None, skip: int) -> Iterator[Piece]:
         return (
             dropping(skip, self._pieces(0, None, 0))
             if start is None
             else self._pieces(start[0], start[1], skip)
         )
 
-    def _pieces(self, first: int, start: Any, skip: int) -> Iterator[Piece]:
+    def _pieces(self, first: int, start: object, skip: int) -> Iterator[Piece]:
         for number in itertools.count(first) if self.count is None else range(first, self.count):
             piece = None
             for piece in self.part(number).read(start, skip):
@@ -101,14 +102,14 @@ class Chain:
 
 @dataclass
 class Slice:
-    """`count` rows, or all, after the `first`."""
+    """Skips `first` rows, then gives `count` rows, or all the rest."""
 
     inner: Node
     first: int
     count: int | None
 
-    def read(self, start: Any, skip: int) -> Iterator[Piece]:
-        # A start holds the inner one, and the number among our rows of the row that lies there.
+    def read(self, start: Start | None, skip: int) -> Iterator[Piece]:
+        # A start holds the inner node's start, and how many rows we have given at that point.
         inner, taken = start or (None, -self.first)
         skip += self.first * (start is None)
         taken, count = taken + skip, sys.maxsize if self.count is None else self.count
@@ -121,13 +122,13 @@ class Slice:
 
 @dataclass
 class Shuffled:
-    """Each `size` rows of a node of tables, in an order of their own."""
+    """Shuffles each window of `size` rows. The inner node must give tables."""
 
     inner: Node
     size: int
     key: int
 
-    def read(self, start: Any, skip: int) -> Iterator[Piece]:
+    def read(self, start: Start | None, skip: int) -> Iterator[Piece]:
         cursor, first = start or (BEGINNING, 0)
         feed = Feed(self.inner.read(*cursor))
         for number in itertools.count(first):

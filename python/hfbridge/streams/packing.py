@@ -18,25 +18,26 @@ from ..arrow.fixed import Fixed
 from ..arrow.nullable import without_nulls
 from ..arrow.padded import Padding
 from ..errors import CellError, require_name
+from ..pickling import Pickled
 from ..pipeline.source import Source
 from ..support.arrays import Array, Ints
 from ..support.checks import check_int
 from ..upstream.features import is_number
-from .pieces import BEGINNING, Cursor, Node, Piece, dropping
+from .pieces import BEGINNING, Cursor, Node, Piece, Start, dropping
 
 POSITIONS = "position_ids"
 _WINDOW_ROWS = 512  # packed at a time. Only the last row of a window is left half empty
 _STREAMED_ROWS = 64  # for "concat", whose result does not depend on it: resuming repeats as many
 
 
-class Documents(NamedTuple):
+class TokenLists(NamedTuple):
     lengths: Ints
     tokens: dict[str, list[Array]]  # of each column and document, where they are stored
     cursor: Cursor  # of the first
 
 
 @dataclass(frozen=True)
-class Packing:
+class Packing(Pickled, kind="packing"):
     values: Mapping[str, Any]  # the pad value of each column
     length: int
     strategy: str
@@ -70,7 +71,7 @@ class Packing:
     def _counting(self) -> Array:
         return np.arange(self.length, dtype=np.int16 if self.length < 1 << 15 else np.int32)
 
-    def documents(self, source: Source, rows: Ints, cursor: Cursor) -> Documents:
+    def documents(self, source: Source, rows: Ints, cursor: Cursor) -> TokenLists:
         found = {
             name: source.read(name, rows, partial(_tokens, source, name)) for name in self.values
         }
@@ -81,10 +82,10 @@ class Packing:
                     f"it has {own[unequal[0]]} items, where {first!r} has {lengths[unequal[0]]}"
                 )
                 raise source.blame(name, int(rows[unequal[0]]), CellError(reason))
-        return Documents(lengths, {name: tokens for name, (_, tokens) in found.items()}, cursor)
+        return TokenLists(lengths, {name: tokens for name, (_, tokens) in found.items()}, cursor)
 
     def rows(
-        self, parts: Iterable[Documents], offset: int = 0, concat_rows: int = _WINDOW_ROWS
+        self, parts: Iterable[TokenLists], offset: int = 0, concat_rows: int = _WINDOW_ROWS
     ) -> Iterator[tuple[Any, pa.Table]]:
         """Tables, each with the cursor of its first document and the tokens of that before it."""
         window = self.length * (concat_rows if self.strategy == "concat" else _WINDOW_ROWS)
@@ -191,18 +192,18 @@ def _best_fit(lengths: Ints, size: int) -> tuple[Ints, ...]:
 
 
 @dataclass
-class Packed:
+class PackedRows:
     """The node that packs a node of tables."""
 
     inner: Node
     packing: Packing
 
-    def read(self, start: Any, skip: int) -> Iterator[Piece]:
+    def read(self, start: Start | None, skip: int) -> Iterator[Piece]:
         cursor, offset = start or (BEGINNING, 0)
         tables = self.packing.rows(self._documents(cursor), offset, _STREAMED_ROWS)
         return dropping(skip, (Piece(table, start, 0) for start, table in tables))
 
-    def _documents(self, cursor: Cursor) -> Iterator[Documents]:
+    def _documents(self, cursor: Cursor) -> Iterator[TokenLists]:
         row = 0
         for piece in self.inner.read(*cursor):
             table: Any = piece.rows

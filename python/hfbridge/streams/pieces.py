@@ -1,4 +1,4 @@
-"""Pieces of a stream, and what every node that gives them has in common."""
+"""The interface of a node, and helpers for the pieces that it gives."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -8,15 +8,16 @@ from .blocks import join
 
 Cursor: TypeAlias = list[Any]  # the arguments of `Node.read`, as JSON values
 BEGINNING: Cursor = [None, 0]
+Start: TypeAlias = list[Any]  # a point that a node can begin at. Each node says what it holds
 
 
 class Piece(NamedTuple):
-    """Rows that begin `skip` rows after the point that their node calls `start`, never None."""
+    """Consecutive rows. `node.read(start, skip)` begins with the first of them."""
 
     rows: Rows
     start: Any
     skip: int
-    shard: int = 0  # of the source, where the stages since then go row by row
+    shard: int = 0  # the source's shard; only meaningful if every stage treats rows one by one
 
     @property
     def cursor(self) -> Cursor:
@@ -28,10 +29,10 @@ class Piece(NamedTuple):
 
 class Node(Protocol):
     def read(self, start: Any, skip: int) -> Iterator[Piece]:
-        """From `skip` rows after `start`, or after the beginning if that is None.
+        """The pieces from `skip` rows after `start`, or after the beginning if that is None.
 
-        No piece is empty. A row's cursor is the same wherever the reading began, and a `start`
-        comes only with a `skip` that makes such a cursor.
+        No piece is empty, or has None as its start. A row has the same cursor wherever the
+        reading began. Pass a `start` only with a `skip` that makes the cursor of some row.
         """
 
 
@@ -62,7 +63,7 @@ class Feed:
         return self._next
 
     def take(self, count: int, one_start: bool = False) -> list[Piece]:
-        """Fewer at the end, and with `one_start` where the pieces get another."""
+        """`count` rows, or fewer at the end. `one_start` also stops where `start` changes."""
         taken: list[Piece] = []
         while count and (piece := self.peek()):
             if one_start and taken and piece.start != taken[0].start:

@@ -1,9 +1,9 @@
-"""One pass over a stream: a DataLoader worker's part of it, and how far it has come."""
+"""Iterating over a stream without a `Loader`: a DataLoader worker's part, and the state."""
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import datasets
 import numpy as np
@@ -16,9 +16,11 @@ from ..upstream.internals import python_rows, splits_by_shard, worker_part
 from ..upstream.stages import draws_sources, root, stages_under, with_own_draws
 from .tables import StreamTables, check_reached, fits
 
+T = TypeVar("T")
 
-class Pass:
-    """It starts at the `loaded` state, if that is one of the stream's present epoch."""
+
+class StreamPass:
+    """Starts at the `loaded` state, if that is of the stream's present epoch."""
 
     def __init__(
         self,
@@ -42,7 +44,7 @@ class Pass:
             self._turns = share
         elif share is not None:
             hf = worker_part(hf, *share)
-            # A worker's state from before they had draws of their own resumes with the shared ones.
+            # Each worker interleaves by its own draws, unless it resumes a state of 860d931.
             if (
                 hf is not None
                 and any(map(draws_sources, stages_under(root(hf))))
@@ -68,9 +70,10 @@ class Pass:
         check_reached(sum(1 for _ in islice(rows, self.start)), self.start)
         return self.own(rows)
 
-    def own(self, pieces: Iterable[Any]) -> Iterator[Any]:
+    def own(self, items: Iterable[T]) -> Iterator[T]:
+        """Where workers take turns, the items of this one."""
         worker, workers = self._turns or (0, 1)
-        return islice(pieces, worker, None, workers)
+        return islice(items, worker, None, workers)
 
     def state(self) -> dict[str, Any]:
         if self._turns is not None:

@@ -25,7 +25,7 @@ from .blocks import BLOCK_ROWS, block_at
 from .layouts import ArrowLayout, File, Layout, ParquetLayout
 
 
-class Part(NamedTuple):
+class Portion(NamedTuple):
     """Rows of a shard, which `load` may have yet to fetch."""
 
     first: int
@@ -33,7 +33,7 @@ class Part(NamedTuple):
     load: Callable[[], Rows]
 
 
-Reading = Generator[Part, None, int]  # it returns how many rows it has got past
+Reading = Generator[Portion, None, int]  # it returns how many rows it has got past
 
 _RUNS = 16  # in a file, at most. They are shuffled apart, and each may fetch the file's footer
 _COUNTING_THREADS = 32
@@ -118,7 +118,7 @@ class _Files(Shards):
             )
         for group, (first, end) in enumerate(zip([0, *ends], ends, strict=False)):
             if max(first, start) < (end if stop is None else min(end, stop)):
-                yield Part(first, end, partial(self._load, number, layout, group))
+                yield Portion(first, end, partial(self._load, number, layout, group))
         return max(ends, default=0)
 
     def _load(self, number: int, layout: Layout, group: int) -> pa.Table:
@@ -197,7 +197,7 @@ def in_lists(rows: Iterator[Any]) -> Iterator[list[Any]]:
 
 def _numbered(parts: Iterator[Rows], first: int, stop: int | None) -> Reading:
     for rows in parts:
-        yield Part(first, first + len(rows), partial(_same, rows))
+        yield Portion(first, first + len(rows), partial(_same, rows))
         if (first := first + len(rows)) >= (stop or np.inf):
             break
     return first

@@ -1,9 +1,9 @@
-"""One rank's share of a stream, so that it fetches no other's."""
+"""Reading only one rank's share of a stream, for `split_by="shard"`."""
 
 import copy
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,41 +11,43 @@ import pyarrow as pa
 from ..arrow.tables import copy_rows
 from ..order import permutations
 from ..order.keys import derive_key
-from ..upstream.stages import kind, own_generator, stages_under
+from ..support.arrays import Ints
+from ..upstream.stages import Rows, Stage, kind, own_generator, stages_under
 from .blocks import BLOCK_ROWS, reordered
 from .build import Builder
 from .counted import Counted, Ranges, counted, cut, locate
 from .interleave import Interleaved
 from .mapping import Mapped, Runner
-from .nodes import Source, Span
+from .nodes import FromShards, ShardRange
 from .pieces import Feed, Node, rows_of
 from .to_arrow import ToArrow
 
+T = TypeVar("T")
 LANES = 4  # runs or files that a shuffle reads side by side. Each holds a few row groups in memory
 
 
-def shuffles(top: Any) -> bool:
+def shuffles(top: Stage) -> bool:
     return any(kind(stage) == "shuffle" for stage in stages_under(top))
 
 
-def runs_in_order(rows: Counted, key: int | None) -> Any:
+def runs_in_order(rows: Counted, key: int | None) -> Ints:
     runs = np.stack([rows.edges[:-1], rows.edges[1:]], 1)
     return runs if key is None else runs[permutations.shuffled(len(runs), key)(0, len(runs))]
 
 
-def _lanes(parts: Any) -> list[Any]:
+def _lanes(parts: Sequence[T]) -> list[Sequence[T]]:
     return [parts[lane::LANES] for lane in range(min(LANES, len(parts)))]
 
 
 def _feed(node: Callable[[Ranges], Node], ranges: Ranges, first: int, stop: int) -> Feed:
-    """Only the range that holds the last wanted row is read on past it."""
+    """The rows from `first` on. Ranges that begin after `stop` are not fetched."""
     return Feed(node(ranges[: locate(ranges, 0, stop - 1)[0] + 1]).read(*locate(ranges, 0, first)))
 
 
 def in_order(
     node: Callable[[Ranges], Node], ranges: Ranges, first: int, stop: int
 ) -> Iterator[pa.Table]:
-    """With the ranges end to end, their rows from `first` to `stop`."""
+    """Lay the ranges end to end, and read their rows from `first` to `stop`."""
     feed = _feed(node, ranges, first, stop)
     for at in range(first, stop, BLOCK_ROWS):
         yield rows_of(feed.take(min(BLOCK_ROWS, stop - at)))
@@ -56,8 +58,8 @@ def mixed(
 ) -> Iterator[pa.Table]:
     """Places `first` to `stop` of a shuffled order of these rows.
 
-    The ranges are dealt into lanes. Each window of about `size` rows takes a like part of every
-    lane, so what a window holds can be worked out without reading those before it.
+    The ranges are dealt into lanes. Each window of about `size` rows takes the same fraction of
+    every lane, so we can tell what a window holds without reading those before it.
     """
     lanes = _lanes(ranges)
     lengths = [sum(b - a for a, b in lane) for lane in lanes]
@@ -87,13 +89,11 @@ class ShareBuilder(Builder):
 
     def of_rank(self, rank: int, world_size: int, key: int | None, draw_key: int) -> "ShareBuilder":
         result = copy.copy(self)
-        result.rank = rank
-        result.world_size = world_size
-        result.key = key
-        result.draw_key = draw_key
+        result.rank, result.world_size = rank, world_size
+        result.key, result.draw_key = key, draw_key
         return result
 
-    def node(self, stage: Any, to_arrow: ToArrow | None = None) -> Node:
+    def node(self, stage: Stage, to_arrow: ToArrow | None = None) -> Node:
         match kind(stage):
             case "shuffle":  # the loader shuffles in its place
                 return self.node(stage.ex_iterable)
@@ -108,31 +108,31 @@ class ShareBuilder(Builder):
                 return self.whole(stage)
         return super().node(stage, to_arrow)
 
-    def source(self, stage: Any) -> Node:
+    def source(self, stage: Stage) -> Node:
         shards = self.shards(stage)
         count, ranks = shards.count, self.world_size
         arranged = (
             permutations.in_order if self.key is None else permutations.shuffled(count, self.key)
         )
-        spans = list(map(Span, arranged(0, count)[self.rank % count :: ranks].tolist()))
-        node = self._side_by_side(spans, lambda lane: Source(shards, lane, self.ahead))
+        ranges = list(map(ShardRange, arranged(0, count)[self.rank % count :: ranks].tolist()))
+        node = self._side_by_side(ranges, lambda lane: FromShards(shards, lane, self.ahead))
         # With fewer shards than ranks, those that have the same one take turns at its rows.
         return _every(node, self.rank // count, len(range(self.rank % count, ranks, count)))
 
-    def _side_by_side(self, parts: Any, node: Callable[[Any], Node]) -> Node:
+    def _side_by_side(self, parts: Sequence[T], node: Callable[[Sequence[T]], Node]) -> Node:
         if self.key is None or len(parts) < 2:
             return node(parts)
         return Interleaved(list(map(node, _lanes(parts))))
 
-    def generator(self, stage: Any) -> Any:
+    def generator(self, stage: Stage) -> np.random.Generator:
         return own_generator(stage, self.draw_key, self.rank)
 
-    def whole(self, stage: Any) -> Node:
+    def whole(self, stage: Stage) -> Node:
         return _every(super().whole(stage), self.rank, self.world_size)
 
 
 def _every(node: Node, first: int, step: int) -> Node:
-    def chosen(rows: Any, index: int) -> Any:
+    def chosen(_: object, rows: Rows, index: int) -> Rows:
         places = np.arange((first - index) % step, len(rows), step)
         if isinstance(rows, list) or not len(places):
             return [rows[place] for place in places]

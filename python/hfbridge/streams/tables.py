@@ -4,7 +4,7 @@ import copy
 import json
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import datasets
 import pyarrow as pa
@@ -18,6 +18,7 @@ from .pieces import Cursor, Node
 from .pools import MapPool, Parallelism
 from .shards import tokens_of
 
+B = TypeVar("B", bound=Builder)
 FETCHED_AHEAD = 3  # pieces of each file that is being read; a piece is at most a row group
 
 
@@ -26,8 +27,8 @@ def use_tokens(hf: datasets.IterableDataset) -> None:
     hub.tokens.update({**tokens_of(stages.root(hf)), **internals.tokens(hf)})
 
 
-def last_stage(hf: datasets.IterableDataset, epoch: int = 0) -> Any:
-    """For a pass of ours, which decodes media by itself."""
+def last_stage(hf: datasets.IterableDataset, epoch: int = 0) -> stages.Stage:
+    """The stream's stages for this epoch, without those that decode media: our readers do that."""
     use_tokens(hf)
     if internals.node(hf) is not None:
         return stages.for_its_node(
@@ -36,8 +37,10 @@ def last_stage(hf: datasets.IterableDataset, epoch: int = 0) -> Any:
     return stages.without_decoding(stages.root(hf, epoch))
 
 
-def pooled(builder: Any, how: Parallelism | None, items: Callable[[Any], Any]) -> Iterator[Any]:
-    """The `items` of a copy of this builder, which has a pool for its maps while they last."""
+def pooled(
+    builder: B, how: Parallelism | None, items: Callable[[B], Iterator[pa.Table]]
+) -> Iterator[pa.Table]:
+    """Yield from `items(builder)`, with a pool for the stream's maps that closes afterwards."""
     builder = copy.copy(builder)  # passes that run side by side must not share a pool
     if how is not None and (how.threads or how.workers) and builder.has_maps:
         builder.pool = MapPool(how, builder.known)
@@ -57,12 +60,12 @@ class _Point(NamedTuple):
 class Trail:
     """Where the latest rows of a pass came from. A state holds that as a *cursor*, in text."""
 
-    def __init__(self, *context: Any) -> None:
+    def __init__(self, *context: object) -> None:
         """A cursor is only valid in the same `context`."""
         self._context, self._points = context, list[_Point]()
 
     def follow(
-        self, node: Node, start: int, known: int, saved: Any, mark: Sequence[int] = (0, 0)
+        self, node: Node, start: int, known: int, saved: object, mark: Sequence[int] = (0, 0)
     ) -> Iterator[pa.Table]:
         """The rows from `start` on, by a node that begins at `mark`.
 
@@ -101,8 +104,8 @@ class Trail:
     def _signature(self, text: str, row: int) -> str:
         return xxh3_64_hexdigest(repr((text, row, self._context)).encode())
 
-    def parse(self, saved: Any, row: int) -> Cursor | None:
-        """None unless it is this row's. A pass then finds its place from the beginning."""
+    def parse(self, saved: object, row: int) -> Cursor | None:
+        """The cursor in a state, or None if it was not saved at this row of such a pass."""
         text, _, signature = str(saved).partition(" ")
         return json.loads(text) if signature == self._signature(text, row) else None
 

@@ -1,7 +1,7 @@
-"""From the rows that a stage gives to a table with the stream's features."""
+"""Turning a stage's rows into a table with the stream's features."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import datasets
 import pyarrow as pa
@@ -12,12 +12,12 @@ from ..arrow.tables import checked
 from ..media.audio.cells import Clip
 from ..media.images.encode import lossless
 from ..upstream import stages
-from ..upstream.features import holds_audio, innermost, undecoded
+from ..upstream.features import Feature, holds_audio, innermost, undecoded
 from ..upstream.internals import TypedSequence
 from .blocks import join
 
 
-def had_audio(top: Any) -> bool:
+def had_audio(top: stages.Stage) -> bool:
     """A `map` makes a stream forget its features, but the stages before it have them."""
     return any(holds_audio(stage.features) for stage in stages.stages_under(top))
 
@@ -43,9 +43,7 @@ class ToArrow(NamedTuple):
         return _from_rows(rows, features, self.audio)
 
 
-def _from_rows(
-    rows: list[dict[str, Any]], features: datasets.Features | None, audio: bool
-) -> pa.Table:
+def _from_rows(rows: list[stages.Row], features: datasets.Features | None, audio: bool) -> pa.Table:
     columns, found = {}, {}
     for name in dict.fromkeys([*(features or ()), *(name for row in rows for name in row)]):
         cells = [row.get(name) for row in rows]
@@ -63,7 +61,7 @@ def _from_rows(
     return pa.table(columns, metadata=datasets.Features(found).arrow_schema.metadata)
 
 
-def _media_feature(cells: Sequence[Any], audio: bool) -> Any:
+def _media_feature(cells: Sequence[object], audio: bool) -> Feature | None:
     """After a `map`, the features of a stream are unknown, and its images and audio are decoded."""
     first = next((cell for cell in cells if cell is not None), None)
     if isinstance(first, list) and (inner := _media_feature(first, audio)):
@@ -74,7 +72,7 @@ def _media_feature(cells: Sequence[Any], audio: bool) -> Any:
     return datasets.Image() if isinstance(first, Image.Image) else None
 
 
-def _storable(cell: Any, feature: Any = None) -> Any:
+def _storable(cell: object, feature: Feature | None = None) -> object:
     if isinstance(cell, Image.Image):
         return {"bytes": lossless(cell), "path": None}
     if isinstance(cell, dict):

@@ -2,21 +2,24 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import datasets
 
+from .internals import FeatureType
+
+Feature: TypeAlias = FeatureType
 ARRAYS = (datasets.Array2D, datasets.Array3D, datasets.Array4D, datasets.Array5D)
 LISTS = (datasets.List, datasets.LargeList)
 NUMBERS = ("int", "uint", "float", "bool")  # how their dtypes begin
 
 
-def innermost(feature: Any) -> Any:
+def innermost(feature: Feature) -> Feature:
     """The feature of the items, under any number of lists."""
     return innermost(feature.feature) if isinstance(feature, LISTS) else feature
 
 
-def is_number(feature: Any) -> bool:
+def is_number(feature: Feature) -> bool:
     """One number, flag or class."""
     is_scalar = isinstance(feature, datasets.Value | datasets.ClassLabel)
     return is_scalar and feature.dtype.startswith(NUMBERS)
@@ -34,7 +37,7 @@ holds_images = partial(_holds, datasets.Image)
 holds_json = partial(_holds, datasets.Json)
 
 
-def undecoded(feature: Any) -> Any:
+def undecoded(feature: Feature) -> Feature:
     """A copy in which nothing is decoded on reading."""
     if isinstance(feature, dict):
         return type(feature)({name: undecoded(inner) for name, inner in feature.items()})

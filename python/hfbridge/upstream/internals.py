@@ -10,9 +10,10 @@ import copy
 import json
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from functools import partial
 from operator import attrgetter, methodcaller
-from typing import Any
+from typing import Any, TypeAlias
 
 import datasets
 import pyarrow as pa
@@ -20,14 +21,22 @@ import pyarrow.parquet
 from datasets.arrow_writer import OptimizedTypedSequence, TypedSequence
 from datasets.data_files import SPLIT_KEYWORDS, DataFilesDict, DataFilesList
 from datasets.dataset_dict import bind
+from datasets.features.features import FeatureType
 from datasets.fingerprint import Hasher
 from datasets.formatting import TensorFormatter, get_format_type_from_alias, get_formatter
+from datasets.iterable_dataset import _BaseExamplesIterable
 from datasets.packaged_modules.csv.csv import Csv
 from datasets.packaged_modules.imagefolder.imagefolder import ImageFolder
 from datasets.packaged_modules.json import json as json_builder
 from datasets.packaged_modules.parquet.parquet import Parquet
 from datasets.table import InMemoryTable, MemoryMappedTable, Table, cast_array_to_feature
 from datasets.utils.file_utils import is_local_path, xopen
+
+from ..pickling import makes, rebuild
+
+Stage: TypeAlias = _BaseExamplesIterable
+Row: TypeAlias = dict[str, Any]
+Patch: TypeAlias = tuple[object, str, object]  # an owner, one of its attributes, and a new value
 
 # Of a dataset. Any change of format gives it a new dict of `format_kwargs`.
 format_arguments = attrgetter(
@@ -53,7 +62,7 @@ def cache_path(hf: datasets.Dataset, fingerprint: str) -> str:
     return hf._get_cache_file_path(fingerprint)
 
 
-def tables_under(hf: datasets.Dataset) -> list[list[Any]]:
+def tables_under(hf: datasets.Dataset) -> list[list[Table]]:
     """The tables that were joined: one list for each run of rows, holding those side by side."""
     return getattr(hf.data, "blocks", [[hf.data]])
 
@@ -62,22 +71,22 @@ def stored_row(hf: datasets.Dataset, row: int) -> pa.Table:
     return datasets.formatting.query_table(hf.data, row, indices=hf._indices)
 
 
-def read_settings(hf: datasets.Dataset) -> tuple[Any, ...]:
+def read_settings(hf: datasets.Dataset) -> tuple[object, ...]:
     """Beside its features, all that decides a read. A new format brings new `_format_kwargs`."""
     return hf._data, hf._indices, hf._format_kwargs
 
 
-def has_read_settings(hf: datasets.Dataset, settings: tuple[Any, ...], features: Any) -> bool:
+def has_read_settings(hf: datasets.Dataset, settings: tuple[object, ...], features: object) -> bool:
     data, indices, kwargs = settings
     same = hf._format_kwargs is kwargs and hf._data is data and hf._indices is indices
     return same and hf._info.features == features
 
 
-def read_columns(hf: datasets.Dataset, key: Any, columns: list[str]) -> dict[str, Any]:
+def read_columns(hf: datasets.Dataset, key: object, columns: list[str]) -> Row:
     return hf._getitem(key, format_columns=columns, output_all_columns=False)
 
 
-def formatted(hf: datasets.Dataset, table: pa.Table, key: Any) -> Any:
+def formatted(hf: datasets.Dataset, table: pa.Table, key: object) -> Any:
     """Other rows with this dataset's features, as its format gives them."""
     name, columns, everything, kwargs = format_arguments(hf)
     formatter = get_formatter(name, features=hf.info.features, **kwargs)
@@ -98,7 +107,7 @@ class KeepsColumns(datasets.Dataset):
 
     _columns: tuple[tuple[Any, ...], Any, dict[str, Any]] | None = None
 
-    def _fast_select_column(self, column_name: str) -> Any:
+    def _fast_select_column(self, column_name: str) -> datasets.Dataset:
         if self._columns is None or not has_read_settings(self, *self._columns[:2]):
             self._columns = read_settings(self), dict(self._info.features), {}
         known = self._columns[2]
@@ -107,7 +116,7 @@ class KeepsColumns(datasets.Dataset):
         return known[column_name]
 
 
-def is_feature(value: Any) -> bool:
+def is_feature(value: object) -> bool:
     return type(value).__module__.startswith("datasets.features.") and hasattr(value, "_type")
 
 
@@ -119,7 +128,7 @@ def gives_arrow(hf: datasets.IterableDataset) -> bool:
     return bool(hf._ex_iterable.iter_arrow)
 
 
-def stages_under(stage: Any) -> Iterator[Any]:
+def stages_under(stage: Stage) -> Iterator[Stage]:
     yield stage
     single = [stage.ex_iterable] if hasattr(stage, "ex_iterable") else []
     for inner in getattr(stage, "ex_iterables", single):
@@ -130,7 +139,7 @@ def runs_user_code(hf: datasets.IterableDataset) -> bool:
     return not gives_arrow(hf) or any(hasattr(s, "function") for s in stages_under(hf._ex_iterable))
 
 
-def is_unread(row: Any, name: str) -> bool:
+def is_unread(row: object, name: str) -> bool:
     """Whether a `map` callback's lazy row has yet to decode this column."""
     return name in getattr(row, "keys_to_format", ())
 
@@ -143,7 +152,7 @@ def splits_by_shard(hf: datasets.IterableDataset) -> bool:
     return node(hf) is None and all(map(_is_row_wise, stages_under(hf._ex_iterable)))
 
 
-def _is_row_wise(stage: Any) -> bool:
+def _is_row_wise(stage: Stage) -> bool:
     # A Julia callback may take single rows, though we feed it in batches.
     if getattr(getattr(stage, "function", None), "row_wise", False):
         return True
@@ -151,20 +160,22 @@ def _is_row_wise(stage: Any) -> bool:
     return type(stage).__name__ in ROW_WISE and not spans
 
 
-def python_rows(hf: datasets.IterableDataset, epoch: int) -> Iterator[dict[str, Any]]:
+def python_rows(hf: datasets.IterableDataset, epoch: int) -> Iterator[Row]:
     """Unlike `iter(hf)`, it does not deal out the shards in a DataLoader worker."""
     keyed = for_one_pass(hf, None, epoch)._prepare_ex_iterable_for_iteration()
     return (row for _, row in keyed)
 
 
-def for_one_pass(hf: datasets.IterableDataset, format: str | None, epoch: int) -> Any:
+def for_one_pass(
+    hf: datasets.IterableDataset, format: str | None, epoch: int
+) -> datasets.IterableDataset:
     hf = hf.with_format(format)
     hf.set_epoch(epoch)  # every derived stream starts at epoch 0
     hf._ex_iterable = unshared(hf._ex_iterable)
     return hf
 
 
-def with_inputs(stage: Any, change: Callable[[Any], Any]) -> Any:
+def with_inputs(stage: Stage, change: Callable[[Stage], Stage]) -> Stage:
     """A copy of a stage, over what `change` makes of each stage under it."""
     stage = copy.copy(stage)
     if hasattr(stage, "ex_iterable"):
@@ -174,12 +185,14 @@ def with_inputs(stage: Any, change: Callable[[Any], Any]) -> Any:
     return stage
 
 
-def unshared(stage: Any) -> Any:
-    """Stages keep their progress in themselves, and deriving any stream from them resets it."""
+def unshared(stage: Stage) -> Stage:
+    """A copy of the tree. Stages hold their progress, and deriving a stream resets that."""
     return with_inputs(stage, unshared)
 
 
-def worker_part(hf: datasets.IterableDataset, worker: int, workers: int) -> Any:
+def worker_part(
+    hf: datasets.IterableDataset, worker: int, workers: int
+) -> datasets.IterableDataset | None:
     """A DataLoader worker's shards, or None if there are too few for it to have one."""
     if node(hf) is not None and hf.num_shards < hf._ex_iterable.num_shards:
         hf = hf.shard(node(hf).world_size, node(hf).rank, contiguous=False)
@@ -189,13 +202,13 @@ def worker_part(hf: datasets.IterableDataset, worker: int, workers: int) -> Any:
     return hf.shard(min(workers, hf.num_shards), worker, contiguous=False)
 
 
-def replace_pools(choose: Callable[[list[Any]], Any] | None) -> None:
+def replace_pools(choose: Callable[[list[object]], Executor | None] | None) -> None:
     """Let `choose(callbacks)` give the pool of a stage that reads its sources on threads.
 
     Where it gives None, the stage gets the usual one. Without `choose`, the patch is taken out.
     """
 
-    def pool(*args: Any, **kwargs: Any) -> Any:
+    def pool(*args: Any, **kwargs: Any) -> Executor:
         stages = stages_under(sys._getframe(1).f_locals.get("self"))
         chosen = choose and choose([s.function for s in stages if hasattr(s, "function")])
         return chosen or concurrent.futures.ThreadPoolExecutor(*args, **kwargs)
@@ -207,26 +220,26 @@ def replace_pools(choose: Callable[[list[Any]], Any] | None) -> None:
 class _Overlay:
     """A module, with some of its names replaced."""
 
-    def __init__(self, module: Any, **names: Any) -> None:
+    def __init__(self, module: object, **names: object) -> None:
         vars(self).update(names, module=module)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self.module, name)
 
 
-def with_json_codec(dumps: Callable[..., str], loads: Callable[..., Any]) -> tuple[Any, str, Any]:
-    """The module, attribute and value by which `Json` cells go through these, and not pandas'."""
+def with_json_codec(dumps: Callable[..., str], loads: Callable[..., object]) -> Patch:
+    """A patch that makes `Json` cells go through these functions, and not those of pandas."""
     pandas = datasets.utils.json.pd
     codec = _Overlay(pandas.io.json, ujson_loads=loads, ujson_dumps=dumps)
     return datasets.utils.json, "pd", _Overlay(pandas, io=_Overlay(pandas.io, json=codec))
 
 
-def with_token_choice(choose: Callable[[str, Any], Any]) -> tuple[Any, str, Any]:
-    """Likewise, so that `choose(path, token)` gives the token with which a file is opened."""
+def with_token_choice(choose: Callable[[str, str | bool | None], object]) -> Patch:
+    """A patch that lets `choose(path, token)` give the token with which a file is opened."""
     module, name = datasets.utils.file_utils, "_prepare_single_hop_path_and_storage_options"
     prepare = getattr(module, name)
 
-    def with_token(urlpath: str, download_config: Any = None) -> Any:
+    def with_token(urlpath: str, download_config: object = None) -> tuple[str, object]:
         path, options = prepare(urlpath, download_config=download_config)
         if "token" in options.get("hf", ()):
             options["hf"]["token"] = choose(path, options["hf"]["token"])
@@ -235,9 +248,9 @@ def with_token_choice(choose: Callable[[str, Any], Any]) -> tuple[Any, str, Any]
     return module, name, with_token
 
 
-def convert_parquet_tables(builder: Any, convert: Callable[[pa.Table], pa.Table]) -> None:
+def convert_parquet_tables(builder: Parquet, convert: Callable[[pa.Table], pa.Table]) -> None:
     """Make a Parquet builder pass each table through `convert` before it looks at the types."""
-    builder._cast_table = partial(_cast_converted, builder, convert)
+    builder._cast_table = partial(rebuild, "converted cast", builder, convert)
     if builder.info.features is None:
         first = next(iter(builder.config.data_files.values()))[0]
         config = datasets.DownloadConfig(
@@ -248,5 +261,8 @@ def convert_parquet_tables(builder: Any, convert: Callable[[pa.Table], pa.Table]
         builder.info.features = datasets.Features.from_arrow_schema(schema)
 
 
-def _cast_converted(builder: Any, convert: Any, table: pa.Table) -> pa.Table:
+@makes("converted cast")
+def _cast_converted(
+    builder: Parquet, convert: Callable[[pa.Table], pa.Table], table: pa.Table
+) -> pa.Table:
     return type(builder)._cast_table(builder, convert(table))

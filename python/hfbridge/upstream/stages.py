@@ -2,7 +2,7 @@
 
 import contextlib
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import datasets
@@ -11,11 +11,12 @@ import pyarrow as pa
 from datasets import iterable_dataset as _module
 from datasets.formatting import PythonFormatter
 
-from .internals import for_one_pass, gives_arrow, stages_under, unshared, with_inputs
+from .internals import Row, Stage, for_one_pass, gives_arrow, stages_under, unshared, with_inputs
 
-__all__ = ["stages_under"]
+__all__ = ["Row", "Stage", "stages_under"]
 
-Rows: TypeAlias = pa.Table | list[dict[str, Any]]
+Rows: TypeAlias = pa.Table | list[Row]
+Keyed: TypeAlias = Iterator[tuple[object, pa.Table | Row]]  # what a stage yields
 
 KINDS = {
     "ExamplesIterable": "source",
@@ -36,8 +37,8 @@ KINDS = {
 }
 
 
-def kind(stage: Any) -> str:
-    """It is "other" for a stage that we leave to `datasets`, with all that is under it."""
+def kind(stage: Stage) -> str:
+    """One of `KINDS`, or "other" for a stage that `datasets` must run, with all under it."""
     if isinstance(stage, OwnStage):
         return stage.kind
     takes_all = getattr(stage, "batched", False) and (stage.batch_size or 0) <= 0
@@ -46,7 +47,7 @@ def kind(stage: Any) -> str:
     return KINDS.get(type(stage).__name__, "other")
 
 
-def root(hf: datasets.IterableDataset, epoch: int = 0) -> Any:
+def root(hf: datasets.IterableDataset, epoch: int = 0) -> Stage:
     """A copy of the last stage, as `datasets` rearranges it for an epoch."""
     stage = unshared(hf._ex_iterable)
     if not epoch:
@@ -57,32 +58,32 @@ def root(hf: datasets.IterableDataset, epoch: int = 0) -> Any:
     return _module.shift_ex_examples_rngs(stage, epoch)
 
 
-def for_its_node(hf: datasets.IterableDataset, epoch: int) -> Any:
+def for_its_node(hf: datasets.IterableDataset, epoch: int) -> Stage:
     """The last stage of a stream that `split_dataset_by_node` has split."""
     stage = for_one_pass(hf, "arrow" if gives_arrow(hf) else None, epoch)
     stage = stage._prepare_ex_iterable_for_iteration(batch_size=1000)
     return stage.ex_iterable  # under the one that formats and decodes
 
 
-def with_root(hf: datasets.IterableDataset, stage: Any) -> datasets.IterableDataset:
+def with_root(hf: datasets.IterableDataset, stage: Stage) -> datasets.IterableDataset:
     result = hf.cast(hf.features) if hf.features else hf.with_format(None)  # a copy
     result._ex_iterable, result._formatting = stage, hf._formatting
     return result
 
 
-def without_decoding(stage: Any) -> Any:
-    """Without the stages that download and decode media on threads, unless a callback sees them."""
+def without_decoding(stage: Stage) -> Stage:
+    """Drop the stages that decode media on threads, except those that feed a user's function."""
     if getattr(stage, "decoding_pool", None) is not None:
         return without_decoding(stage.ex_iterable)
     return stage if hasattr(stage, "function") else with_inputs(stage, without_decoding)
 
 
-def draws_sources(stage: Any) -> bool:
+def draws_sources(stage: Stage) -> bool:
     return getattr(stage, "probabilities", None) is not None
 
 
-def own_generator(stage: Any, *numbers: int) -> np.random.Generator:
-    """One that the stage's seed and these numbers decide. The stage's own is left as it is."""
+def own_generator(stage: Stage, *numbers: int) -> np.random.Generator:
+    """A new generator, seeded by the stage's generator and these numbers."""
     seed = copy.deepcopy(stage.generator).integers(1 << 63)
     return np.random.default_rng([seed, *numbers])
 
@@ -95,70 +96,70 @@ def with_own_draws(hf: datasets.IterableDataset, number: int) -> datasets.Iterab
     return with_root(hf, top)
 
 
-def run_whole(stage: Any) -> Iterator[Any]:
+def run_whole(stage: Stage) -> Iterator[pa.Table | Row]:
     """Tables if the stage gives them, and otherwise rows."""
     stage = unshared(stage)
     stage._init_state_dict()
     return (item for _, item in (stage.iter_arrow() if stage.iter_arrow else stage))
 
 
-def builder_of(source: Any) -> Any:
+def builder_of(source: Stage) -> Any:
     return getattr(generator_of(source), "__self__", None)
 
 
-def generator_of(source: Any) -> Callable[..., Iterator[Any]]:
+def generator_of(source: Stage) -> Callable[..., Keyed]:
     return source.generate_tables_fn if source.iter_arrow else source.generate_examples_fn
 
 
-def shard_arguments(source: Any, number: int) -> dict[str, Any]:
-    """`shard` would make those of every shard to find them."""
+def shard_arguments(source: Stage, number: int) -> dict[str, object]:
+    """The generator's arguments for one shard. `datasets` would compute those of all shards."""
     return {
         name: value[number : number + 1] if isinstance(value, list) else value
         for name, value in source.kwargs.items()
     }
 
 
-def datasets_in(source: Any) -> list[datasets.Dataset] | None:
+def datasets_in(source: Stage) -> list[datasets.Dataset] | None:
     """Its shards, if it came from `to_iterable_dataset`."""
     ours = generator_of(source) is datasets.Dataset._generate_tables_from_shards
     return source.kwargs["shards"] if ours else None
 
 
-def cast_by(builder: Any, table: pa.Table) -> pa.Table:
+def cast_by(builder: datasets.DatasetBuilder, table: pa.Table) -> pa.Table:
     return builder._cast_table(table)
 
 
-def python_rows_of(rows: Rows) -> list[dict[str, Any]]:
+def python_rows_of(rows: Rows) -> list[Row]:
     if isinstance(rows, list):
         return rows
     return list(_module._batch_to_examples(PythonFormatter().format_batch(rows)))
 
 
-class _Given(_module._BaseExamplesIterable):
-    """In place of a stage: some of its rows."""
+class _Given(Stage):
+    """A stage that gives rows which we already hold."""
 
     is_typed = features = None
 
-    def __init__(self, rows: Rows, typed: bool, features: Any) -> None:
+    def __init__(self, rows: Rows, typed: bool, features: datasets.Features | None) -> None:
         super().__init__()
         self.rows, self.is_typed, self.features = rows, typed, features
 
     @property
-    def iter_arrow(self) -> Any:
+    def iter_arrow(self) -> Callable[[], Keyed] | None:
         return None if isinstance(self.rows, list) else self._iter_arrow
 
-    def _iter_arrow(self) -> Iterator[Any]:
+    def _iter_arrow(self) -> Keyed:
         yield 0, self.rows
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Keyed:
         return enumerate(python_rows_of(self.rows))
 
-    def _init_state_dict(self) -> dict[str, Any]:
+    def _init_state_dict(self) -> Mapping[str, object]:
         self._state_dict = {"type": "given"}
         return self._state_dict
 
 
-def detached(stage: Any) -> Any:
+def detached(stage: Stage) -> Stage:
     """A copy without the stages under it."""
     stage = copy.copy(stage)
     stage.ex_iterable = None
@@ -166,9 +167,9 @@ def detached(stage: Any) -> Any:
 
 
 def run_over(
-    rows: Rows, typed: bool, features: Any, stages: Sequence[Any], index: int
-) -> list[Any]:
-    """Pass rows, the first of which has this `index`, through stages. As `run_whole` gives."""
+    rows: Rows, typed: bool, features: datasets.Features | None, stages: Sequence[Stage], index: int
+) -> list[pa.Table | Row]:
+    """Pass rows through stages, numbering them from `index`. It gives tables or rows."""
     top, loops = _Given(rows, typed, features), list[Any]()
     for stage in map(copy.copy, stages):
         stage.ex_iterable, stage._owned_loops_and_tasks, top = top, loops, stage
@@ -184,40 +185,33 @@ def run_over(
                 loop.close()
 
 
-def typing_stage(features: Any) -> Any:
+def typing_stage(features: datasets.Features | None) -> Stage:
     """What `datasets` puts last, to give rows the stream's features."""
     return _module.FormattedExamplesIterable(None, None, features, {})
 
 
-class OwnStage(_module._BaseExamplesIterable):
-    """A stage of ours among those of `datasets`. A subclass gives `tables`."""
+class OwnStage(Stage):
+    """A stage of ours among those of `datasets`."""
 
     kind: str
+    tables: Callable[[int], Iterator[pa.Table]]  # the rows, after skipping so many
     is_typed, features = False, None
 
-    def __init__(self, ex_iterable: Any) -> None:
-        super().__init__()
-        self.ex_iterable = ex_iterable
-
-    def tables(self, skip: int) -> Iterator[pa.Table]:
-        raise NotImplementedError
-
-    def iter_arrow(self) -> Iterator[Any]:
-        return self._iter_arrow()
-
-    def _iter_arrow(self) -> Iterator[Any]:
+    def _iter_arrow(self) -> Keyed:
         state = self._state_dict or {"rows": 0}
         for table in self.tables(state["rows"]):
             state["rows"] += len(table)
             yield state["rows"], table
 
-    def __iter__(self) -> Iterator[Any]:
+    iter_arrow = _iter_arrow
+
+    def __iter__(self) -> Keyed:
         state = self._state_dict or {"rows": 0}
         for row in (row for table in self.tables(state["rows"]) for row in python_rows_of(table)):
             state["rows"] += 1
             yield state["rows"], row
 
-    def _init_state_dict(self) -> dict[str, Any]:
+    def _init_state_dict(self) -> Mapping[str, object]:
         self._state_dict: Any = {"rows": 0, "type": self.kind}
         return self._state_dict
 
@@ -225,15 +219,15 @@ class OwnStage(_module._BaseExamplesIterable):
     def num_shards(self) -> int:
         return self.ex_iterable.num_shards
 
-    def _over(self, ex_iterable: Any) -> "OwnStage":
+    def _over(self, ex_iterable: Stage) -> "OwnStage":
         result = copy.copy(self)
         result.ex_iterable, result._state_dict = ex_iterable, None
         return result
 
-    def shuffle_data_sources(self, generator: Any) -> "OwnStage":
+    def shuffle_data_sources(self, generator: np.random.Generator) -> "OwnStage":
         return self._over(self.ex_iterable.shuffle_data_sources(generator))
 
-    def shard_data_sources(self, *args: Any, **kwargs: Any) -> "OwnStage":
+    def shard_data_sources(self, *args: object, **kwargs: object) -> "OwnStage":
         return self._over(self.ex_iterable.shard_data_sources(*args, **kwargs))
 
     def reshard_data_sources(self) -> "OwnStage":
