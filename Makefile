@@ -1,15 +1,21 @@
 # Every target does its own set-up, into .venv and .tools.
 PYTHON ?= python3
 PY := .venv/bin/python
+PYTEST := $(PY) -m pytest -q --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
-.PHONY: demo test lint test-python test-julia docs bench wheels fuzz setup clean
+.PHONY: demo test check lint test-python test-quick test-julia docs bench wheels fuzz setup clean
 
 demo: setup
 	$(if $(DATA),,$(PY) examples/digits.py .tools/digits)
 	$(PY) examples/train_torch.py "$(or $(DATA),.tools/digits)"
 	scripts/julia examples/train_julia.jl "$(or $(DATA),.tools/digits)"
 
-test: lint test-python test-julia
+# The two languages run side by side.
+test: setup .venv/.frameworks lint
+	@$(MAKE) --no-print-directory --jobs=2 --keep-going test-python test-julia
+
+check: setup .venv/.frameworks
+	@$(MAKE) --no-print-directory --jobs=2 lint test-quick
 
 lint: .venv/.ready
 	$(PY) -m ruff check .
@@ -19,7 +25,10 @@ lint: .venv/.ready
 	$(PY) scripts/kernels.py lint
 
 test-python: setup .venv/.frameworks
-	$(PY) -m pytest -q
+	$(PYTEST)
+
+test-quick: setup .venv/.frameworks
+	$(PYTEST) -m "not slow"
 
 test-julia: setup
 	scripts/julia --threads=4 --optimize=1 test/runtests.jl

@@ -57,14 +57,14 @@ jobs:
             os: macos-latest
             python: "3.13"
             packages: torch
-            tests: tests/python/api tests/python/compat tests/python/reading tests/python/local
+            tests: tests/python/api tests/python/compat tests/python/arrow tests/python/local
           - name: Windows
             os: windows-latest
             python: "3.13"
             packages: torch
             # The other tests fork, or use the image store.
             tests: >-
-              tests/python/support/test_without_posix.py tests/python/reading/test_values.py
+              tests/python/system/test_without_posix.py tests/python/arrow/test_values.py
               tests/python/loader/test_order.py
     steps:
       - uses: actions/checkout@v4

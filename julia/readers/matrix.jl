@@ -5,12 +5,14 @@ struct MatrixOf <: Reader
     mean::Vector{Float64}
     std::Vector{Float64}
     fill::Float32
+    warnings::Vector{Union{Nothing,String}}  # for a column of integers that `Float32` may round
 end
 
 function Reader(::Val{:matrix}, spec::Py)
     valid = Union{Nothing,Bits}[isnone(each) ? nothing : Reader(each) for each in spec["valid"]]
     columns = Reader[Reader(each) for each in spec["columns"]]
-    return MatrixOf(columns, valid, from_numpy(spec["mean"]), from_numpy(spec["std"]), pyconvert(Float64, spec["fill"]))
+    warnings = Union{Nothing,String}[as_string_or_none(each) for each in spec["warnings"]]
+    return MatrixOf(columns, valid, from_numpy(spec["mean"]), from_numpy(spec["std"]), pyconvert(Float64, spec["fill"]), warnings)
 end
 
 isdense(::MatrixOf) = true
@@ -19,12 +21,18 @@ function take(r::MatrixOf, positions::Vector{Int})
     batch = new_batch(Float32, length(r.columns), length(positions))
     for d in eachindex(r.columns)
         fill_row!(batch, MatrixRow(d, r.mean[d], r.std[d]), r.columns[d], positions)
-        (valid = r.valid[d]) === nothing && continue
-        for (i, position) in enumerate(positions)
+        (valid = r.valid[d]) === nothing || for (i, position) in enumerate(positions)
             cell(valid, position) || (batch[d, i] = r.fill)
         end
+        r.warnings[d] === nothing || warn_of_rounding(r, d, view(batch, d, :), positions)
     end
     return batch
+end
+
+function warn_of_rounding(r::MatrixOf, d::Int, values, positions::Vector{Int})
+    is_large(i) = abs(values[i]) >= maxintfloat(Float32) && abs(Float64(cell(r.columns[d], positions[i]))) > maxintfloat(Float32)
+    any(is_large, eachindex(positions)) || return
+    @warn r.warnings[d] maxlog = 1 _id = Symbol(r.warnings[d])
 end
 
 # One argument, since each number would be boxed for a call that is dispatched at run time.

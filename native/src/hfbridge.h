@@ -13,12 +13,7 @@
 
 enum { HFB_INTERFACE = 2 }; /* changes with any of the definitions below */
 
-enum hfb_status {
-    HFB_TO_DO,
-    HFB_DONE,
-    HFB_DECLINED,
-    HFB_CUT_SHORT, /* a JPEG that Pillow would fill up with grey */
-};
+enum hfb_status { HFB_TO_DO, HFB_DONE, HFB_DECLINED };
 
 /* An instruction is eight 32-bit integers: its number in instructions.c, and then its arguments.
  * An image with a number that is not known there is declined. */

@@ -72,7 +72,7 @@ typedef struct {
 struct libdeflate_decompressor;
 
 bool jpeg_header(const uint8_t *data, size_t size, header *found);
-enum hfb_status jpeg_decode(const uint8_t *data, size_t size, header h, rect area, image *im);
+bool jpeg_decode(const uint8_t *data, size_t size, header h, rect area, image *im);
 bool png_header(const uint8_t *data, size_t size, header *found);
 bool png_decode(const uint8_t *data, size_t size, header h,
                 struct libdeflate_decompressor *inflater, image *im);

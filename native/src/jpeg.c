@@ -134,19 +134,16 @@ static bool read_area(decoder *d, const uint8_t *data, size_t size, header h, re
 }
 
 /* Apart from its caller, so that no variable of the function with `setjmp` changes after it. */
-static enum hfb_status guarded(decoder *d, const uint8_t *data, size_t size, header h, rect area,
-                               image *im) {
-    if (setjmp(d->escape)) /* a progressive file that lacks data is blurred, not grey */
-        return d->errors.msg_code == JWRN_HIT_MARKER && !d->info.progressive_mode ? HFB_CUT_SHORT
-                                                                                  : HFB_DECLINED;
-    return read_area(d, data, size, h, area, im) ? HFB_DONE : HFB_DECLINED;
+static bool guarded(decoder *d, const uint8_t *data, size_t size, header h, rect area, image *im) {
+    if (setjmp(d->escape)) return false;
+    return read_area(d, data, size, h, area, im);
 }
 
-enum hfb_status jpeg_decode(const uint8_t *data, size_t size, header h, rect area, image *im) {
+bool jpeg_decode(const uint8_t *data, size_t size, header h, rect area, image *im) {
     decoder d = {0};
     d.info.err = jpeg_std_error(&d.errors);
     d.errors.error_exit = give_up, d.errors.emit_message = give_up_on_warning;
-    enum hfb_status status = guarded(&d, data, size, h, area, im);
+    bool done = guarded(&d, data, size, h, area, im);
     jpeg_destroy_decompress(&d.info);
-    return status;
+    return done;
 }

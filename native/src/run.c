@@ -86,27 +86,26 @@ static bool is_sane(hfb_shape s) {
 }
 
 /* The base image of a file. If only a crop of it is needed, that is decoded, and `p` moves on. */
-static enum hfb_status decode(context *c, const hfb_job *job, program *p, image *im) {
+static bool decode(context *c, const hfb_job *job, program *p, image *im) {
     header h;
-    if (!read_header(job->data, job->size, &h)) return HFB_DECLINED;
+    if (!read_header(job->data, job->size, &h)) return false;
     rect area = {0, 0, h.height, h.width},
          base = {0, 0, (int)job->base.height, (int)job->base.width};
     if (job->data[0] == 0xFF) {
         bool as_stored = h.orientation == 1 && h.height == base.height && h.width == base.width;
         if (as_stored && !job->keep_at && take_crop(p, h.height, h.width, &area))
             base.height = area.height, base.width = area.width;
-        enum hfb_status status = jpeg_decode(job->data, (size_t)job->size, h, area, im);
-        if (status != HFB_DONE) return status;
+        if (!jpeg_decode(job->data, (size_t)job->size, h, area, im)) return false;
     } else {
         if (!c->inflater) c->inflater = libdeflate_alloc_decompressor();
         if (!c->inflater || !png_decode(job->data, (size_t)job->size, h, c->inflater, im))
-            return HFB_DECLINED;
+            return false;
     }
     bool done =
         orient(im, h.orientation) && convert_channels(im, (int)job->base.channels) &&
         resize(im, base.height, base.width, (int)c->batch->base_filter, base, c->batch, c->vectors);
     if (done && job->keep_at) keep(c, job, im);
-    return done ? HFB_DONE : HFB_DECLINED;
+    return done;
 }
 
 static bool transform(const context *c, const hfb_job *job, program p, image *im, void *out) {
@@ -125,9 +124,9 @@ static enum hfb_status run_job(context *c, int64_t index, void *out) {
     hfb_shape base = job->base;
     if (!is_sane(base)) return HFB_DECLINED;
     image im = {0};
-    enum hfb_status status = HFB_DONE;
+    bool done = true;
     if (job->is_file) {
-        status = decode(c, job, &p, &im);
+        done = decode(c, job, &p, &im);
     } else if (base.height * base.width * base.channels <= job->size) {
         im = (image){(uint8_t *)job->data,
                      base.width * base.channels,
@@ -139,9 +138,9 @@ static enum hfb_status run_job(context *c, int64_t index, void *out) {
     } else {
         return HFB_DECLINED;
     }
-    if (status == HFB_DONE && out && !transform(c, job, p, &im, out)) status = HFB_DECLINED;
+    done = done && (!out || transform(c, job, p, &im, out));
     free(im.owned);
-    return status;
+    return done ? HFB_DONE : HFB_DECLINED;
 }
 
 int64_t hfb_run(const hfb_batch *batch, void *const *outs, int64_t start, int64_t stop) {

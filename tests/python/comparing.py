@@ -1,5 +1,7 @@
 """Bringing what a read gives, and what it should give, to one comparable form."""
 
+import io
+import pickle
 from datetime import UTC, date, datetime, time
 
 import numpy as np
@@ -50,3 +52,15 @@ def leaves(value):
             yield from leaves(inner)
     else:
         yield value
+
+
+def with_our_names(data):
+    """The value, and the names of ours that its pickle holds."""
+    names = set()
+
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, module, name):
+            names.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    return Unpickler(io.BytesIO(data)).load(), {n for n in names if n.startswith("hfbridge")}

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import json
+import pickle
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import sys
 import datasets
 import pytest
 import released
+from comparing import with_our_names
 from packaging.version import Version
 from released import V1, V1_1, xs
 
@@ -31,6 +33,7 @@ older_datasets = pytest.mark.skipif(
     Version(datasets.__version__) < WRITTEN_BY, reason="an older `datasets` than the one recorded"
 )
 
+LASTING_MODULES = ("hfbridge.pickling", "hfbridge.compat", "hfbridge.errors")
 public_names = functools.cache(released.public_names)
 
 
@@ -77,6 +80,19 @@ def test_pickles_open(release, name, values, folder):
 def test_pickled_loaders_open(release, name, values, folder):
     opened = released.load(release / "pickled_loaders" / f"{name}.pickle", folder)
     assert same_json(released.values_of(opened), values)
+
+
+@older_datasets
+@pytest.mark.filterwarnings("ignore:skipping bad rows")
+@pytest.mark.parametrize("kind", ["pickles", "pickled_loaders"])
+@pytest.mark.parametrize("release", [V1, V1_1], ids=["v1", "v1.1"])
+def test_what_was_opened_pickles_again_as_plain_data(release, kind, folder):
+    for name, values in json.loads((release / f"{kind}.json").read_text()).items():
+        if name != "datasets":
+            old = released.load(release / kind / f"{name}.pickle", folder)
+            new, names = with_our_names(pickle.dumps(old))
+            assert all(each.rpartition(".")[0] in LASTING_MODULES for each in names), name
+            assert same_json(released.values_of(new), values), name
 
 
 @pytest.mark.parametrize(("release", "name", "arguments"), recorded("python_names.json"))

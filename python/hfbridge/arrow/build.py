@@ -1,5 +1,6 @@
 """Choosing the readers for a column, from its feature and from what its rows hold."""
 
+import bisect
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import datasets
 import numpy as np
 import pyarrow as pa
 
+from ..errors import CellError
 from ..upstream.features import ARRAYS, LISTS
 from ..upstream.internals import FeatureType
 from .base import Reader
@@ -36,6 +38,7 @@ class Context:
     path: tuple[str, ...]  # the column's name, then the way down to this level
     # The reader for a feature that this folder does not know, such as an image, or else None.
     other: Callable[[FeatureType, pa.DataType, Sequence[Part], "Context"], Reader | None]
+    warn: Callable[[CellError], None]  # of a cell that is read in spite of a flaw
     history: History | None = None
     nullable: bool = False  # this level is, or a list around it
 
@@ -117,9 +120,15 @@ def _build_lists(
     feature: FeatureType, kind: pa.DataType, parts: Sequence[Part], context: Context, ragged: bool
 ) -> Reader:
     arrays, inside = [part.array for part in parts], [part.items() for part in parts]
-    items = build_reader(
-        feature.feature, kind.value_type, inside, context.down("[]", context.nullable)
-    )
+    positions = range(sum(map(len, arrays)))
+
+    def warn(flaw: CellError) -> None:
+        """About the list that holds the item."""
+        at = bisect.bisect(positions, flaw.position or 0, key=lambda p: bounds(np.array([p]))[1][0])
+        context.warn(CellError(str(flaw), flaw.file, at))
+
+    below = dataclasses.replace(context.down("[]", context.nullable), warn=warn)
+    items = build_reader(feature.feature, kind.value_type, inside, below)
     # `even` holds for every stored list, `length` for those that the dataset can reach.
     if pa.types.is_fixed_size_list(kind):
         even = length = kind.list_size

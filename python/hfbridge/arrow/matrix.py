@@ -1,5 +1,6 @@
 """Columns of numbers as one float32 matrix."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +12,8 @@ from .base import Description, Extents, Reader
 from .bits import Bits
 from .fixed import Fixed, FusedScalarColumns
 from .nullable import Nullable, without_nulls
+
+_EXACT = 1 << 24  # float32 holds every integer up to this
 
 
 class Matrix(Reader):
@@ -25,6 +28,7 @@ class Matrix(Reader):
         self._fill, self._scales = fill, None if scales is None else scales[:, :, None]
         self._values: list[Any] = list(map(without_nulls, readers))
         self._valid = {n: r.valid for n, r in enumerate(readers) if isinstance(r, Nullable)}
+        self._names = names
         alike: dict[Any, list[int]] = defaultdict(list)
         self._takes: list[tuple[Any, Any]] = []
         for number, (column, reader) in enumerate(zip(names, self._values, strict=True)):
@@ -39,6 +43,9 @@ class Matrix(Reader):
         for numbers in alike.values():
             fused = FusedScalarColumns([self._values[number] for number in numbers])
             self._takes.append((np.array(numbers), fused.take))
+        # Standardized integers are amounts. Others may be ids, which must stay apart.
+        long = (ns for (kind, _), ns in alike.items() if kind.kind != "f" and kind.itemsize > 2)
+        self._watched = [n for numbers in long for n in numbers if scales is None]
 
     def unrounded(self, positions: Ints) -> Array:
         """`(columns, rows)` of float64, with `fill` for a null."""
@@ -56,7 +63,17 @@ class Matrix(Reader):
         return values
 
     def take(self, positions: Ints) -> Array:
-        return self.unrounded(positions).T.astype(np.float32, order="C")
+        values = self.unrounded(positions)
+        if self._watched and (large := np.abs(values[self._watched]) > _EXACT).any():
+            number = self._watched[large.any(1).argmax()]
+            warnings.warn(self._warning(number), stacklevel=2)
+        return values.T.astype(np.float32, order="C")
+
+    def _warning(self, number: int) -> str:
+        return (
+            f"column {self._names[number]!r} has integers above {_EXACT:,}, which a float32 matrix "
+            "rounds to their neighbours. Keep ids out of the matrix, and standardize amounts"
+        )
 
     def extents(self, starts: Ints, stops: Ints) -> Extents:
         return [each for reader in self._values for each in reader.extents(starts, stops)]
@@ -73,4 +90,5 @@ class Matrix(Reader):
             "mean": np.ravel(mean),
             "std": np.ravel(std),
             "fill": self._fill,
+            "warnings": [self._warning(n) if n in self._watched else None for n in range(count)],
         }

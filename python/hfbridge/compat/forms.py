@@ -147,7 +147,9 @@ class TensorForms:
             if column.null_count:
                 return None
             codec = ImageCodec(feature_mode=source.features[name].mode)
-            reader = Images(MediaColumn(files, codec, source.collections.get(name)))
+            reader = Images(
+                MediaColumn(files, codec, source.collections.get(name), source.warner(name))
+            )
         else:
             reader = source.reader(name, wanted=Wanted(planar=first))
         to_planes = partial(_to_planes, reader.dense) if first else _same

@@ -9,6 +9,7 @@ from ..support.arrays import Array
 class Decoded(NamedTuple):
     array: Array  # of at most three axes
     tag: int = 0  # what else the codec must remember of it, such as a sampling rate
+    flaw: str | None = None  # to warn of, if the file decodes in spite of one
 
 
 class Codec(Step):

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -27,9 +27,15 @@ S = TypeVar("S", bound=Step)
 
 
 class MediaColumn(Generic[C]):
-    def __init__(self, files: Files, codec: C, collection: Collection | None) -> None:
+    def __init__(
+        self,
+        files: Files,
+        codec: C,
+        collection: Collection | None,
+        warn: Callable[[CellError], None],
+    ) -> None:
         firsts = collection.first_numbers(files.arrays) if collection else None
-        self.files, self.codec = files, codec
+        self.files, self.codec, self._warn = files, codec, warn
         self.collection = None if firsts is None else collection
         self._chunks = files.embedded.chunks
         self._shifts: Any = None if firsts is None else firsts - self._chunks.starts
@@ -65,6 +71,12 @@ class MediaColumn(Generic[C]):
         if self.store is not None:
             self.store.keep(self.numbers(positions), stamps, arrays, tag)
 
+    def note(self, position: int, stamp: Ints, cell: Decoded) -> None:
+        """Keep a cell that has just been decoded, and warn of its flaw."""
+        self.keep(np.array([position]), stamp, cell.array[None], cell.tag)
+        if cell.flaw is not None:
+            self._warn(CellError(cell.flaw, self.files.paths.cell(position), position))
+
     def decoded(self, positions: Ints) -> list[Decoded]:
         """Each cell from the store, or else from its file. The caller owns the arrays."""
         offsets, records = self.find(positions)
@@ -81,7 +93,7 @@ class MediaColumn(Generic[C]):
                     position, stamp, source = next(files)
                     with self.blaming(position):
                         cell = self.codec.decode(self.files.read(source))
-                    self.keep(np.array([position]), stamp, cell.array[None], cell.tag)
+                    self.note(position, stamp, cell)
                 found.append(cell)
                 advance(1)
         return found

@@ -5,6 +5,8 @@ Readers know why a cell is bad but not where it is, so the source finds its row 
 """
 
 import contextlib
+import warnings
+import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cache, partial
 from typing import Any, Self, TypeVar
@@ -130,7 +132,8 @@ class Source:
         key = (name, ragged, wanted)
         if key not in self._readers:
             column, collection = self.table.column(name), self.collections.get(name)
-            context = Context((name,), partial(media_reader, collection, wanted), self.history)
+            media = partial(media_reader, collection, wanted)
+            context = Context((name,), media, self.warner(name), self.history)
             parts = self._parts(column)
             if self.opened:  # building reads the offsets of every chunk
                 paging.advise_headers(column.chunks)
@@ -199,6 +202,16 @@ class Source:
         paths = " in ".join(one_line(file) for file in (error.file, arrow) if file)
         where = f"column {column!r}, row {row}" + (f" ({paths})" if paths else "")
         return RowError(f"{where}: {error}", column, row, error.file or arrow)
+
+    def warner(self, column: str) -> Callable[[CellError], None]:
+        """It holds the source weakly, so that a store goes as soon as its dataset does."""
+        return partial(Source._warn, weakref.proxy(self), column)
+
+    def _warn(self, column: str, flaw: CellError) -> None:
+        row = flaw.position or 0
+        if self.mapping is not None:
+            row = int((self.mapping.take(np.arange(self.length)) == row).argmax())
+        warnings.warn(str(self.blame(column, row, flaw)), stacklevel=2)
 
     def _blame_column(self, column: str, error: CellError) -> RowError:
         for _, path, table in self._files(column):

@@ -45,11 +45,11 @@ def pinner() -> Callable[[object], object]:
     return pin
 
 
-def become_worker(number: int, count: int, seed: int, dataset: object) -> None:
+def become_worker(number: int, count: int, seed: int, dataset: Any) -> None:
     """Set this process up as a `DataLoader` would, whose `generator` had this seed."""
     worker = torch.utils.data._utils.worker
     generator = torch.Generator().manual_seed(seed)
-    base = torch.empty((), dtype=torch.int64).random_(generator=generator).item()
+    base = int(torch.empty((), dtype=torch.int64).random_(generator=generator))
     torch.set_num_threads(1)
     random.seed(base + number)
     torch.manual_seed(base + number)

@@ -19,9 +19,10 @@ _NULL = (
 
 
 class TensorConverter(ArrayConverter):
-    def __init__(self, dtype: Any = _AS_DATASETS, device: object = None) -> None:
+    def __init__(self, dtype: Any = _AS_DATASETS, device: Any = None) -> None:
         self.widen = dtype is _AS_DATASETS
-        self.dtype, self.device = None if self.widen else dtype, device
+        self.dtype: Any = None if self.widen else dtype
+        self.device = device
 
     def array(self, values: Array) -> object:
         if (kind := values.dtype.kind) in "mM":

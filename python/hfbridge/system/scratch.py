@@ -32,6 +32,7 @@ class Claim:
 
     def __init__(self, name: str) -> None:
         self.path = root() / name
+        _sweep_once(parent())
         while True:
             # Until it is locked, its last user or a sweep may remove it.
             with contextlib.suppress(FileNotFoundError):
@@ -132,13 +133,14 @@ def sweep() -> None:
 
 
 @cache
+def _sweep_once(_: Path) -> None:
+    sweep()
+
+
+@cache
 def _machine() -> tuple[str, str]:
     """Short names for this host and its running kernel, which the host's containers share."""
     host = boot = os.uname().nodename
     with contextlib.suppress(OSError):
         boot = Path("/proc/sys/kernel/random/boot_id").read_text()
     return f"{zlib.crc32(host.encode()):08x}", f"{zlib.crc32(boot.encode()):08x}"
-
-
-if CAN_SHARE:
-    sweep()

@@ -53,6 +53,9 @@ end
     @test test[:].x ≈ [-1 0 1; [-2 -1 3] / sqrt(14 / 3)] && keys(test[1]) == (:x, :y)
     @test first(Loader(test.to_iterable_dataset(); batchsize = 3)).x == test[:].x == py2jl(with_format(test, "numpy")[:]["x"])
     @test refuses(() -> with_matrix(mixed(), :x, [:a]), ArgumentError, "column 'a'")
+    ids = with_matrix(Dataset((; shop = [1, 1], item = [2^24, 2^24 + 1])), :x, [:shop, :item])
+    @test_logs ids[1:1]
+    @test_logs (:warn, r"column 'item' has integers above") ids[:]
 end
 
 @testset "pack, and a rank's own shards" begin

@@ -56,6 +56,16 @@ const SOURCES = ["dataset" => () -> numbers(23), "stream" => () -> numbers(23).t
     end
 end
 
+@testset "passes do not spoil each other: $name" for (name, source) in SOURCES, parallel in (false, true)
+    make() = Loader(source(); batchsize = 4, shuffle = true, seed = 5, parallel)
+    function run(look)
+        loader = make()
+        return [(step == 2 && look(loader); (batch["x"], state_dict(loader))) for _ in 1:3 for (step, batch) in enumerate(loader)]
+    end
+    @test run(first) == run(identity)
+    @test first.(run(iterate)) == first.(run(identity))
+end
+
 @testset "a state moves to other ranks, and fits no other loader" begin
     loader = Loader(numbers(20); batchsize = 2, shuffle = true, seed = 1)
     seen = xs(Iterators.take(loader, 2))

@@ -1,6 +1,7 @@
 """`with_matrix`."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -101,3 +102,18 @@ def test_it_follows_verbs_and_reaches_a_stock_dataloader():
 def test_bad_arguments(arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         table()[0].with_matrix(*arguments)
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("large", [2**24 + 1, -(2**24) - 1, 2**60])
+def test_integers_that_float32_would_merge_give_a_warning(streamed, large):
+    def read(items, **settings):
+        ds = Dataset({"price": [1e30] * 3, "shop": [1, 1, 1], "item": items})
+        ds = ds.to_iterable_dataset() if streamed else ds
+        return list(Loader(ds.with_matrix("x", ["price", "shop", "item"], **settings), 3))
+
+    with pytest.warns(UserWarning, match="column 'item' has integers above 16,777,216"):
+        read([0, None, large])
+    with warnings.catch_warnings(action="error"):
+        read([2**24, None, -(2**24)])
+        read([0, None, large], standardize=True)

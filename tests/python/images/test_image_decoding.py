@@ -1,8 +1,10 @@
 """Pixels equal those of `datasets`, whichever decoder makes them."""
 
+import io
 import struct
 import zlib
 
+import datasets
 import imagecodecs
 import media
 import numpy as np
@@ -145,6 +147,7 @@ def test_a_sound_png_with_a_junk_exif_block_decodes_with_a_warning():
     np.testing.assert_array_equal(junk, clean)
 
 
+@pytest.mark.filterwarnings("ignore:.*ends before its last pixels")
 @pytest.mark.parametrize("name", ["png-2-8", "jpeg-4:2:0-False", "jpeg-4:2:0-True"])
 def test_damaged_files_fail_or_decode_as_in_datasets(name, kernels):
     rng, good = np.random.default_rng(0), FILES[name]
@@ -160,11 +163,7 @@ def test_damaged_files_fail_or_decode_as_in_datasets(name, kernels):
             with pytest.raises(RowError, match=f"column 'x', row {row}: the image"):
                 ds[row]
             continue
-        try:
-            np.testing.assert_array_equal(ds[row]["x"], expected)
-        except RowError as error:  # where the data ran out, Pillow went on with grey
-            assert "ends before its last pixels" in str(error)
-            assert expected[-1, -1].tolist() == [128] * 3
+        np.testing.assert_array_equal(ds[row]["x"], expected)
 
 
 @pytest.mark.parametrize("colour", [2, 3])
@@ -204,3 +203,32 @@ def test_a_short_png_among_plain_ones_is_blamed_and_spoils_no_other():
     with pytest.raises(RowError, match="column 'x', row 2: the image"):
         ds[:]
     np.testing.assert_array_equal(ds[[0, 1, 3, 4]]["x"], images[[0, 1, 3, 4]])
+
+
+def in_lists(hf):
+    cells = hf.cast_column("x", datasets.Image(decode=False))[:]["x"]
+    features = datasets.Features(x=datasets.List(datasets.Image()))
+    return datasets.Dataset.from_dict({"x": [cells[:2], cells[2:]]}, features)
+
+
+SHORT_SCAN_READS = {
+    "rows": (lambda hf: Dataset(hf)[:]["x"][2], 2),
+    "a cell": (lambda hf: Dataset(hf)[2]["x"], 2),
+    "no store": (lambda hf: Dataset(hf).with_images("x", store=False)[:]["x"][2], 2),
+    "transformed": (lambda hf: Dataset(hf).with_image_transforms("x", [])[:]["x"][2], 2),
+    "selected": (lambda hf: Dataset(hf).select([2, 0])[:]["x"][0], 0),
+    "in lists": (lambda hf: Dataset(in_lists(hf))[:]["x"][1][0], 1),
+    "a stream": (lambda hf: list(Dataset(hf).to_iterable_dataset(3))[2]["x"], 2),
+}
+
+
+@pytest.mark.parametrize("read", SHORT_SCAN_READS)
+def test_a_jpeg_whose_scan_ends_early_reads_as_in_datasets_with_a_warning(kernels, read):
+    noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    Image.fromarray(noise).save(file := io.BytesIO(), "JPEG")
+    short = (good := file.getvalue())[: len(good) // 2] + b"\xff\xd9"
+    hf = media.files([good, good + read.encode() + kernels.encode(), short])
+    take, row = SHORT_SCAN_READS[read]
+    with pytest.warns(UserWarning, match=f"column 'x', row {row}: .*ends before its last pixels"):
+        found = take(hf)
+    np.testing.assert_array_equal(found, np.asarray(hf[2]["x"]))

@@ -1,27 +1,35 @@
 """Audio columns, as clips of any length or padded to one."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import datasets
 import numpy as np
 
 from ...arrow.base import Reader
+from ...arrow.build import Context
 from ...arrow.convert import ArrayConverter, Convert
 from ...arrow.nullable import mask_rows, spread
 from ...arrow.padded import Padded
+from ...arrow.scan import Part
 from ...errors import CellError
 from ...support.arrays import Array, Ints
 from ..codec import Decoded
 from ..collection import Collection
-from ..column import MediaColumn, MediaReader
+from ..column import MediaColumn, MediaReader, Wanted
 from ..files import Files
 from .codec import AudioCodec, as_clip
 
 
 def audio_reader(
-    feature: datasets.Audio, files: Files, collection: Collection | None, *_: object
+    feature: datasets.Audio,
+    files: Files,
+    collection: Collection | None,
+    wanted: Wanted,
+    parts: Sequence[Part],
+    context: Context,
 ) -> Reader:
-    return Audio(MediaColumn(files, AudioCodec.of(feature), collection))
+    return Audio(MediaColumn(files, AudioCodec.of(feature), collection, context.warn))
 
 
 class Audio(MediaReader[AudioCodec]):

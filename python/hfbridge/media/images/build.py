@@ -33,7 +33,7 @@ def image_reader(
 ) -> Reader:
     """Headers are read only for what the steps do not declare, and only until two differ."""
     codec = replace(wanted.step(ImageCodec) or ImageCodec(), feature_mode=feature.mode)
-    column = MediaColumn(files, codec, collection)
+    column = MediaColumn(files, codec, collection, context.warn)
     if (augment := wanted.step(Augment)) is not None:
         channels = context.widen("colours", _channels(column, augment, parts), 3, parts)
         sizes = (_size_after(augment, size) for size, _ in each_kind(column, parts))

@@ -22,7 +22,7 @@ MAX_PIXELS = 178_956_970
 # reads keep a palette's indices or the inks of CMYK.
 ANY_USE, PLAIN_USE, TRANSFORM_USE = range(3)
 CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4}
-CUT_SHORT = "its data ends before its last pixels"
+_CUT_SHORT = "the image's data ends before its last pixels, which are grey, as in `datasets`"
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,7 @@ class ImageCodec(Codec, kind="images"):
             size = self.resized(np.array(image.size if turned else image.size[::-1]))
             image.draft(None, tuple((size if turned else size[::-1]).tolist()))
         image.load()
-        if is_jpeg and pillow.ends_early(data, image):
-            raise ValueError(CUT_SHORT)
+        flaw = _CUT_SHORT if is_jpeg and pillow.ends_early(data, image) else None
         image = pillow.upright(image)
         height, width = (
             self.resized(np.array(image.size[::-1])) if size is None else size
@@ -119,7 +118,7 @@ class ImageCodec(Codec, kind="images"):
         if (width, height) != image.size or self.crop:
             resize = ImageOps.fit if self.crop else Image.Image.resize
             image = resize(image, (width, height), self.filter)
-        return Decoded(pillow.to_array(image), use)
+        return Decoded(pillow.to_array(image), use, flaw)
 
     def _check_size(self, height: int, width: int) -> None:
         if height * width > self.max_pixels:

@@ -11,7 +11,7 @@ from ...support.arrays import Array, Ints
 from ..store import RECORD
 
 INTERFACE = 2
-TO_DO, DONE, DECLINED, CUT_SHORT = range(4)
+TO_DO, DONE, DECLINED = range(3)
 
 JOB = np.dtype(
     [

@@ -19,7 +19,7 @@ from .. import pool
 from ..column import MediaColumn
 from ..store import whole
 from . import native
-from .codec import ANY_USE, CHANNELS, CUT_SHORT, ImageCodec
+from .codec import ANY_USE, CHANNELS, ImageCodec
 from .native import DECLINED, DONE, TO_DO, address
 from .program import instructions
 
@@ -199,13 +199,9 @@ class Task:
         job, store = self.jobs[index], self.column.store
         if store is not None and (offset := self._offsets[index]):
             return store.array(offset, job["record"])
-        if job["status"] == native.CUT_SHORT:
-            raise ValueError(CUT_SHORT)
-        pixels, use = self.column.codec.decode(self._file(index), self._use)
-        self.column.keep(
-            self.positions[index : index + 1], job["record"]["stamp"], pixels[None], use
-        )
-        return pixels
+        cell = self.column.codec.decode(self._file(index), self._use)
+        self.column.note(int(self.positions[index]), job["record"]["stamp"], cell)
+        return cell.array
 
 
 def _transformed(pixels: Array, mode: str, ops: Array) -> Array:

@@ -1,6 +1,5 @@
-"""What a dataset hands out, or holds for Julia, pickles without naming one of our modules."""
+"""Our objects pickle as versioned plain data, and name none of our modules."""
 
-import io
 import pickle
 
 import datasets
@@ -8,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import torch
+from comparing import with_our_names
 
 import hfbridge
-from hfbridge import compat
+from hfbridge import compat, pickling
 from hfbridge.julia import by_reference, verbs
 from hfbridge.julia.host import JuliaTransform
 from hfbridge.pytorch.devices import Mover
@@ -18,20 +18,8 @@ from hfbridge.pytorch.devices import Mover
 REBUILD = {"hfbridge.pickling.rebuild"}
 
 
-def opened(data):
-    """The value, and the names of ours that its pickle holds."""
-    names = set()
-
-    class Unpickler(pickle.Unpickler):
-        def find_class(self, module, name):
-            names.add(f"{module}.{name}")
-            return super().find_class(module, name)
-
-    return Unpickler(io.BytesIO(data)).load(), {n for n in names if n.startswith("hfbridge")}
-
-
 def through_rebuild(value):
-    result, names = opened(pickle.dumps(value))
+    result, names = with_our_names(pickle.dumps(value))
     assert names == REBUILD and type(result) is type(value)
     return result
 
@@ -44,7 +32,7 @@ def test_dicts_of_splits():
 def test_the_types_of_compat_go_by_their_public_names():
     ds = compat.Dataset.from_dict({"x": [1]})
     streams = compat.IterableDatasetDict(a=ds.to_iterable_dataset())
-    (splits, streams), names = opened(pickle.dumps([compat.DatasetDict(a=ds), streams]))
+    (splits, streams), names = with_our_names(pickle.dumps([compat.DatasetDict(a=ds), streams]))
     kinds = ("Dataset", "DatasetDict", "IterableDataset", "IterableDatasetDict")
     assert names == {f"hfbridge.compat.{kind}" for kind in kinds}
     assert list(splits["a"]) == list(streams["a"]) == [{"x": 1}]
@@ -90,5 +78,27 @@ def test_a_stream_with_callbacks_as_julia_makes_them():
 
 
 def test_a_table_that_is_sent_as_a_file():
-    ds, names = opened(by_reference.dumps(datasets.Dataset.from_dict({"x": [1, 2]}))[0])
+    ds, names = with_our_names(by_reference.dumps(datasets.Dataset.from_dict({"x": [1, 2]}))[0])
     assert names == REBUILD and ds[:] == {"x": [1, 2]} and not ds.cache_files
+
+
+class Counting(hfbridge.Loader):
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.notes = {"owner": self}
+
+
+def test_a_subclass_keeps_its_type_and_its_own_attributes():
+    loader = pickle.loads(pickle.dumps(Counting(hfbridge.Dataset({"x": [1, 2]}), 2)))
+    assert type(loader) is Counting and loader.notes["owner"] is loader
+    assert [batch["x"].tolist() for batch in loader] == [[1, 2]]
+
+
+def test_the_pickle_of_a_later_release_is_refused(monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr(pickling, "VERSION", 3)
+        data = pickle.dumps(hfbridge.Dataset({"x": [1]}))
+    with pytest.raises(ValueError, match=r"version 3.*up to version 2"):
+        pickle.loads(data)
+    with pytest.raises(ValueError, match="'hologram', which needs a later release"):
+        pickling.rebuild("hologram")
