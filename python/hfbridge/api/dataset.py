@@ -47,7 +47,7 @@ class Dataset(DatasetVerbs, Pickled, kind="dataset"):
 
     _hf_type = datasets.Dataset
 
-    def __init__(self, data: Any, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, data: object, *args: object, **kwargs: object) -> None:
         if isinstance(data, pa.Table | Table):
             data = datasets.Dataset(maps_as_lists(data), *args, **kwargs)
         elif args or kwargs:
@@ -72,11 +72,11 @@ class Dataset(DatasetVerbs, Pickled, kind="dataset"):
     @classmethod
     def from_dict(
         cls,
-        mapping: Mapping[str, Any],
-        features: Any = None,
-        info: Any = None,
-        split: Any = None,
-        **kwargs: Any,
+        mapping: Mapping[str, object],
+        features: datasets.Features | None = None,
+        info: datasets.DatasetInfo | None = None,
+        split: datasets.NamedSplit | None = None,
+        **kwargs: object,
     ) -> Self:
         """As in `datasets`. A column may be an array or a tensor, and then keeps its dtype."""
         columns = {name: unwrap(column) for name, column in mapping.items()}
@@ -170,7 +170,7 @@ class Dataset(DatasetVerbs, Pickled, kind="dataset"):
             return Column(self, key)
         return self._handed_over(view, to_rows(key, view.length))
 
-    def __getitems__(self, keys: Any) -> list[Any]:
+    def __getitems__(self, keys: object) -> list[Any]:
         """The rows of a batch, for torch's DataLoader."""
         view = self._view()
         rows = to_rows(keys, view.length)

@@ -68,31 +68,24 @@ def storing(
     """Wrap a callback of `map`, so that `datasets` stores its tensors and its audio unharmed."""
     audio = {name: innermost(f) for name, f in (declared or before).items() if holds_audio(f)}
     audio = {name: f for name, f in audio.items() if isinstance(f, datasets.Audio)}
-    if not function or inspect.iscoroutinefunction(function):
+    arrays = holds_arrays(declared)
+    if not function or inspect.iscoroutinefunction(function) or not (arrays or audio):
         return function
-    function = _Storing(function) if holds_arrays(declared) else function
-    return _KeepingAudio(function, audio) if audio else function
+    return _Storing(function, arrays, audio)
 
 
 @dataclass
 class _Storing:
     function: _Callback
-
-    def __call__(self, /, *args: object, **kwargs: object) -> object:
-        return storable(self.function(*args, **kwargs))
-
-
-@dataclass
-class _KeepingAudio:
-    """A clip that was only looked at keeps its file. `datasets` would store its samples."""
-
-    function: _Callback
-    features: dict[str, datasets.Audio]
+    arrays: bool  # whether a column is an `Array2D` or its like, which takes no tensor
+    audio: dict[str, datasets.Audio]
 
     def __call__(self, /, *args: object, **kwargs: object) -> object:
         result = self.function(*args, **kwargs)
+        result = storable(result) if self.arrays else result
+        # A clip that was only looked at keeps its file. `datasets` would store its samples.
         for row in (row for row in (*args[:1], result) if isinstance(row, MutableMapping)):
-            for name, feature in self.features.items():
+            for name, feature in self.audio.items():
                 if name in row and not is_unread(row, name):
                     row[name] = with_stored_clips(feature, row[name])
         return result

@@ -1,4 +1,4 @@
-"""A view that reads through `datasets`."""
+"""The slow view: it lets `datasets` read and format the rows, and names the row that fails."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -2,7 +2,7 @@
 
 import contextlib
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from ..errors import require_name
@@ -18,7 +18,7 @@ from .split_base import SplitBase
 
 
 class Settings:
-    """Each split keeps its own. Given a dict by split, a method changes only those named."""
+    """Each split has its own settings. A dict by split, as an argument, changes those named."""
 
     def _splits(self) -> Mapping[str | None, SplitBase]:
         """Each split by name; a lone dataset has the name None."""
@@ -29,7 +29,7 @@ class Settings:
     def set_format(
         self,
         type: str | Mapping[str, str | None] | None = None,
-        columns: Any = None,
+        columns: Iterable[str] | None = None,
         output_all_columns: bool = False,
         **format_kwargs: Any,
     ) -> None:
@@ -75,7 +75,10 @@ class Settings:
     # Transforms
 
     def set_transform(
-        self, transform: Any, columns: Any = None, output_all_columns: bool = False
+        self,
+        transform: Transform | Mapping[str, Transform] | None,
+        columns: Iterable[str] | None = None,
+        output_all_columns: bool = False,
     ) -> None:
         """As in `datasets`: `transform` replaces the format, and gets plain Python values."""
         for split, f in self._per_split(transform):
@@ -102,7 +105,7 @@ class Settings:
             split._configure(batch_transform=f)
         return result
 
-    def with_jltransform(self, transform: Any) -> Self:
+    def with_jltransform(self, transform: object) -> Self:
         """Apply a Julia function, or its source text, to each batch after any Python transform."""
         result = copy.copy(self)
         for split, f in result._per_split(transform):
@@ -168,7 +171,11 @@ class Settings:
         return result
 
     def with_matrix(
-        self, name: str, columns: Sequence[str], standardize: Any = False, fill: float | None = None
+        self,
+        name: str,
+        columns: Sequence[str],
+        standardize: object = False,
+        fill: float | None = None,
     ) -> Self:
         """Read columns of numbers as one float32 entry `name`, of shape `(N, D)`, in their place.
 

@@ -51,7 +51,7 @@ class _Splits(Wrapper, Pickled, dict[str, Any]):
         for name, split in dict(splits, **named).items():
             self[name] = split
 
-    def setdefault(self, name: str, split: Any = None) -> Any:
+    def setdefault(self, name: str, split: object = None) -> Any:
         if name not in self:
             self[name] = split
         return self[name]
@@ -63,7 +63,7 @@ class _Splits(Wrapper, Pickled, dict[str, Any]):
         self.update(other)
         return self
 
-    def __missing__(self, name: Any) -> Any:
+    def __missing__(self, name: str | datasets.NamedSplit) -> Any:
         name = str(name) if isinstance(name, datasets.NamedSplit) else name
         require_name("split", name, self)
         return self[name]

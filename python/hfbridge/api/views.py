@@ -1,7 +1,5 @@
 """Choosing the view for a format: our readers, or the formatter of `datasets`."""
 
-from typing import Any
-
 import datasets
 
 from ..arrow.convert import ArrayConverter
@@ -13,7 +11,9 @@ from .foreign import ForeignView
 from .jax_view import JaxView
 
 
-def open_view(source: Source, format: Format, options: Options, hf: Any = None) -> View:
+def open_view(
+    source: Source, format: Format, options: Options, hf: datasets.Dataset | None = None
+) -> View:
     """`hf` is the dataset that the source is of. A stream's block has none."""
     for repo, token in source.tokens.items():
         hub.tokens.setdefault(repo, token)

@@ -1,4 +1,4 @@
-"""What every reader offers."""
+"""`Reader`, the base class of all that gather one column's values from Arrow's memory."""
 
 from functools import partial
 from typing import Any

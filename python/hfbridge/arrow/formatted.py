@@ -1,4 +1,4 @@
-"""Whatever no other reader understands."""
+"""The slow reader for a type that has no reader of its own, such as a decimal."""
 
 from collections.abc import Sequence
 

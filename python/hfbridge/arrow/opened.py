@@ -31,7 +31,11 @@ def identify(hf: datasets.Dataset) -> dict[str, Identity | None]:
 
 
 def check_unchanged(opened: Opened, *, may_be_replaced: bool) -> None:
-    """The process that maps a file keeps reading it after another file has taken its name."""
+    """Raise if a file has changed since it was opened.
+
+    `may_be_replaced` allows a new file under the old name: a process that has mapped the old one
+    goes on reading it.
+    """
     for path, then in opened.items():
         now = identity(path)
         if then and now and now != then and not (may_be_replaced and now.inode != then.inode):

@@ -1,18 +1,16 @@
 """What a batch of a column is in each language, worked out from its reader."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from ..arrow.base import Description
 from ..arrow.text import Documents
 from ..media.audio.readers import Audio
 from ..media.images.plain import Images
 from ..media.store import RECORD
-
-Description = Mapping[str, Any]  # what `Reader.describe` gives
 
 _PERIODS = {"s": "Second", "ms": "Millisecond", "us": "Microsecond", "ns": "Nanosecond"}
 _INSTANTS = {"date": "Date", "timestamp": "DateTime", "time": "Time"}
@@ -88,7 +86,7 @@ def _tuple(shape: tuple[int | str, ...]) -> str:
 
 def slow_reasons(described: Description) -> Iterator[str]:
     """Why reads need more than a copy from memory. Nothing, for a column on the fast path."""
-    reader: Any = described.get("reader")
+    reader = described.get("reader")
     if isinstance(reader, Images):
         store, images = reader.column.store, reader.column.length
         size = math.prod(described.get("shape", [0])) * np.dtype(described.get("dtype")).itemsize

@@ -1,4 +1,4 @@
-"""From what the user typed to splits."""
+"""Opening the dataset that a command line names: on the Hub, in a folder or in one file."""
 
 import contextlib
 import glob
@@ -12,6 +12,7 @@ import datasets
 
 from ..api.dataset import Dataset
 from ..api.loading import load_dataset, load_from_disk
+from ..api.splits import DatasetDict
 from ..errors import require_name
 
 _BUILDERS = {".csv": "csv", ".tsv": "csv", ".json": "json", ".jsonl": "json", ".ndjson": "json"}
@@ -42,7 +43,7 @@ def _reason(error: BaseException) -> str:
     return str(error) or repr(error)
 
 
-def _load(name: str, config: str | None) -> Any:
+def _load(name: str, config: str | None) -> Dataset | DatasetDict:
     if not name:
         raise FileNotFoundError("the dataset's name is empty")
     path = Path(name).expanduser().absolute()

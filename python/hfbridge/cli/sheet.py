@@ -1,10 +1,10 @@
 """A contact sheet: labelled images from all over a split, in one PNG."""
 
 import textwrap
-from typing import Any
 
 import datasets
 import numpy as np
+import pyarrow as pa
 from PIL import Image, ImageDraw, ImageFont
 
 from ..api.dataset import Dataset
@@ -12,7 +12,7 @@ from ..display.describe import class_name, counted
 from ..display.thumbnails import RemoteFileError, local_bytes, thumbnail
 from ..errors import require_name
 from ..support.terminal import one_line
-from ..upstream.features import innermost
+from ..upstream.features import Feature, innermost
 
 ACROSS, DOWN = 8, 6
 SIDE, GAP, LINE = 112, 12, 16  # in pixels: a tile, the space between two, a line of text
@@ -61,11 +61,11 @@ def write_sheet(ds: Dataset, split: str, column: str | None, path: str) -> str:
     return title
 
 
-def _cell(ds: Dataset, column: str, row: int) -> Any:
+def _cell(ds: Dataset, column: str, row: int) -> pa.Scalar:
     return ds._view().source.stored_row(row).column(column)[0]
 
 
-def _image_column(features: dict[str, Any], wanted: str | None) -> str:
+def _image_column(features: datasets.Features, wanted: str | None) -> str:
     found = [name for name, f in features.items() if isinstance(innermost(f), datasets.Image)]
     if not found:
         raise ValueError("--sheet needs a column of images, and this dataset has none")
@@ -74,7 +74,7 @@ def _image_column(features: dict[str, Any], wanted: str | None) -> str:
     return wanted or found[0]
 
 
-def _label_column(features: dict[str, Any]) -> str | None:
+def _label_column(features: datasets.Features) -> str | None:
     classes = [n for n, f in features.items() if isinstance(innermost(f), datasets.ClassLabel)]
     values = {n: f.dtype for n, f in features.items() if isinstance(f, datasets.Value)}
     plain = [name for name, dtype in values.items() if dtype.startswith(_CAPTION_TYPES)]
@@ -82,7 +82,7 @@ def _label_column(features: dict[str, Any]) -> str | None:
     return next(iter(classes + plain), None)
 
 
-def _tile(cell: Any, feature: Any) -> Image.Image | str:
+def _tile(cell: pa.Scalar, feature: Feature) -> Image.Image | str:
     """The cell's first image, or the words that stand in its place."""
     file = cell.as_py()
     while isinstance(file, list):
@@ -97,13 +97,13 @@ def _tile(cell: Any, feature: Any) -> Image.Image | str:
         return f"cannot be decoded: {error}"
 
 
-def _caption(cell: Any, feature: Any) -> str:
-    def words(value: Any) -> str:
+def _caption(cell: pa.Scalar, feature: Feature) -> str:
+    def words(value: object) -> str:
         if isinstance(value, list):
             return ", ".join(map(words, value[:10]))
-        if value is None:
-            return "null"
-        return class_name(inner, value) if isinstance(inner, datasets.ClassLabel) else str(value)
+        if isinstance(value, int) and isinstance(inner, datasets.ClassLabel):
+            return class_name(inner, value)
+        return "null" if value is None else str(value)
 
     inner = innermost(feature)
     try:

@@ -1,11 +1,11 @@
 """Short text for features and values, as previews and reports show them."""
 
-from typing import Any
-
 import datasets
 
+from ..upstream.features import LISTS, Feature
 
-def type_name(feature: Any) -> str:
+
+def type_name(feature: Feature) -> str:
     """
     >>> type_name({"ids": datasets.List(datasets.Value("int8"), length=2)})
     '{ids: List(int8, 2)}'
@@ -16,7 +16,7 @@ def type_name(feature: Any) -> str:
     if isinstance(feature, datasets.Value):
         return feature.dtype
     details = []
-    if isinstance(feature, datasets.List | datasets.LargeList):
+    if isinstance(feature, LISTS):
         length = getattr(feature, "length", -1)
         details = [type_name(feature.feature), *([length] if length >= 0 else [])]
     elif isinstance(feature, datasets.ClassLabel):

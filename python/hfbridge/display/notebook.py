@@ -18,6 +18,7 @@ import pyarrow as pa
 from ..arrow.offsets import check_throughout
 from ..errors import CellError
 from ..support.terminal import one_line
+from ..upstream.features import Feature
 from ..upstream.internals import stored_row
 from .describe import class_name, counted, type_name
 from .thumbnails import RemoteFileError, local_bytes, thumbnail
@@ -49,7 +50,9 @@ def to_html(wrapper: Any, first_index: int = 0) -> str | None:
     return f'<div class="{_NO_MATH}">{"".join(parts)}</div>'
 
 
-def _section(split: str | None, hf: Any, indices: range) -> str:
+def _section(
+    split: str | None, hf: datasets.Dataset | datasets.IterableDataset, indices: range
+) -> str:
     features = hf.features
     if isinstance(hf, datasets.Dataset):
         facts = f"{counted(len(hf), 'row')}, {counted(len(features), 'column')}"
@@ -62,13 +65,13 @@ def _section(split: str | None, hf: Any, indices: range) -> str:
     return f'<p style="margin:0.8em 0 0.2em"><b>{title}</b> {_faint(facts)}</p>{table}'
 
 
-def _columns(features: Mapping[str, Any]) -> str:
+def _columns(features: datasets.Features) -> str:
     shown = list(features.items())[: 5 * _COLUMNS]
     body = [[_text(name), _text(type_name(feature))] for name, feature in shown]
     return _table(["column", "type"], body + [["…", "…"]] * (len(features) > len(shown)))
 
 
-def _first_rows(hf: datasets.Dataset, features: Mapping[str, Any], indices: range) -> str:
+def _first_rows(hf: datasets.Dataset, features: datasets.Features, indices: range) -> str:
     names = hf.column_names[:_COLUMNS]
     head = ["", *(f"{_text(n, 60)}<br>{_faint(type_name(features[n]), 40)}" for n in names)]
     body = []
@@ -82,7 +85,7 @@ def _first_rows(hf: datasets.Dataset, features: Mapping[str, Any], indices: rang
     return _table(head, body)
 
 
-def _stored_cell(column: pa.ChunkedArray, feature: Any) -> str:
+def _stored_cell(column: pa.ChunkedArray, feature: Feature) -> str:
     try:
         for chunk in column.chunks:
             check_throughout(chunk)
@@ -112,7 +115,7 @@ class _Cell:
     def __init__(self) -> None:
         self.room = _VALUES
 
-    def show(self, value: pa.Scalar, feature: Any, nested: bool = False) -> str:
+    def show(self, value: pa.Scalar, feature: Feature, nested: bool = False) -> str:
         try:
             return self._value(value, feature, nested)
         except RemoteFileError as error:
@@ -121,7 +124,7 @@ class _Cell:
             self.room -= _VALUES // _PICTURES
             return _failure(error)
 
-    def _value(self, value: pa.Scalar, feature: Any, nested: bool) -> str:
+    def _value(self, value: pa.Scalar, feature: Feature, nested: bool) -> str:
         if isinstance(value, pa.ExtensionScalar) and value.is_valid:
             value = value.value
         if value.is_valid and isinstance(value, pa.ListScalar):

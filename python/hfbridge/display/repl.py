@@ -8,7 +8,7 @@ from ..steps import Step
 from ..support.terminal import printable
 
 
-def summary_of(split: Any) -> dict[str, Any]:
+def summary_of(split: Any) -> dict[str, object]:
     options, features = split._options, split.hf.features or {}
     notes = {
         name: [f"{len(f.names)} classes"] for name, f in features.items() if hasattr(f, "names")
@@ -23,14 +23,11 @@ def summary_of(split: Any) -> dict[str, Any]:
         },
         "notes": {name: printable("; ".join(each)) for name, each in notes.items()},
         # Learning whether they have one shape would open every file.
-        "unscanned": [n for n, f in features.items() if _is_long_and_in_files(split, n, f)],
+        "unscanned": [n for n, f in features.items() if _is_long_and_in_files(split.hf, n, f)],
     }
 
 
-def _is_long_and_in_files(split: Any, name: str, feature: Any) -> bool:
-    is_long = isinstance(split.hf, datasets.Dataset) and len(split) > 2000
-    return (
-        is_long
-        and isinstance(feature, datasets.Image)
-        and bool(split.hf.data[name].chunk(0).field("bytes").null_count)
-    )
+def _is_long_and_in_files(hf: object, name: str, feature: object) -> bool:
+    if not isinstance(hf, datasets.Dataset) or not isinstance(feature, datasets.Image):
+        return False
+    return len(hf) > 2000 and hf.data[name].chunk(0).field("bytes").null_count > 0

@@ -1,1 +1,1 @@
-"""All that knows Julia. `host` calls it, and it calls the rest through `hfbridge.for_julia`."""
+"""Python's side of the bridge. `host` calls Julia; Julia calls the rest through `for_julia`."""

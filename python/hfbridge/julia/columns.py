@@ -1,4 +1,4 @@
-"""The features of columns that Julia has stored."""
+"""Making datasets of Julia's columns, with features under which they read back as they were."""
 
 import secrets
 from collections.abc import Mapping

@@ -10,8 +10,7 @@ from ...support.terminal import aligned, one_line
 from .findings import Findings
 from .folders import check_folders
 from .julia import check_julia
-from .kernels import check_kernels
-from .python import check_python
+from .python import check_kernels, check_python
 
 
 def doctor() -> int:

@@ -1,4 +1,4 @@
-"""This Python, its packages, and whether Julia can load it."""
+"""This Python, its packages and image kernels, and whether Julia can load it."""
 
 import os
 import platform
@@ -12,6 +12,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from ... import __version__
+from ...media import pool
+from ...media.images import native
 from .findings import Findings, read_file
 
 PACKAGE = Path(__file__).parents[2]
@@ -26,6 +28,14 @@ def check_python(found: Findings) -> None:
         _check_package(found, requirement, extra)
     _check_libpython(found)
     _check_julias_python(found)
+
+
+def check_kernels(found: Findings) -> None:
+    try:
+        found.fact("image kernels", *native.summary())
+        found.fact("decoding threads", str(pool.size()))
+    except ValueError as error:
+        found.problem(f"{error}.", "Unset it.")
 
 
 def installed(name: str) -> str | None:
