@@ -3,6 +3,7 @@
 import os
 import secrets
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,11 @@ import datasets
 import numpy as np
 import pyarrow as pa
 
+from ..pipeline.collate import Padding
+from ..pipeline.entries import Pipeline
 from ..pipeline.source import Source
 from ..streams.packed_stage import PackStage
-from ..streams.packing import Packing
+from ..streams.packing import POSITIONS, Packing
 from ..support import progress
 from ..system import scratch
 from ..system.ahead import in_background
@@ -20,6 +23,16 @@ from ..upstream import stages
 from ..upstream.internals import Hasher, cache_path, fingerprint, set_fingerprint
 
 _DOCUMENTS = 1 << 12  # are looked up in one read
+
+
+def packed_pipeline(pipeline: Pipeline, packing: Packing) -> Pipeline:
+    """Padding that was meant for documents must neither cut nor widen the packed rows."""
+    for name in (*packing.values, POSITIONS):
+        if padding := pipeline.own_entry(name).step(Padding):
+            kept = replace(padding, max_length=None, multiple_of=1)
+            has_extras = padding.lengths or padding.mask
+            pipeline = pipeline.with_step(name, padding.phase, kept if has_extras else None)
+    return pipeline
 
 
 def packed_stream(hf: datasets.IterableDataset, packing: Packing) -> datasets.IterableDataset:
@@ -36,7 +49,7 @@ def packed_dataset(hf: datasets.Dataset, source: Source, packing: Packing) -> da
     info.features = features = packing.features(hf.features)
     # The files' identities count too, as a fingerprint survives when a saved folder is overwritten.
     name = Hasher.hash(
-        ("pack", 1, fingerprint(hf), list(map(str, source.opened.values())), repr(packing))
+        ("pack", 2, fingerprint(hf), list(map(str, source.opened.values())), repr(packing))
     )
     if not hf.cache_files:
         _write(sink := pa.BufferOutputStream(), source, packing, features)

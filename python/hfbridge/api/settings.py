@@ -14,6 +14,7 @@ from ..streams.packing import Packing
 from ..upstream.features import holds_images
 from . import matrix
 from .image_transforms import check_transforms, set_transforms
+from .packing import packed_pipeline
 from .split_base import SplitBase
 
 
@@ -136,6 +137,8 @@ class Settings:
         """
         packing, splits = Packing(values, length, strategy), self._splits()
         packed: Any = {name: split._packed(packing) for name, split in splits.items()}
+        for split in packed.values():
+            split._configure(pipeline=packed_pipeline(split._options.pipeline, packing))
         return packed[None] if None in splits else type(self)(packed)  # type: ignore[call-arg]
 
     def with_padding(

@@ -62,14 +62,10 @@ class Packing(Pickled, kind="packing"):
                     f"column {name!r} cannot be packed: it is {before[name]}, not lists of numbers"
                 )
             fill_value(value, name, np.dtype(item.dtype))
-        items[POSITIONS] = datasets.Value(self._counting.dtype.name)
+        items[POSITIONS] = datasets.Value("int32")  # the narrowest that an embedding takes
         return datasets.Features(
             {n: datasets.List(f, length=self.length) for n, f in items.items()}
         )
-
-    @property
-    def _counting(self) -> Array:
-        return np.arange(self.length, dtype=np.int16 if self.length < 1 << 15 else np.int32)
 
     def documents(self, source: Source, rows: Ints, cursor: Cursor) -> TokenLists:
         found = {
@@ -114,7 +110,7 @@ class Packing(Pickled, kind="packing"):
             yield start, self._table(held, np.array(lengths))
 
     def _table(self, tokens: dict[str, list[Array]], lengths: Ints) -> pa.Table:
-        size, counting = self.length, self._counting
+        size, counting = self.length, np.arange(self.length, dtype=np.int32)
         segments = (_in_order if self.strategy == "concat" else _best_fit)(lengths, size)
         documents, starts, sizes = (each.tolist() for each in segments)
         columns = {}
@@ -206,12 +202,16 @@ class PackedRows:
     def _documents(self, cursor: Cursor) -> Iterator[TokenLists]:
         row = 0
         for piece in self.inner.read(*cursor):
-            table: Any = piece.rows
+            table = self._typed(piece.rows)
             features = datasets.Features.from_arrow_schema(table.schema)
-            # The types of a few Python rows are inferred, and empty lists have none.
-            tokens = features.get(next(iter(self.packing.values)))
-            if tokens != datasets.List(datasets.Value("null")):
-                self.packing.features(features)
-                source = Source(table, features, first_row=row)
-                yield self.packing.documents(source, np.arange(len(table)), piece.cursor)
+            self.packing.features(features)
+            source = Source(table, features, first_row=row)
+            yield self.packing.documents(source, np.arange(len(table)), piece.cursor)
             row += len(table)
+
+    def _typed(self, table: pa.Table) -> pa.Table:
+        """Empty lists and nulls from Python have no type. Any will do, as they hold no token."""
+        for at, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+            if name in self.packing.values and column.type in (pa.null(), pa.list_(pa.null())):
+                table = table.set_column(at, name, column.cast(pa.list_(pa.float64())))
+        return table

@@ -8,10 +8,11 @@ from itertools import pairwise
 import datasets
 import numpy as np
 import pytest
+import torch
 from versions import IS_DATASETS_4
 
 import hfbridge
-from hfbridge import Dataset, DatasetDict, Loader, RowError
+from hfbridge import Dataset, DatasetDict, IterableDataset, Loader, RowError
 from hfbridge.streams import packing
 
 STRATEGIES = ["concat", "best_fit"]
@@ -117,7 +118,7 @@ def test_types_formats_splits_and_nothing_to_pack():
     assert [str(t.dtype) for t in packed["a"][:].values()] == [
         "torch.uint16",
         "torch.float16",
-        "torch.int16",
+        "torch.int32",
     ]
     assert packed["a"][1]["w"].isnan().tolist() == [False, True] and len(packed["b"]) == 0
 
@@ -151,6 +152,47 @@ def test_a_bad_row_is_named(labels, message, streamed):
     ds = Dataset({"ids": [[1], [1, 2], [1, 2]], "labels": labels})
     with pytest.raises(RowError, match=message):
         list((ds.to_iterable_dataset() if streamed else ds).pack({"ids": 0, "labels": 0}, 4))
+
+
+@pytest.mark.parametrize("columns", [("a", "b"), ("b", "a")])
+@pytest.mark.parametrize(
+    ("cell", "message"), [([], "items, where"), (None, "it is null"), ([None], "holds a null")]
+)
+def test_a_bad_row_is_named_though_its_column_has_no_type(cell, message, columns):
+    stream = IterableDataset.from_generator(lambda: iter([{"a": cell, "b": [1]}] * 3))
+    with pytest.raises(RowError, match=f"row 0: .*{message}"):
+        list(stream.pack(dict.fromkeys(columns, 0), 2))
+
+
+def test_empty_documents_without_a_type_leave_the_tokens_as_they_are():
+    rows = [{"a": []}] * 1100 + [{"a": [2**60 + 1]}] + [{"a": []}] * 1100
+    packed = IterableDataset.from_generator(lambda: iter(rows)).pack({"a": 0}, 2)
+    assert rows_of(packed) == [{"a": [2**60 + 1, 0], "position_ids": [0, 0]}]
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(
+    "options", [{"max_length": 4}, {"multiple_of": 5}, {"max_length": 2, "lengths": True}]
+)
+def test_the_padding_of_documents_leaves_packed_rows_whole(options, streamed):
+    ds = Dataset({"ids": [[1, 2, 3], [4, 5, 6, 7, 8]], "position_ids": [[0], [0]]})
+    ds = ds.to_iterable_dataset() if streamed else ds
+    ds = ds.with_padding({"ids": 0, "position_ids": 0}, **options)
+    before = rows_of(ds)
+    (batch,) = Loader(ds.pack({"ids": 0}, 8), 4)
+    assert batch["ids"].tolist() == [[1, 2, 3, 4, 5, 6, 7, 8]]
+    assert batch["position_ids"].tolist() == [[0, 1, 2, 0, 1, 2, 3, 4]]
+    assert "lengths" not in options or batch["ids_length"].tolist() == [8]
+    assert rows_of(ds) == before
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_an_embedding_takes_the_positions(streamed):
+    ds = Dataset({"ids": [[2, 3, 4], [3, 4]]})
+    packed = (ds.to_iterable_dataset() if streamed else ds).pack({"ids": 0}, 5)
+    embed = torch.nn.Embedding.from_pretrained(torch.arange(5.0)[:, None])
+    for (batch,) in (Loader(packed, 1, device="cpu"), torch.utils.data.DataLoader(packed)):
+        assert embed(batch["position_ids"]).flatten().tolist() == [0, 1, 2, 0, 1]
 
 
 @pytest.mark.parametrize(
