@@ -20,7 +20,7 @@ from ..support.arrays import Array, Ints
 from ..upstream.features import innermost
 from .foreign import ForeignView
 
-_NULL = 'it is null, which a JAX array cannot be. Filter such rows, or read the "numpy" format'
+_NULL = 'it is null or holds a null, which JAX cannot. Filter such rows, or read the "numpy" format'
 
 
 class JaxView(ForeignView):

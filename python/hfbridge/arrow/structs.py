@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..errors import CellError
 from ..support.arrays import Ints
 from .base import Description, Extents, Reader
 from .convert import ArrayConverter, Convert
@@ -19,7 +20,16 @@ class Structs(Reader):
 
     def converter(self, format: ArrayConverter) -> Convert:
         fields = {name: inner.converter(format) for name, inner in self.fields.items()}
-        return lambda cell: {name: convert(cell[name]) for name, convert in fields.items()}
+
+        def field(name: str, value: object) -> object:
+            try:
+                return fields[name](value)
+            except CellError as error:
+                if value is None:  # fields are never stacked, so this needs no place in a tensor
+                    return None
+                raise CellError(f"field {name!r}: {error}", error.file) from error.__cause__
+
+        return lambda cell: {name: field(name, cell[name]) for name in fields}
 
     def extents(self, starts: Ints, stops: Ints) -> Extents:
         return [each for field in self.fields.values() for each in field.extents(starts, stops)]

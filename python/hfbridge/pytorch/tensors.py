@@ -13,7 +13,7 @@ from .internals import torch
 _AS_DATASETS = object()
 _WIDENED = {"i": np.int64, "u": np.int64, "f": np.float32}
 _NULL = (
-    "it is null, and the torch format has a null for floats alone (NaN). Filter or fill such "
+    "it is null or holds a null, and a tensor has one for floats alone (NaN). Filter or fill such "
     'rows, leave the column out with columns=, or read the "numpy" format'
 )
 

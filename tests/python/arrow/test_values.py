@@ -114,9 +114,6 @@ def as_torch(name, value):
 def refused_by_torch(name, cell):
     """Whether the cell holds a null in place of a tensor, other than a float in a dense array."""
     case = CASES[name]
-    if name.startswith("struct_with_holes") or name.startswith("list_of_structs_with_holes"):
-        points = cell if isinstance(cell, list) else [cell]
-        return any(point is not None and point["n"] is None for point in points)
     if case.dtype is None or "time" in case.dtype or name.startswith("audio"):
         return False  # text, dates, dicts and lists of them are no tensors
     return None in leaves(cell) and not (case.dense and "float" in case.dtype)
