@@ -1,27 +1,24 @@
-"""The Python examples in the README and docs/ run, a page at a time."""
+"""The Python examples in the README and docs/ run, a page at a time. So do the releases' own."""
 
 import re
-from pathlib import Path
 
+import manual
 import pytest
+from manual import PAGES, ROOT
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def examples(page):
-    return re.findall(r"(?<!<!-- not run -->\n)```python\n(.*?)```", page.read_text(), re.DOTALL)
+# The pages that start Julia run in a process of their own, in julia/scripts/.
+PROGRAMS = {page: blocks for page, blocks in manual.programs().items() if page.stem != "juliacall"}
 
 
-# The page that starts Julia runs in a process of its own, in julia/scripts/.
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if examples(p) and p.stem != "juliacall"], ids=lambda page: page.name
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("page", PROGRAMS, ids=lambda page: str(page.relative_to(ROOT)))
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    scope = {"__name__": "example"}
-    for code in examples(page):
-        exec(compile(code, page, "exec"), scope)
+    manual.run(page, PROGRAMS[page])
+
+
+def test_the_pages_of_each_release_are_found():
+    assert {"v1", "v1.1"} <= {page.parents[1].name for page in manual.RELEASED_PAGES}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
