@@ -43,6 +43,23 @@ class SplitBase:
     def _packed(self, packing: Packing) -> "SplitBase":
         raise NotImplementedError
 
+    def _for_compat(self) -> datasets.Dataset | datasets.IterableDataset:
+        """The wrapped object, unless it would read without something that was set here."""
+        options, names = self._options, self.hf.column_names
+        stepped = options.pipeline.columns
+        has_steps = stepped and (names is None or not stepped.isdisjoint(names))
+        # Of a stream's format, `datasets` keeps only the name.
+        format = options.stream_format or Format(None)
+        has_details = format.columns is not None or any(
+            value is not None for value in format.kwargs.values()
+        )
+        if has_steps or has_details or options.transforms:
+            raise ValueError(
+                "compat cannot keep this dataset's padding, matrices or transforms, nor the "
+                "arguments of a stream's format. To take its rows without them, pass its `.hf`"
+            )
+        return self.hf
+
     def _splits(self) -> Mapping[str | None, "SplitBase"]:
         return {None: self}
 

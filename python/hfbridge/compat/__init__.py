@@ -8,17 +8,14 @@ from . import distributed
 from .classes import Dataset, DatasetDict, IterableDataset, IterableDatasetDict
 from .classes import adopting as _adopting
 
-concatenate_datasets = _adopting(_datasets.concatenate_datasets, __name__)
-interleave_datasets = _adopting(_datasets.interleave_datasets, __name__)
-load_dataset = _adopting(_datasets.load_dataset, __name__)
-load_from_disk = _adopting(_datasets.load_from_disk, __name__)
-
+_MAKERS = ("concatenate_datasets", "interleave_datasets", "load_dataset", "load_from_disk")
 __all__ = [name for name in dir(_datasets) if not name.startswith("_")]
 
 
 def __getattr__(name: str) -> _Any:
-    """Every other name is that of `datasets`."""
-    return getattr(_datasets, name)
+    """Every other name is that of `datasets`, as it is now: a program may have patched it."""
+    found = getattr(_datasets, name)
+    return _adopting(found) if name in _MAKERS else found
 
 
 def __dir__() -> list[str]:

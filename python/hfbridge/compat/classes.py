@@ -1,15 +1,18 @@
 """Subclasses of the four types of `datasets`, whose verbs give these subclasses again."""
 
+import copy
 import functools
 import inspect
 from abc import ABCMeta
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import datasets
 
+from ..upstream.internals import stream_format
 from .faster_reads import FasterReads
 
+_PUBLIC = "hfbridge.compat"
 _SUBCLASSES: dict[type, type] = {}
 T = TypeVar("T")
 
@@ -27,13 +30,38 @@ def adopt(result: T) -> T:
     return result
 
 
-def adopting(function: Callable[..., T], module: str = __name__) -> Callable[..., T]:
+def adopting(member: object, module: str = _PUBLIC) -> Any:
+    """A function or method of `datasets` that adopts its result. A mock stays as it is."""
+    if isinstance(member, staticmethod | classmethod):
+        return type(member)(adopting(member.__func__, module))
+    is_function = inspect.isfunction(member) or isinstance(member, functools.partial)
+    return _adopting(member, module) if is_function else member
+
+
+@functools.lru_cache(512)  # pickle wants the same object each time
+def _adopting(function: Callable[..., T], module: str) -> Callable[..., T]:
     @functools.wraps(function)
     def call(*args: object, **kwargs: object) -> T:
         return adopt(function(*args, **kwargs))
 
     call.__module__ = module  # where pickle looks for it
     return call
+
+
+class _Verb(NamedTuple):
+    """A method of `base`. It is looked up at each use, as an inherited one is, so patches count."""
+
+    base: type
+    name: str
+
+    def __get__(self, instance: object, owner: type | None = None) -> object:
+        member = adopting(inspect.getattr_static(self.base, self.name))
+        return member.__get__(instance, owner) if hasattr(type(member), "__get__") else member
+
+
+def _with_verbs(base: type) -> Any:
+    names = [n for n in vars(base) if not n.startswith("_") and callable(getattr(base, n))]
+    return type(f"{base.__name__}Verbs", (base,), {name: _Verb(base, name) for name in names})
 
 
 class _StandsIn(ABCMeta):
@@ -43,36 +71,70 @@ class _StandsIn(ABCMeta):
         return super().__instancecheck__(value) if base is None else isinstance(value, base)
 
 
-def _with_every_verb(cls: type[T]) -> type[T]:
-    """Wrap each public method of the base, and let pickles call the class by its public name."""
-    base = cls.__bases__[-1]
-    _SUBCLASSES[base], cls.__module__ = cls, "hfbridge.compat"
-    for name, member in vars(base).items():
-        if name.startswith("_") or inspect.getattr_static(cls, name) is not member:
-            continue
-        if inspect.isfunction(member):
-            setattr(cls, name, adopting(member))
-        elif isinstance(member, staticmethod | classmethod):
-            setattr(cls, name, type(member)(adopting(member.__func__)))
+def _public(cls: type[T]) -> type[T]:
+    """Adopt results into this class, and let pickles call it by its public name."""
+    _SUBCLASSES[getattr(datasets, cls.__name__)], cls.__module__ = cls, _PUBLIC
     return cls
 
 
-@_with_every_verb
-class Dataset(FasterReads, datasets.Dataset, metaclass=_StandsIn):
-    """A `datasets.Dataset`. Reads go through our readers where those give the same result."""
+def _is_wrapper(value: object) -> bool:
+    """Whether it is an `hfbridge.Dataset` or its like, which this package lies below."""
+    return hasattr(type(value), "_for_compat")
+
+
+def _given(base: type, args: tuple[Any, ...], kwargs: dict[str, object]) -> Any:
+    """The dataset of `datasets`, if a constructor was given just that, or one of `hfbridge`."""
+    only = args[0] if len(args) == 1 and not kwargs else None
+    hf = only._for_compat() if only is not None and _is_wrapper(only) else only
+    return hf if isinstance(hf, base) else None
+
+
+@_public
+class Dataset(FasterReads, _with_verbs(datasets.Dataset), metaclass=_StandsIn):  # type: ignore[misc]
+    """A `datasets.Dataset`. Reads go through our readers where those give the same result.
+
+    It can also be made from a dataset of `hfbridge` or of `datasets`, and shares its data.
+    """
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        if (hf := _given(datasets.Dataset, args, kwargs)) is None:
+            super().__init__(*args, **kwargs)
+        else:
+            twin = copy.deepcopy(hf)  # it needs a name, as its `__del__` empties its `vars`
+            self.__setstate__(vars(twin))
 
 
 # A stream's state and order are those of its stages in `datasets`, so it is read there.
-@_with_every_verb
-class IterableDataset(datasets.IterableDataset, metaclass=_StandsIn):
-    """A `datasets.IterableDataset`."""
+@_public
+class IterableDataset(_with_verbs(datasets.IterableDataset), metaclass=_StandsIn):  # type: ignore[misc]
+    """A `datasets.IterableDataset`. It can also be made from any other stream."""
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        if (hf := _given(datasets.IterableDataset, args, kwargs)) is None:
+            super().__init__(*args, **kwargs)
+        else:
+            self.__setstate__(vars(hf.with_format(stream_format(hf))))
+            self.set_epoch(hf.epoch)
 
 
-@_with_every_verb
-class DatasetDict(datasets.DatasetDict, metaclass=_StandsIn):
-    """A `datasets.DatasetDict`."""
+class _TakesWrappers(dict[str, object]):
+    def __init__(self, /, *args: Any, **kwargs: object) -> None:
+        super().__init__(*args, **kwargs)
+        for name, split in self.items():
+            if _is_wrapper(split):
+                is_stream = isinstance(split.hf, datasets.IterableDataset)  # type: ignore[attr-defined]
+                self[name] = (IterableDataset if is_stream else Dataset)(split)
 
 
-@_with_every_verb
-class IterableDatasetDict(datasets.IterableDatasetDict, metaclass=_StandsIn):
-    """A `datasets.IterableDatasetDict`."""
+@_public
+class DatasetDict(_with_verbs(datasets.DatasetDict), _TakesWrappers, metaclass=_StandsIn):  # type: ignore[misc]
+    """A `datasets.DatasetDict`. Splits of `hfbridge` that it is made from are converted."""
+
+
+@_public
+class IterableDatasetDict(
+    _with_verbs(datasets.IterableDatasetDict),  # type: ignore[misc]
+    _TakesWrappers,
+    metaclass=_StandsIn,
+):
+    """A `datasets.IterableDatasetDict`. Splits of `hfbridge` that it is made from are converted."""

@@ -19,7 +19,7 @@ from ..pytorch import torch_rows
 from ..pytorch.runtime import in_worker
 from ..system.forks import register_at_fork
 from ..upstream.features import is_number
-from ..upstream.internals import KeepsColumns
+from ..upstream.internals import KeepsColumns, format_kwargs
 from .reads import Reads, read_by_datasets
 
 PATIENCE = 10
@@ -107,7 +107,7 @@ class FasterReads(KeepsColumns):
         self, theirs: Iterator[object], size: int | None, drop_last: bool
     ) -> Iterator[object]:
         """Follow `theirs`, the same iteration by `datasets`, until our readers take over."""
-        start = 0
+        start, began_with = 0, format_kwargs(self)  # each change of format replaces that dict
         while (reads := self._ready_reads()) is None:
             began = perf_counter()
             if (item := next(theirs, theirs)) is theirs:
@@ -115,10 +115,10 @@ class FasterReads(KeepsColumns):
             self._wait -= perf_counter() - began
             start += size or 1
             yield item
-        if reads.can_iterate(self, size):
+        if format_kwargs(self) is began_with and reads.can_iterate(self, size):
             count = len(self)
             stop = count - count % size if size and drop_last else count
-            theirs = reads.iterate(self, size, start, stop)
+            theirs = reads.iterate(self, size, range(start, stop))
         yield from theirs
 
 

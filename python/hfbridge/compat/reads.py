@@ -2,7 +2,7 @@
 
 import contextlib
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import datasets
@@ -22,11 +22,15 @@ _BLOCK = 64  # rows that an iteration reads at a time
 # Whatever is wrong with a cell, the error to raise is that of `datasets`.
 _LEFT_TO_DATASETS = (Declined, CellError, RowError)
 _Columns = dict[str, ColumnForm]
-read_by_datasets = datasets.Dataset.__getitem__
+
+
+def read_by_datasets(hf: datasets.Dataset, key: object) -> Any:
+    is_ours = isinstance(hf, internals.KeepsColumns)
+    return super(internals.KeepsColumns, hf).__getitem__(key) if is_ours else hf[key]
 
 
 class Reads:
-    """The reads of one dataset, valid until its rows, features or format change.
+    """The reads of one dataset, valid until its rows, features, format or patches change.
 
     Each method takes the dataset, as holding it here would make a cycle that keeps files open.
     """
@@ -36,8 +40,10 @@ class Reads:
     ) -> None:
         self._settings, self._length = internals.read_settings(hf), len(hf)
         self._format = format = Format(*internals.format_arguments(hf))
+        self._methods = internals.ReadMethods(hf)
         mixed = format.columns is not None and format.output_all_columns
-        self._forms = own = None if mixed else forms or forms_of(format.type, format.kwargs or {})
+        own = forms or forms_of(format.type, format.kwargs or {})
+        self._forms = own = None if mixed or self._methods.are_patched else own
         # Users may edit the features in place, and those of images decide what is read.
         self._features = {
             name: copy.copy(feature) if isinstance(feature, datasets.Image) else feature
@@ -54,7 +60,8 @@ class Reads:
         self._by_count: dict[int, tuple[_Columns, Gather]] = {}
 
     def serves(self, hf: datasets.Dataset) -> bool:
-        return internals.has_read_settings(hf, self._settings, self._features)
+        same = internals.has_read_settings(hf, self._settings, self._features)
+        return same and self._methods.are_current()
 
     def source(self, hf: datasets.Dataset) -> Source:
         if self._source is None:
@@ -154,18 +161,26 @@ class Reads:
             return False
         return len(self._worthwhile(hf, size or _BLOCK)[0]) == len(self._names)
 
-    def iterate(
-        self, hf: datasets.Dataset, size: int | None, start: int, stop: int
-    ) -> Iterator[object]:
-        """Batches of `size`, or rows if that is None."""
-        for first in range(start, stop, step := size or _BLOCK):
-            rows = np.arange(first, min(first + step, stop))
-            found = self._batch(hf, rows, as_cells=not size and not self._plain)
-            if len(found) == len(self._names):
-                yield from [found] if size else _split(found)
-            else:
-                part = internals.part(hf, first, first + len(rows))
-                yield from part.iter(size) if size else part
+    def iterate(self, hf: datasets.Dataset, size: int | None, rows: range) -> Iterator[object]:
+        """Batches of `size`, or rows if that is None. The loop's body may change the dataset."""
+        began, step = internals.format_arguments(hf), size or _BLOCK
+
+        def by_datasets(rows: range) -> Iterator[object]:
+            excerpt = internals.Excerpt(hf, rows, began)
+            return excerpt.iter(size) if size else iter(excerpt)
+
+        for first in rows[::step]:
+            block = range(first, min(first + step, rows.stop))
+            numbers = np.arange(first, block.stop)
+            found = self._batch(hf, numbers, as_cells=not size and not self._plain)
+            items: Iterable[object] = [found] if size else _split(found)
+            items = items if len(found) == len(self._names) else by_datasets(block)
+            for count, item in enumerate(items, 1):
+                yield item
+                if not self.serves(hf):
+                    rest = range(first + count * (size or 1), rows.stop)
+                    yield from by_datasets(rest) if rest else ()
+                    return
 
 
 def _split(batch: dict[str, Sequence[object]]) -> list[dict[str, object]]:

@@ -8,6 +8,7 @@ import concurrent.futures
 import contextlib
 import copy
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
@@ -49,6 +50,7 @@ indices = attrgetter("_indices")
 node = attrgetter("_distributed")
 tokens = attrgetter("_token_per_repo_id")
 
+_FOLDER = os.path.dirname(datasets.__file__) + os.sep
 # Stages that treat each row by itself, so that the shards read one by one are the whole stream.
 _KINDS = "ArrowExamples Examples FilteredExamples FormattedExamples MappedExamples SelectColumns"
 ROW_WISE = {f"{kind}Iterable" for kind in [*_KINDS.split(), "RebatchedArrowExamples"]}
@@ -93,13 +95,48 @@ def formatted(hf: datasets.Dataset, table: pa.Table, key: object) -> Any:
     return datasets.formatting.format_table(table, key, formatter, columns, everything)
 
 
-def part(hf: datasets.Dataset, start: int, stop: int) -> datasets.Dataset:
-    """Some rows as a plain dataset, only for reading. `select` would work out a fingerprint."""
-    result = object.__new__(datasets.Dataset)
-    vars(result).update(vars(hf))
-    name = "_data" if hf._indices is None else "_indices"
-    setattr(result, name, InMemoryTable(getattr(hf, name).fast_slice(start, stop - start)))
-    return result
+class Excerpt(datasets.Dataset):
+    """Some rows of a dataset, to go on with a loop that began under the format of `began`.
+
+    As in a loop of `datasets`, it sees later changes to the dataset, but for one: without indices,
+    the format's type and arguments stay. `select` would work out a fingerprint.
+    """
+
+    def __init__(self, hf: datasets.Dataset, rows: range, began: tuple[object, ...]) -> None:
+        self._whole, self._data, self._indices = hf, hf._data, hf._indices
+        name = "_data" if hf._indices is None else "_indices"
+        setattr(self, name, InMemoryTable(getattr(hf, name).fast_slice(rows.start, len(rows))))
+        if hf._indices is None:
+            self._format_type, _, _, self._format_kwargs = began
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._whole, name)
+
+
+class ReadMethods:
+    """The methods through which `datasets` reads a dataset. A program may patch any of them."""
+
+    def __init__(self, hf: datasets.Dataset) -> None:
+        self._type = hf._format_type
+        self._formatter = datasets.formatting._FORMAT_TYPES[self._type]
+        owners: dict[type, tuple[str, ...]] = {
+            datasets.Dataset: ("__getitem__", "__getitems__", "__iter__", "iter", "_getitem"),
+            datasets.Features: ("decode_example", "decode_batch"),
+            self._formatter: ("format_row", "format_batch", "recursive_tensorize", "_tensorize"),
+        }
+        if any(isinstance(feature, datasets.Image) for feature in hf._info.features.values()):
+            owners[datasets.Image] = ("decode_example",)
+        pairs = [(o, name) for o, names in owners.items() for name in names if hasattr(o, name)]
+        self._owners, self._names = zip(*pairs, strict=True)
+        self._found = list(map(getattr, self._owners, self._names))
+        # `functools.wraps` copies a function's names, but not the file that its code is from.
+        files = (getattr(getattr(f, "__code__", None), "co_filename", "") for f in self._found)
+        is_theirs = self._formatter.__module__.startswith("datasets.")
+        self.are_patched = not (is_theirs and all(file.startswith(_FOLDER) for file in files))
+
+    def are_current(self) -> bool:
+        same = list(map(getattr, self._owners, self._names)) == self._found
+        return same and datasets.formatting._FORMAT_TYPES[self._type] is self._formatter
 
 
 class KeepsColumns(datasets.Dataset):

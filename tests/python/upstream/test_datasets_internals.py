@@ -41,6 +41,10 @@ def formatted():
     return table().with_format("numpy", ["x"], True, dtype=None)
 
 
+def excerpt(hf, rows):
+    return internals.Excerpt(hf, rows, internals.format_arguments(hf))
+
+
 def refingerprinted():
     internals.set_fingerprint(hf := table(), "abc")
     return internals.fingerprint(hf) == "abc" and len(internals.fingerprint(table())) > 3
@@ -80,11 +84,15 @@ CHECKS = {
     ),
     "_data _info": lambda: (
         internals.has_read_settings(hf := table(), internals.read_settings(hf), hf.features)
-        and list(internals.part(hf, 1, 3)) == [{"x": 1}, {"x": 2}]
-        and list(internals.part(hf.sort("x"), 1, 2)) == [{"x": 1}]
+        and list(excerpt(hf, range(1, 3))) == [{"x": 1}, {"x": 2}]
+        and list(excerpt(hf.sort("x"), range(1, 2))) == [{"x": 1}]
     ),
     "_getitem": lambda: (
         internals.read_columns(table().add_column("y", [4] * 4), 0, ["y"]) == {"y": 4}
+    ),
+    "_FORMAT_TYPES _tensorize": lambda: (
+        hasattr(datasets.formatting._FORMAT_TYPES["numpy"], "_tensorize")
+        and not internals.ReadMethods(formatted()).are_patched
     ),
     "_fast_select_column": lambda: (
         (hf := internals.KeepsColumns.from_dict({"x": [3]}))["x"][0] == 3 and "x" in hf._columns[2]
