@@ -104,6 +104,11 @@ class IterableDataset(StreamVerbs, Pickled, kind="stream"):
     def _sources(self) -> Iterator[Source]:
         return (view.source for view in self._views(StreamTables(self.hf).tables(), 0, False))
 
+    def _for_compat(self) -> datasets.IterableDataset:
+        if self._loaded is not None:
+            raise ValueError("compat cannot resume from the state that this stream has loaded")
+        return super()._for_compat()
+
     def _packed(self, packing: Packing) -> Self:
         return self._derive(packed_stream(self._unformatted(), packing))
 

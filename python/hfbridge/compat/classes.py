@@ -86,6 +86,9 @@ def _given(base: type, args: tuple[Any, ...], kwargs: dict[str, object]) -> Any:
     """The dataset of `datasets`, if a constructor was given just that, or one of `hfbridge`."""
     only = args[0] if len(args) == 1 and not kwargs else None
     hf = only._for_compat() if only is not None and _is_wrapper(only) else only
+    if isinstance(hf, tuple(_SUBCLASSES)) and not isinstance(hf, base):
+        kind = type(hf).__name__
+        raise TypeError(f"compat.{base.__name__} cannot be made from a {kind}; use compat.{kind}")
     return hf if isinstance(hf, base) else None
 
 
@@ -96,6 +99,7 @@ class Dataset(FasterReads, _with_verbs(datasets.Dataset), metaclass=_StandsIn): 
     It can also be made from a dataset of `hfbridge` or of `datasets`, and shares its data.
     """
 
+    @functools.wraps(datasets.Dataset.__init__)  # type: ignore[misc]
     def __init__(self, *args: object, **kwargs: object) -> None:
         if (hf := _given(datasets.Dataset, args, kwargs)) is None:
             super().__init__(*args, **kwargs)
@@ -109,6 +113,7 @@ class Dataset(FasterReads, _with_verbs(datasets.Dataset), metaclass=_StandsIn): 
 class IterableDataset(_with_verbs(datasets.IterableDataset), metaclass=_StandsIn):  # type: ignore[misc]
     """A `datasets.IterableDataset`. It can also be made from any other stream."""
 
+    @functools.wraps(datasets.IterableDataset.__init__)  # type: ignore[misc]
     def __init__(self, *args: object, **kwargs: object) -> None:
         if (hf := _given(datasets.IterableDataset, args, kwargs)) is None:
             super().__init__(*args, **kwargs)

@@ -71,3 +71,15 @@ def test_a_dataset_keeps_what_a_stream_cannot(change):
     assert repr(compat.Dataset(change(ds))[0]) == repr(change(ds)[0])
     with pytest.raises(ValueError, match="cannot keep"):
         compat.IterableDataset(change(ds.to_iterable_dataset()))
+
+
+def test_a_loaded_state_and_the_other_kind_of_dataset_are_refused():
+    ds = hfbridge.Dataset.from_list(ROWS)
+    with pytest.raises(TypeError, match=r"use compat\.Dataset"):
+        compat.IterableDataset(ds)
+    stream = ds.to_iterable_dataset()
+    with pytest.raises(TypeError, match=r"use compat\.IterableDataset"):
+        compat.Dataset(stream)
+    stream.load_state_dict(stream.state_dict())
+    with pytest.raises(ValueError, match="cannot resume"):
+        compat.IterableDataset(stream)
