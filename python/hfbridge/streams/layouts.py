@@ -97,13 +97,43 @@ class ParquetLayout(Layout):
         return spans
 
 
-class ArrowLayout(Layout):
-    """The stream format has no index, so this goes from the header of each message to the next."""
+def arrow_layout(file: File, guess: int) -> Layout:
+    return ArrowFileLayout(file) if file.between(0, 6) == b"ARROW1" else ArrowStreamLayout(file)
 
-    def __init__(self, file: File, guess: int) -> None:
+
+class ArrowFileLayout(Layout):
+    """The file format. Writers differ in how they begin it, so only its footer can be trusted."""
+
+    def __init__(self, file: File) -> None:
+        size = int.from_bytes(file.between(file.size - 10, file.size - 6), "little") + 10
+        start = max(file.size - size, 0)
+        self._footer = {start: file.between(start, file.size)}
+        # Asked for one field, Arrow fetches only that and the header of each batch.
+        types = self._open(file).schema.types
+        reader = self._open(file, [int(np.argmax(list(map(pa.types.is_primitive, types))))])
+        rows = [len(reader.get_batch(index)) for index in range(reader.num_record_batches)]
+        self.ends, self.nbytes = np.cumsum(rows, dtype=np.int64), size
+
+    def group(self, file: File, number: int, columns: list[str] | None) -> pa.Table:
+        table = pa.table(self._open(file).get_batch(number))
+        table.validate(full=True)
+        return table
+
+    def _open(self, file: File, fields: list[int] | None = None) -> pa.ipc.RecordBatchFileReader:
+        file.held = self._footer
+        options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=fields)
+        # Mapping makes counting free. Rows are copied, as they may outlive the file.
+        local = pa.memory_map if fields else pa.OSFile
+        return pa.ipc.open_file(file if file.is_remote else local(file.path), options=options)
+
+
+class ArrowStreamLayout(Layout):
+    """The stream format, which has no index: this goes from each message's header to the next."""
+
+    def __init__(self, file: File) -> None:
         self._heads: list[tuple[int, int]] = []  # the schema, and any dictionaries
         self._batches: list[tuple[int, int]] = []
-        at, rows, header = 8 * (file.between(0, 6) == b"ARROW1"), [], 512
+        at, rows, header = 0, [], 512
         while len(data := file.between(at, at + header)) >= 8 and data[4:8] != bytes(4):
             header = 8 + int.from_bytes(data[4:8], "little")
             if data[:4] != b"\xff" * 4 or at + header > file.size:

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_128_hexdigest
 
+from ..arrow.from_arrays import maps_as_lists
 from ..remote import hub
 from ..support.cached import cached_property
 from ..support.terminal import one_line
@@ -22,7 +23,7 @@ from ..upstream import stages
 from ..upstream.internals import is_local_path
 from ..upstream.stages import Rows
 from .blocks import BLOCK_ROWS, block_at
-from .layouts import ArrowLayout, File, Layout, ParquetLayout
+from .layouts import File, Layout, ParquetLayout, arrow_layout
 
 
 class Portion(NamedTuple):
@@ -82,6 +83,7 @@ class _Files(Shards):
         super().__init__(source)
         self._builder, self._new_layout = stages.builder_of(source), layout
         self._schema = self._builder.info.features.arrow_schema
+        self._classes = _classes(self._schema)
         self._paths = list(map(str, source.kwargs["files"]))
         self._sizes: dict[tuple[str, ...], int] = {}
         self._layouts: dict[int, Layout] = {}
@@ -108,7 +110,8 @@ class _Files(Shards):
         return layout
 
     def read(self, number: int, start: int, stop: int | None) -> Reading:
-        if self._new_layout is ArrowLayout and stop is None:  # one request beats finding each batch
+        # One request beats finding each batch.
+        if self._new_layout is arrow_layout and stop is None:
             return (yield from super().read(number, start, stop))
         layout = self._layout(number)
         ends = layout.ends.tolist()
@@ -125,9 +128,14 @@ class _Files(Shards):
         with _blamed(self._paths[number]):
             columns = getattr(self._builder.config, "columns", None)
             table = layout.group(self._open(number), group, columns)
-            if table.schema.equals(self._schema):
+            for name in columns or ():  # pyarrow passes over those that it does not find
+                if not {name, name.partition(".")[0]}.intersection(table.column_names):
+                    raise pa.ArrowInvalid(f"it has no column {name!r}, which columns= names")
+            # Equal types may hide class ids that stand for other names.
+            same_classes = _classes(table.schema) in (None, self._classes)
+            if same_classes and table.schema.equals(self._schema):
                 return table.replace_schema_metadata(self._schema.metadata)
-            return stages.cast_by(self._builder, table)
+            return stages.cast_by(self._builder, maps_as_lists(table))
 
     @cached_property
     def runs(self) -> list[list[int]]:
@@ -162,7 +170,7 @@ def shards_of(source: Any) -> Shards:
     builder = stages.builder_of(source)
     # The builder for a repository is of a subclass that is named after it.
     names = {kind.__name__ for kind in type(builder).__mro__}
-    layout = ParquetLayout if "Parquet" in names else ArrowLayout if "Arrow" in names else None
+    layout = ParquetLayout if "Parquet" in names else arrow_layout if "Arrow" in names else None
     if layout is None or not isinstance(files := source.kwargs.get("files"), list) or not files:
         return Shards(source)
     options = vars(builder.config)
@@ -201,6 +209,12 @@ def _numbered(parts: Iterator[Rows], first: int, stop: int | None) -> Reading:
         if (first := first + len(rows)) >= (stop or np.inf):
             break
     return first
+
+
+def _classes(schema: pa.Schema) -> bytes | None:
+    """The features that `datasets` has stored with a schema, if they have class labels."""
+    stored = (schema.metadata or {}).get(b"huggingface", b"")
+    return stored if b"ClassLabel" in stored else None
 
 
 def _same(rows: Rows) -> Rows:
