@@ -22,7 +22,7 @@ _MOVED = {
     "local.csv_reader": "local.csv.parser",
     "local.json_reader": "local.json.parser",
     "local.json_shapes": "local.json.shapes",
-    "local.images": "local.image_folders",
+    **dict.fromkeys(("local.images", "local.image_folders"), "local.folder_parser"),
     "local.notes": "local.messages",
     **dict.fromkeys(("images", "reading", "readers", "reading.readers"), "arrow"),
     **dict.fromkeys(("options", "reading.options"), "pipeline.options"),
@@ -55,7 +55,9 @@ _RENAMED: dict[str, dict[str, str | None]] = {
     "local.csv.cells": {"Form": "local.csv.cells.CellForm"},
     "local.csv.parser": {"CsvReader": "local.csv.parser.CsvParser"},
     "local.json.parser": {"JsonReader": "local.json.parser.JsonParser"},
-    "local.image_folders": {"MetadataReader": "local.image_folders.MetadataParser"},
+    "local.folder_parser": dict.fromkeys(
+        ("MetadataReader", "MetadataParser"), "local.folder_parser.FolderParser"
+    ),
     "local.messages": {"Place": "local.messages.Location"},
 }
 
@@ -200,6 +202,11 @@ def _with_parser(old: Fields) -> Fields:
     return {"_parser" if name == "_reader" else name: value for name, value in old.items()}
 
 
+def _folder_parser(old: Fields) -> Fields:
+    unused: Fields = {"zips": {}, "labels": [], "declared": None, "filters": None}
+    return {"kind": "imagefolder", "metadata": old["_reader"], **unused}
+
+
 def _csv_parser(old: Fields) -> Fields:
     kinds = {name: kind.name for name, kind in old["_kinds"].items()}
     given = {"options": old["_options"], "features": old["_declared"]}
@@ -222,7 +229,7 @@ _UPGRADES: dict[str, Callable[[Fields], Fields]] = {
     "loader": _loader,
     "julia call": _julia_call,
     "local files": _with_parser,
-    "metadata parser": _with_parser,
+    "folder parser": _folder_parser,
     "csv parser": _csv_parser,
     "json shape": _json_shape,
 }

@@ -23,9 +23,11 @@ from .stream import IterableDataset
 from .stream_verbs import declared
 from .wrapper import Wrapper, wrap
 
-_LOCAL_FORMATS = ("csv", "json", "imagefolder")
+_MEDIA_FOLDERS = ("imagefolder", "audiofolder", "videofolder")
+_LOCAL_FORMATS = ("csv", "json", "parquet", "webdataset", *_MEDIA_FOLDERS)
 _LOCAL_FILES = re.compile(
-    r"\.(csv|tsv|jsonl?|ndjson|zip|a?png|jpe?g|jfif|jp2|gif|bmp|tiff?|webp|p[bgpn]m|tga)(\.|$)",
+    r"\.(csv|tsv|jsonl?|ndjson|parquet|zip|tar|a?png|jpe?g|jfif|jp2|gif|bmp|tiff?|webp|p[bgpn]m|tga"
+    r"|wav|flac|mp3|og[ga]|opus|m4a|aiff?|mp4|mkv|avi|mov|webm|mpeg)(\.|$)",
     re.IGNORECASE,
 )
 
@@ -36,7 +38,7 @@ def load_dataset(
 ) -> Any:
     """Load a dataset from the Hub, a folder, or files of a format such as "csv".
 
-    For local CSV, JSON and image files, what the arguments leave open is worked out from the files.
+    For local tables and media folders, what the arguments leave open is worked out from the files.
     With `detect=False`, files are read exactly as `datasets` reads them.
     """
     path = os.fspath(path)
@@ -90,7 +92,7 @@ def _unreadable(path: str, arguments: dict[str, Any], cause: BaseException) -> s
 
 
 def _is_left_open(path: str, arguments: dict[str, Any]) -> bool:
-    """Whether these may be local CSV, JSON or image files that no dataset card configures."""
+    """Whether these may be local tables or media that no dataset card configures."""
     if arguments.get("data_files") in ("", [], {}):
         return False  # `datasets` has the error for it
     if path in _LOCAL_FORMATS:

@@ -1,4 +1,4 @@
-"""A user's own CSV, JSON and image files, read as they were meant.
+"""A user's own tables and media folders, read as they were meant.
 
 `datasets` still finds the files, names the splits, caches and streams. Only the step from a file to
 Arrow tables is ours, since no argument of `datasets` keeps a gap in a column of integers, or every

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import datasets
 import pyarrow as pa
@@ -24,8 +24,14 @@ _ARCHIVE = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd|lz4|zip|tar|tgz)$", re.IGNORE
 class FileSegment(Protocol):
     """Some consecutive rows of one file."""
 
+    @property
+    def size(self) -> int: ...  # in bytes
+
+
+class Segment(NamedTuple):
     file: str
-    size: int  # in bytes
+    size: int
+    rows: Any  # in a form of the parser's choice
 
 
 S = TypeVar("S", bound=FileSegment)
@@ -77,7 +83,7 @@ class LocalFiles(Pickled, datasets.ArrowBasedBuilder, kind="local files"):
         self, dl_manager: datasets.DownloadManager
     ) -> list[datasets.SplitGenerator]:
         splits = {
-            split: [member for path in paths for member in _members(str(path), dl_manager)]
+            split: [member for path in paths for member in self._members(str(path), dl_manager)]
             for split, paths in self.config.data_files.items()
         }
         messages: list[Message] = []
@@ -90,6 +96,14 @@ class LocalFiles(Pickled, datasets.ArrowBasedBuilder, kind="local files"):
         self._keep(*messages)
         return [datasets.SplitGenerator(name, {"paths": paths}) for name, paths in splits.items()]
 
+    def _members(self, path: str, dl_manager: datasets.DownloadManager) -> list[str]:
+        """The file itself, or what it holds if it is an archive of tables."""
+        if not _ARCHIVE.search(path) or "::" in path or path in getattr(self._parser, "zips", ()):
+            return [path]
+        with blamed(path):
+            dl_manager.download_config.extract_on_the_fly = True
+            return list(dl_manager.iter_files(dl_manager.extract(path)))
+
     def _scan(self, splits: Mapping[str, list[str]], report: Reporter) -> None:
         for split, paths in splits.items():
             budget = STREAM_SCAN / len(splits) if self._streaming else 0
@@ -98,7 +112,7 @@ class LocalFiles(Pickled, datasets.ArrowBasedBuilder, kind="local files"):
                 if budget <= 0 and with_rows >= _FILES_SCANNED:
                     break
                 segments = self._parser.segments(path, report)
-                with _blamed(path), contextlib.closing(segments):
+                with blamed(path), contextlib.closing(segments):
                     for index, segment in enumerate(segments):
                         self._parser.scan(segment)
                         with_rows += index == 0
@@ -113,24 +127,15 @@ class LocalFiles(Pickled, datasets.ArrowBasedBuilder, kind="local files"):
         report = Reporter(self._keep)
         for number, path in enumerate(paths):
             index = -1
-            with _blamed(path, self._streaming):
+            with blamed(path, self._streaming):
                 for index, segment in enumerate(self._parser.segments(path, report)):
                     yield f"{number}_{index}", self._parser.table(segment, report)
             if index < 0:
                 report.warn(name_of(path), "has no rows")
 
 
-def _members(path: str, dl_manager: datasets.DownloadManager) -> list[str]:
-    """The file itself, or what it holds if it is an archive."""
-    if not _ARCHIVE.search(path):
-        return [path]
-    with _blamed(path):
-        dl_manager.download_config.extract_on_the_fly = True
-        return list(dl_manager.iter_files(dl_manager.extract(path)))
-
-
 @contextlib.contextmanager
-def _blamed(path: str, streaming: bool = False) -> Iterator[None]:
+def blamed(path: str, streaming: bool = False) -> Iterator[None]:
     try:
         yield
     except MisfitError as error:

@@ -19,11 +19,15 @@ KINDS = {
         r"\.(a?png|jpe?g|jpe|jfif|jp2|j2k|jxl|gif|bmp|tiff?|webp|avif|hei[cf]|p[bgpn]m|tga|qoi|svg)$",
         re.IGNORECASE,
     ),
+    "audiofolder": re.compile(r"\.(wav|flac|mp3|og[ga]|opus|m4a|aac|aiff?|wma)$", re.IGNORECASE),
+    "videofolder": re.compile(r"\.(mp4|m4v|mkv|avi|mov|webm|mpe?g|wmv)$", re.IGNORECASE),
+    "parquet": re.compile(r"\.parquet$", re.IGNORECASE),
+    "webdataset": re.compile(r"\.tar$", re.IGNORECASE),
 }
 
 
-def files_of(kind: str, folder: str) -> list[str]:
-    """Every file of a kind, also the hidden and linked ones that `datasets` passes over."""
+def files_in(folder: str) -> list[str]:
+    """Every file, also the hidden and linked ones that `datasets` passes over."""
     found, entered = [], set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         entered.add(os.path.realpath(parent))
@@ -34,9 +38,13 @@ def files_of(kind: str, folder: str) -> list[str]:
             and not (os.path.islink(at := f"{parent}/{name}") and os.path.realpath(at) in entered)
         ]
         for name in sorted(names):
-            if KINDS[kind].search(name) and name not in _LITTER and not name.startswith("._"):
+            if name not in _LITTER and not name.startswith("._"):
                 found.append(os.path.join(parent, name))
     return found
+
+
+def of_kind(kind: str, paths: Iterable[str]) -> list[str]:
+    return list(filter(KINDS[kind].search, paths))
 
 
 def left_out(present: Iterable[str], splits: Splits) -> list[str]:

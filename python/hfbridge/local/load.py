@@ -1,4 +1,4 @@
-"""From the arguments of `load_dataset` or `from_csv` to a dataset."""
+"""Picks the builder for the local files that `load_dataset` or `from_csv` is given, and runs it."""
 
 import csv
 import dataclasses
@@ -14,17 +14,18 @@ import datasets
 
 from ..arrow.from_arrays import maps_as_lists, refuses_a_map
 from ..upstream import internals
-from ..upstream.internals import DataFilesDict, DataFilesList, Hasher, ImageFolder
-from . import folders, image_folders
+from ..upstream.internals import FOLDER_BUILDERS, DataFilesDict, DataFilesList, Hasher
+from . import folders, media_folders, parquet
 from .builder import LocalFiles, Parser, S
 from .csv.parser import CsvParser
 from .folders import KINDS, Splits
 from .json.parser import JsonParser
 from .messages import Message, MisfitError, Reporter, show
 from .options import FileOptions
+from .tars import Tars
 
 # Raise it when a file would read differently, so that what an older release cached is read again.
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 
 _PARSERS: dict[str, Callable[..., Parser[Any]]] = {"csv": CsvParser, "json": JsonParser}
 _RUN = {"split", "streaming", "num_proc", "keep_in_memory", "verification_mode", "save_infos"}
@@ -52,31 +53,42 @@ def load(path: str, arguments: dict[str, Any], builder: Callable[..., Any] | Non
     splits: Splits = {str(k): list(map(str, files)) for k, files in stock.config.data_files.items()}
     local = not any("://" in file for files in splits.values() for file in files)
     if not local or not _understood(options):
-        return _run(stock, arguments)
+        return _as_stock(stock, arguments)
     messages: list[Message] = []
     loading, report = _Load(stock, arguments, options), Reporter(messages.append)
     try:
-        if stock.name == "imagefolder":
-            return loading.images(splits, None if chosen else root, report)
-        if not chosen and path not in KINDS:
-            image_folders.warn_outvoted(splits, root, stock.name, report)
-        if stock.name not in KINDS:
-            return _run(stock, arguments)
-        if not chosen:
-            splits = _tables_in(root, stock.name, splits, report)
+        if stock.name in FOLDER_BUILDERS:
+            return loading.media(splits, None if chosen else root, report)
+        files = [] if chosen else folders.files_in(root)
+        if path not in KINDS:
+            media_folders.warn_outvoted(splits, files, root, stock.name, report)
+        if stock.name in KINDS and not chosen:
+            splits = _tables_in(root, files, stock.name, splits, report)
     finally:
         show(messages)
+    if stock.name == "parquet":
+        return loading.parquet(splits)
+    if stock.name == "webdataset" and not arguments.get("features"):
+        return loading.widening(splits, Tars)
+    if stock.name not in _PARSERS:
+        return _run(stock, arguments)
     result = loading.tables(
         splits, lambda: _PARSERS[stock.name](options, arguments.get("features"))
     )
     return _run(stock, arguments) if _is_for_stock(stock, result, arguments) else result
 
 
-def load_with_maps(
-    path: str, arguments: dict[str, Any], builder: Callable[..., Any] | None = None
-) -> Any:
-    """Parquet that `datasets` has refused for its maps, which become lists of keys and values."""
-    stock = _stock(path, arguments, builder)
+def load_with_maps(path: str, arguments: dict[str, Any]) -> Any:
+    return _as_stock(_stock(path, arguments, None), arguments)
+
+
+def _as_stock(stock: datasets.DatasetBuilder, arguments: dict[str, Any]) -> Any:
+    """If `datasets` refuses the maps of Parquet files, they become lists of keys and values."""
+    try:
+        return _run(stock, arguments)
+    except Exception as error:
+        if not refuses_a_map(error):
+            raise
     internals.convert_parquet_tables(stock, maps_as_lists)
     return _run(stock, arguments)
 
@@ -89,13 +101,12 @@ def _stock(path: str, arguments: dict[str, Any], builder: Callable[..., Any] | N
 def construct(kind: str, owner: Any, *args: Any, detect: bool = True, **kwargs: Any) -> Any:
     """As `from_csv`, `from_json` or `from_parquet` of `owner`, a class of `datasets`."""
     method = getattr(owner, f"from_{kind}")
-    try:
-        if not detect or kind == "parquet":
-            return method(*args, **kwargs)
-    except Exception as error:
-        if not detect or not refuses_a_map(error):
-            raise
-    arguments = inspect.signature(method).bind(*args, **kwargs).arguments
+    if not detect:
+        return method(*args, **kwargs)
+    bound = inspect.signature(method).bind(*args, **kwargs)
+    if kind == "parquet":
+        bound.apply_defaults()  # they are in the key of the cache that we share with `datasets`
+    arguments = bound.arguments
     arguments |= arguments.pop("kwargs", {})
     files = arguments.pop("path_or_paths")
     if not isinstance(files, dict):
@@ -104,11 +115,8 @@ def construct(kind: str, owner: Any, *args: Any, detect: bool = True, **kwargs: 
     if owner in (datasets.IterableDataset, datasets.IterableDatasetDict):
         arguments["streaming"] = True
     # Not through `load_dataset_builder`, which reports each use over the network.
-    builder = {"csv": internals.Csv, "json": internals.json_builder.Json}.get(
-        kind, internals.Parquet
-    )
-    read = load_with_maps if kind == "parquet" else load
-    return read(kind, {"keep_in_memory": False, **arguments, "data_files": files}, builder)
+    arguments = {"keep_in_memory": False, **arguments, "data_files": files}
+    return load(kind, arguments, internals.FILE_BUILDERS[kind])
 
 
 def _literal(files: object, root: str) -> object:
@@ -131,6 +139,7 @@ def _understood(options: Mapping[str, object]) -> bool:
         isinstance(options.get("header"), list)
         or options.get("quoting") == csv.QUOTE_NONNUMERIC
         or options.get("parse_agent_traces")
+        or options.get("on_bad_files", "error") != "error"
     )
 
 
@@ -144,15 +153,17 @@ def _is_for_stock(stock: Any, result: Any, arguments: Mapping[str, Any]) -> bool
     return not arguments.get("features") and is_log(first.features)
 
 
-def _tables_in(folder: str, kind: str, splits: Splits, report: Reporter) -> Splits:
+def _tables_in(
+    folder: str, files: list[str], kind: str, splits: Splits, report: Reporter
+) -> Splits:
     """Given a folder, `datasets` would read a note or a picture in it as a table too."""
     fitting = re.compile(rf"{KINDS[kind].pattern}|\.zip$", re.IGNORECASE).search
-    if all(any(map(fitting, paths)) for paths in splits.values()):
+    if kind in _PARSERS and all(any(map(fitting, paths)) for paths in splits.values()):
         others = [path for paths in splits.values() for path in paths if not fitting(path)]
         why = f"They are not named as {kind} files are; pass data_files= to choose"
         folders.warn_left_out(others, folder, why, report)
         splits = {name: list(filter(fitting, paths)) for name, paths in splits.items()}
-    left = folders.left_out(folders.files_of(kind, folder), splits)
+    left = folders.left_out(folders.of_kind(kind, files), splits)
     folders.warn_left_out(left, folder, folders.why_left_out(splits, folder), report)
     return splits
 
@@ -163,32 +174,46 @@ class _Load:
     arguments: dict[str, Any]
     options: dict[str, Any]
 
-    def tables(self, splits: Splits, parser: Callable[[], Parser[S]]) -> Any:
+    def widening(self, splits: Splits, builder: Callable[..., datasets.DatasetBuilder]) -> Any:
+        """Take the types from the first rows. If a later one does not fit, look at all of them."""
         streaming, common = bool(self.arguments.get("streaming")), self._common(splits)
-        builder = LocalFiles(parser(), streaming, thorough=False, **common)
         try:
-            result = _run(builder, self.arguments)
-        except MisfitError:
-            builder = LocalFiles(parser(), streaming, thorough=True, **common)
-            result = _run(builder, self.arguments)
-        if not streaming:
-            show(builder.messages())
+            result = _run(made := builder(streaming, thorough=False, **common), self.arguments)
+        except datasets.exceptions.DatasetGenerationError as error:
+            if MisfitError not in (type(error), type(error.__cause__)):
+                raise
+            result = _run(made := builder(streaming, thorough=True, **common), self.arguments)
+        if not streaming and isinstance(made, LocalFiles):
+            show(made.messages())
         return result
 
-    def images(self, splits: Splits, folder: str | None, report: Reporter) -> Any:
-        if folder:
-            splits = image_folders.mend_splits(splits, folder, self.arguments.get("split"), report)
-        options = cast(FileOptions, self.options)
-        image_folders.warn_losses(splits, options, ImageFolder.EXTENSIONS, report)
-        features = self.arguments.get("features")
-        metadata = image_folders.metadata_of(splits, options)
-        simple = not features and "filters" not in self.options
-        if simple and (parser := image_folders.metadata_parser(metadata)):
-            stamped = dataclasses.replace(self, options={**self.options, "files": _stamps(splits)})
-            return stamped.tables(metadata, parser)
-        if not features and image_folders.has_only_split_folders(splits):
+    def tables(self, splits: Splits, parser: Callable[[], Parser[S]]) -> Any:
+        return self.widening(splits, lambda *args, **kwargs: LocalFiles(parser(), *args, **kwargs))
+
+    def parquet(self, splits: Splits) -> Any:
+        limit = parquet.STREAM_FILES if self.arguments.get("streaming") else None
+        paths = [path for each in splits.values() for path in each[:limit]]
+        features, alike = parquet.survey(paths, self.options.get("columns"))
+        if alike and not limit:
+            return _run(self.stock, self.arguments)  # with the cache of `datasets`
+        declared = self.arguments.get("features")
+        builder = parquet.ParquetParts(features=declared, **self._common(splits) | self.options)
+        builder.info.features = builder.info.features or features
+        return _run(builder, self.arguments)
+
+    def media(self, splits: Splits, root: str | None, report: Reporter) -> Any:
+        kind, features, strays = self.stock.name, self.arguments.get("features"), list[str]()
+        if root:
+            asked = self.arguments.get("split")
+            splits, strays = media_folders.mend_splits(splits, kind, root, asked, report)
+        folder = media_folders.MediaFolder(kind, splits, cast(FileOptions, self.options), report)
+        if not features and folder.has_only_split_folders():
             self.options.setdefault("drop_labels", True)
-        builder = ImageFolder(features=features, **self._common(splits) | self.options)
+        if plan := folder.plan(strays, features):
+            self.options["files"] = _stamps(splits)  # the rows depend on these too
+            return self.tables(*plan)
+        splits = {s: [p for p in paths if p not in folder.zips] for s, paths in splits.items()}
+        builder = FOLDER_BUILDERS[kind](features=features, **self._common(splits) | self.options)
         return _run(builder, self.arguments)
 
     def _common(self, splits: Splits) -> dict[str, Any]:
@@ -206,7 +231,7 @@ class _Load:
 
 def _stamps(splits: Splits) -> str:
     """`datasets` goes by the modification time alone, which copying tools preserve."""
-    stats = (os.stat(path) for paths in splits.values() for path in paths)
+    stats = (os.stat(path.rpartition("::")[2]) for paths in splits.values() for path in paths)
     return Hasher.hash(repr([(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats]))
 
 

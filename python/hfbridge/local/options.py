@@ -31,7 +31,9 @@ class FileOptions(TypedDict, total=False):
     converters: Mapping[str | int, Callable[[str], object]]
     # JSON
     field: str | None
+    on_mixed_types: str | None
     # Folders
     drop_labels: bool
     drop_metadata: bool
     metadata_filenames: list[str]
+    filters: object

@@ -5,11 +5,8 @@ import io
 import itertools
 import re
 from collections.abc import Generator, Iterator
-from contextlib import AbstractContextManager
-from typing import BinaryIO
 
-import fsspec
-
+from ..upstream.internals import xopen
 from .messages import FileError, Location, Reporter, brief
 from .options import FileOptions
 
@@ -20,13 +17,6 @@ _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 # What spreadsheets write. Rarer encodings only add wrong guesses.
 _CODE_PAGES = ["cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"]
 _CODE_PAGES += ["cp932", "cp949", "gb18030", "big5", "euc_jp"]
-
-
-def open_bytes(path: str) -> AbstractContextManager[BinaryIO]:
-    """`path` is a file, or a member of an archive in fsspec's notation."""
-    if "://" not in path:
-        return open(path, "rb")
-    return fsspec.core.OpenFile(*fsspec.core.url_to_fs(path))
 
 
 def name_of(path: str) -> str:
@@ -95,7 +85,7 @@ class TextFile(io.TextIOBase):
         self, path: str, options: FileOptions, report: Reporter
     ) -> Generator[bytes, None, None]:
         encoding, errors = options.get("encoding"), options.get("encoding_errors", "strict")
-        with open_bytes(path) as file:
+        with xopen(path, "rb") as file:
             blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
             # ASCII tells nothing of the encoding, so chardet gets the first block that has more.
             for sample in blocks:

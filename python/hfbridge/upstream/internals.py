@@ -26,10 +26,14 @@ from datasets.features.features import FeatureType
 from datasets.fingerprint import Hasher
 from datasets.formatting import TensorFormatter, get_format_type_from_alias, get_formatter
 from datasets.iterable_dataset import _BaseExamplesIterable
+from datasets.packaged_modules import _PACKAGED_DATASETS_MODULES
+from datasets.packaged_modules.audiofolder.audiofolder import AudioFolder
 from datasets.packaged_modules.csv.csv import Csv
 from datasets.packaged_modules.imagefolder.imagefolder import ImageFolder
 from datasets.packaged_modules.json import json as json_builder
 from datasets.packaged_modules.parquet.parquet import Parquet
+from datasets.packaged_modules.videofolder.videofolder import VideoFolder
+from datasets.packaged_modules.webdataset.webdataset import WebDataset
 from datasets.table import InMemoryTable, MemoryMappedTable, Table, cast_array_to_feature
 from datasets.utils.file_utils import is_local_path, xopen
 
@@ -283,6 +287,31 @@ def with_token_choice(choose: Callable[[str, str | bool | None], object]) -> Pat
         return path, options
 
     return module, name, with_token
+
+
+FOLDER_BUILDERS = {
+    "imagefolder": ImageFolder,
+    "audiofolder": AudioFolder,
+    "videofolder": VideoFolder,
+}
+# As `from_csv` and its like make them.
+FILE_BUILDERS = {"csv": Csv, "json": json_builder.Json}
+FILE_BUILDERS["parquet"] = partial(Parquet, hash=_PACKAGED_DATASETS_MODULES["parquet"][1])
+
+
+def tar_samples(tar_paths: list[str], tar_iterators: list[object]) -> Iterator[dict[str, object]]:
+    """Each with only its own fields. The arguments are those of a split of a `WebDataset`."""
+    for path, members in zip(tar_paths, tar_iterators, strict=True):
+        yield from WebDataset._get_pipeline_from_tar(path, members)
+
+
+def tar_feature(field: str, value: object) -> object:
+    """The feature that a `WebDataset` would give this field of its first sample."""
+    extension = field.rpartition(".")[2].lower()
+    for kind in ("Mesh", "Video", "Audio", "Image"):
+        if extension in getattr(WebDataset, f"{kind.upper()}_EXTENSIONS", ()):
+            return getattr(datasets, kind)()
+    return datasets.Dataset.from_dict({field: [value]}).features[field]
 
 
 def convert_parquet_tables(builder: Parquet, convert: Callable[[pa.Table], pa.Table]) -> None:

@@ -43,8 +43,8 @@ def test_an_unknown_dataset_is_named_offline(name):
     assert len(str(caught.value)) < 250
 
 
-def test_a_hub_without_the_dataset_and_parquet_without_the_local_readers(tmp_path):
-    datasets.Dataset.from_dict({"a": [1]}).to_parquet(tmp_path / "data.parquet")
+def test_a_hub_without_the_dataset_and_text_without_the_local_readers(tmp_path):
+    (tmp_path / "data.txt").write_text("a\n")
     names = ["nobody/nothing", "no such name!"]
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), _EmptyHub) as hub:
         threading.Thread(target=hub.serve_forever, daemon=True).start()

@@ -108,6 +108,7 @@ CHECKS = {
         == "own"
     ),
     "_cast_table": lambda: callable(internals.Parquet._cast_table),
+    "_get_pipeline_from_tar": lambda: list(internals.tar_samples(["a.tar"], [[]])) == [],
     "utils.json.pd": lambda: (
         corrected(datasets.Json().encode_example)([0.1 + 0.2]) == "[0.30000000000000004]"
         and corrected(datasets.Json().decode_example)("0.30000000000000004") > 0.3

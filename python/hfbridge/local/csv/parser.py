@@ -77,6 +77,8 @@ class CsvParser(Pickled, kind="csv parser"):
         """The features, from what has been scanned."""
         if self._declared:
             return self._declared
+        if not self._tallies:  # restored from a pickle
+            return datasets.Features.from_arrow_schema(self._schema)
         self._kinds = decide(self._tallies, self._options, self._comma_separated, report)
         types = {name: _type(kind) for name, kind in self._kinds.items()}
         for name, tally in self._tallies.items():
