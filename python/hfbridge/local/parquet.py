@@ -75,8 +75,8 @@ def survey(paths: list[str], columns: list[str] | None) -> tuple[datasets.Featur
         own = datasets.Features({n: f for n, f in own.items() if n in (columns or own)})
         features, first = features or own, first or schema
         alike &= own == features
-        for name in features.keys() & own.keys():
-            if (both := wider(features[name], own[name])) != features[name]:
+        for name, feature in own.items():
+            if (both := wider(features.setdefault(name, feature), feature)) != features[name]:
                 try:
                     for batch in pq.ParquetFile(path).iter_batches(columns=[name]):
                         fitted(maps_as_lists(pa.table(batch)), features)

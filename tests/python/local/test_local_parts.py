@@ -85,12 +85,18 @@ def test_classes_are_renumbered(files, way, nested):
         ([[1], ["007"]], r"1\.parquet.*column 'v'.*'007'.*features="),
         ([[True], [2]], r"1\.parquet.*column 'v'"),
         ([[2**53 + 1], [0.5]], r"0\.parquet.*column 'v'"),
-        ([[1], pa.table({"v": [1], "w": [2]})], r"1\.parquet.*column 'w'"),
     ],
 )
 def test_a_value_that_would_change_is_an_error(files, way, parts, message):
     with pytest.raises(ValueError, match=message):
         values(way(write(files, *parts)))
+
+
+@every_way
+def test_a_column_that_only_some_parts_have(files, way):
+    ds = way(write(files, [1], pa.table({"w": ["x"], "v": [2]}), pa.table({"w": ["y"]})))
+    expected = [{"v": 1, "w": None}, {"v": 2, "w": "x"}, {"v": None, "w": "y"}]
+    same(list(ds.with_format(None)), expected)
 
 
 @every_way
