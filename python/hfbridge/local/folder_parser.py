@@ -158,6 +158,8 @@ class FolderParser(Pickled, kind="folder parser"):
         path = os.path.normpath(os.path.join(folder, name.replace("\\", "/")))
         if "://" in name or not path.startswith(folder + "/"):
             raise FileError(f"{name_of(metadata)}: file_name {name!r} is outside its folder")
+        if name != name.strip() and path not in self._members and not os.path.exists(path):
+            return self.find(metadata, name.strip(), report)
         members = self._members.get(path, [])
         if not (own := [each for each in members if each.endswith(f"::{archive}")]):
             if os.path.exists(path):

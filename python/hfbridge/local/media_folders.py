@@ -187,10 +187,8 @@ class MediaFolder:
                 for segment in parser.segments(path, QUIET):
                     parser.scan(segment)
         if parser.features(QUIET) == parser.stored:
-            raise FileError(
-                f"{name_of(paths[0])} has no file_name, *_file_name or *_file_names of text; "
-                f"its columns are {listed(parser.stored) or 'none'}"
-            )
+            wanted = f"file_name, *_file_name or *_file_names of text among {listed(parser.stored)}"
+            raise FileError(f"{name_of(paths[0])} has no {wanted if parser.stored else 'rows'}")
         return parser
 
     def _survey(

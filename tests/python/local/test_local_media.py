@@ -60,6 +60,7 @@ VARIANTS = {
     "capitals": ("METADATA.CSV", CLEAN.replace("file_name", "File_Name").encode()),
     "byte-order-mark": ("metadata.csv", CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
     "empty-rows": ("metadata.csv", CLEAN.replace("007\n", "007\n\n,,\n").encode()),
+    "padded-names": ("metadata.csv", CLEAN.replace("@,", "@  ,").encode()),
     "cp1252": ("metadata.csv", CLEAN.encode("cp1252")),
 }
 
@@ -176,6 +177,12 @@ def test_metadata_that_is_not_used_is_named(files, name, content):
 def test_metadata_without_file_names_is_an_error(files):
     write(files, {"a.png": "", "metadata.csv": "name,n\na.png,1\n"})
     with pytest.raises(ValueError, match=r"metadata\.csv has no file_name.*'name', 'n'"):
+        load(files)
+
+
+def test_metadata_without_rows_is_an_error(files):
+    write(files, {"a.png": "", "metadata.csv": "file_name,n\n"})
+    with pytest.raises(ValueError, match=r"metadata\.csv has no rows"):
         load(files)
 
 
