@@ -1,4 +1,4 @@
-# The examples in docstrings, the README and docs/ are tests.
+# The examples in docstrings, the README and docs/ are tests. So are those in the releases' manuals.
 
 function sandbox()
     m = Module(:Example)
@@ -22,9 +22,16 @@ examples = [basename(file) => block[1] for file in sources for block in eachmatc
     end
 end
 
-@testset "$(basename(page))" for page in [joinpath(ROOT, "README.md"); filter(endswith(".md"), readdir(joinpath(ROOT, "docs"); join = true))]
+markdown(folder) = filter(endswith(".md"), readdir(folder; join = true))
+blocks_of(page) = String[block[1] for block in eachmatch(r"(?<!<!-- not run -->\n)```julia\n(.*?)```"s, read(page, String))]
+released_pages = mapreduce(markdown, vcat, filter(isdir, joinpath.(readdir(joinpath(ROOT, "tests", "golden"); join = true), "docs")))
+programs = unique(last, [page => blocks_of(page) for page in [joinpath(ROOT, "README.md"); markdown(joinpath(ROOT, "docs")); released_pages]])
+# A page's blocks need not run if those of another page begin with the same ones.
+is_begun(blocks) = any(other -> length(other) > length(blocks) && other[eachindex(blocks)] == blocks, last.(programs))
+
+@testset "$(relpath(page, ROOT))" for (page, blocks) in filter(program -> !is_begun(last(program)), programs)
     m = sandbox()
-    for block in eachmatch(r"(?<!<!-- not run -->\n)```julia\n(.*?)```"s, read(page, String))
-        @test_nowarn cd(() -> include_string(m, block[1], page), mktempdir())
+    for block in blocks
+        @test_nowarn cd(() -> include_string(m, block, page), mktempdir())
     end
 end

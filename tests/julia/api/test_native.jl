@@ -63,6 +63,8 @@ end
     for source in (ds, map(identity, ds.to_iterable_dataset(2)))
         packed = only(Loader(pack(source, :ids => 0, :labels => -1; length = 4, strategy = :best_fit); batchsize = 9))
         @test packed["ids"] == [1 5 9; 2 6 0; 3 7 0; 4 8 0] && packed["position_ids"] == [0 0 0; 1 1 0; 2 2 1; 0 3 2]
+        whole = only(Loader(pack(with_padding(source, "ids" => 0; max_length = 2), :ids => 0; length = 9); batchsize = 9))
+        @test vec(whole["ids"]) == 1:9 && eltype(whole["position_ids"]) == Int32
     end
     stream = map(row -> (; x = 2row["x"]), numbers(50).to_iterable_dataset(4))
     ranks = [Loader(stream; batchsize = 5, shuffle = true, split_by = :shard, rank, world_size = 2, parallel = 2) for rank in 0:1]

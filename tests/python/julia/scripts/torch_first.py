@@ -1,6 +1,6 @@
 """torch before juliacall: a Julia transform under a DataLoader, with workers too."""
 
-import re
+import runpy
 from pathlib import Path
 
 
@@ -28,8 +28,10 @@ def main():
     with pytest.raises(RuntimeError, match="spawn"):
         batches(from_text, num_workers=1, multiprocessing_context="fork")
 
-    page = Path(__file__).parents[4] / "docs" / "juliacall.md"
-    exec("".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), {})
+    manual = runpy.run_path(str(Path(__file__).parents[2] / "manual.py"))
+    for page, blocks in manual["programs"]().items():
+        if page.stem == "juliacall":
+            manual["run"](page, blocks)
     print("done")
 
 
