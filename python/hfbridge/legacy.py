@@ -195,6 +195,7 @@ def _loader(old: Fields) -> Fields:
 def _julia_call(old: Fields) -> Fields:
     kept = {name: old[name] for name in ("batched", "row_wise", "known", "view")}
     columns, facts = old["format"].columns, old["history"].facts
+    kept["indexed"] = not (old["row_wise"] or old["batched"])  # a batched one did not record it
     return kept | {"callback": old["step"], "columns": columns, "facts": facts}
 
 

@@ -11,13 +11,13 @@ import datasets
 import numpy as np
 import pyarrow as pa
 
-from ..arrow.scan import History
 from ..pickling import Fields, Pickled
 from ..pipeline.options import Format
 from ..pipeline.source import Source
 from ..pipeline.view import View
 from ..pytorch.runtime import worker_share
 from ..streams.blocks import BLOCK_ROWS, regroup
+from ..streams.forms import Forms
 from ..streams.packing import Packing
 from ..streams.resume import StreamPass, check_state
 from ..streams.tables import StreamTables
@@ -102,7 +102,7 @@ class IterableDataset(StreamVerbs, Pickled, kind="stream"):
         return result
 
     def _sources(self) -> Iterator[Source]:
-        return (view.source for view in self._views(StreamTables(self.hf).tables(), 0, False))
+        return Forms(False).sources(StreamTables(self.hf).tables(), 0, False)
 
     def _for_compat(self) -> datasets.IterableDataset:
         if self._loaded is not None:
@@ -153,8 +153,10 @@ class IterableDataset(StreamVerbs, Pickled, kind="stream"):
         current = self._begin()
         tables = current.tables()
         if batch_size is not None:
-            tables = regroup(tables, round_up(BLOCK_ROWS, batch_size))
-        for view in current.own(self._views(tables, current.start, batched=batch_size is not None)):
+            done = current.start - current.start % batch_size
+            tables = regroup(tables, round_up(BLOCK_ROWS, batch_size), done)
+        forms = current.new_forms(batched=batch_size is not None)
+        for view in current.own(self._views(tables, current.start, forms)):
             view.prepare(np.arange(view.length))
             yield view, current.delivered
 
@@ -163,15 +165,9 @@ class IterableDataset(StreamVerbs, Pickled, kind="stream"):
         self._pass, self._loaded = StreamPass(self.hf, self._loaded, share), None
         return self._pass
 
-    def _views(self, tables: Iterable[pa.Table], row: int, batched: bool) -> Iterator[View]:
-        history, format = History(warn=batched), self._format()
-        schema = features = None
-        for table in tables:
-            if schema is None or not table.schema.equals(schema, check_metadata=True):
-                schema, features = table.schema, datasets.Features.from_arrow_schema(table.schema)
-            source = Source(table, features, history=history, first_row=row)
-            yield open_view(source, format, self._options)
-            row += len(table)
+    def _views(self, tables: Iterable[pa.Table], row: int, forms: Forms) -> Iterator[View]:
+        sources, format = forms.sources(tables, row, self.hf.features is None), self._format()
+        return (open_view(source, format, self._options) for source in sources)
 
     def state_dict(self) -> dict[str, Any]:
         """Where the latest pass is. Unlike that of `datasets`, it is exact after `shuffle` too."""

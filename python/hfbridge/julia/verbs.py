@@ -108,7 +108,7 @@ class Call(Pickled, kind="julia call"):
         columns: list[str] | None,
     ) -> None:
         self.callback, self.columns, self.known = callback, columns, known
-        self.batched, self.row_wise = batched, not (batched or indexed)
+        self.batched, self.indexed, self.row_wise = batched, indexed, not (batched or indexed)
         self.facts: dict[tuple[str, ...], object] = {}  # what a stream's batches have shown so far
         for name in columns or () if known is not None else ():
             require_name("column", name, self.known or ())

@@ -19,7 +19,7 @@ from ..api.dataset import Dataset
 from ..api.stream import IterableDataset
 from ..order import keys
 from ..pickling import Fields, Pickled
-from ..streams.pools import Parallelism
+from ..streams.running import Parallelism
 from ..support.arrays import Ints
 from ..support.checks import check_int
 from .options import Batching, Sampling, Sharing

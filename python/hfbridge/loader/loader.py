@@ -17,7 +17,7 @@ from ..errors import RowError
 from ..pickling import Pickled
 from ..pytorch.lightning import holds_a_batch
 from ..pytorch.runtime import running_ranks
-from ..streams.pools import Parallelism
+from ..streams.running import Parallelism
 from ..system.ahead import on_threads
 from . import lookahead, parallel
 from .epochs import Epochs, Pass

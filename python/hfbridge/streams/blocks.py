@@ -13,18 +13,17 @@ BLOCK_ROWS = 1000  # what `datasets` itself reads at a time
 _JOINED_BYTES = 1 << 30
 
 
-def regroup(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
-    """The same rows in tables of `size`, but for the last."""
+def regroup(tables: Iterable[pa.Table], size: int, first: int = 0) -> Iterator[pa.Table]:
+    """The same rows in tables that end at multiples of `size`, if they begin at row `first`."""
     held: list[pa.Table] = []
-    count = 0
+    wanted = size - first % size
     for table in tables:
-        held.append(table)
-        count += len(table)
-        if count >= size:
-            joined, whole = join(held), count - count % size
-            yield from (joined.slice(start, size) for start in range(0, whole, size))
-            held, count = [joined.slice(whole)] * (count > whole), count - whole
-    if count:
+        while len(table) >= wanted:
+            yield join([*held, table.slice(0, wanted)])
+            held, table, wanted = [], table.slice(wanted), size
+        held += [table] * bool(len(table))
+        wanted -= len(table)
+    if held:
         yield join(held)
 
 

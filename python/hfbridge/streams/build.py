@@ -10,12 +10,12 @@ import numpy as np
 from ..upstream import stages
 from ..upstream.stages import Stage, kind
 from .interleave import Interleaved
-from .mapping import Mapped, OneForOne, Runner, StageTask
+from .mapping import Mapped, OneForOne, Work, plain
 from .nodes import Chain, FromBeginning, FromShards, ShardRange, Slice
 from .packing import PackedRows
 from .pieces import Node
-from .pools import MapPool
-from .shards import Shards, in_lists, shards_of
+from .running import Parallelism, Runner, Task
+from .shards import Shards, shards_of
 from .to_arrow import ToArrow, had_audio
 
 _WRAPPERS = ("format", "rebatch")  # they prepare the rows for the stage above them
@@ -61,8 +61,7 @@ class Builder:
         every = list(stages.stages_under(top))
         usable = [stage for stage in every if kind(stage) in (*_WRAPPERS, *_PER_BATCH)]
         self.known = list(map(stages.detached, usable))
-        self.pool: MapPool | None = None
-        self.has_maps = any(kind(stage) == "map" for stage in usable)
+        self.runner = Runner(self.known, Parallelism())
         self.shape = [kind(stage) for stage in every]
         self.ahead, self._chosen = ahead, shards
         self._numbers = {id(stage): number for number, stage in enumerate(usable)}
@@ -84,13 +83,13 @@ class Builder:
         to_arrow = ToArrow(features, bool(stage.is_typed), had_audio(stage))
         if kind(stage) in _PER_BATCH and fused_up_to(stage).movable:
             return node(stage, to_arrow)  # tables leave a worker far quicker than Python values
-        runner = Runner(StageTask((), to_arrow=to_arrow))
-        return OneForOne(node(stage), runner, by_piece=bool(stage.iter_arrow))
+        work = partial(self.runner.results, Task(to_arrow=to_arrow))
+        return OneForOne(node(stage), work, by_piece=bool(stage.iter_arrow))
 
-    def runner(self, fused: Fused, to_arrow: ToArrow | None) -> Runner:
+    def work(self, fused: Fused, to_arrow: ToArrow | None) -> Work:
         numbers = tuple(self._numbers[id(stage)] for stage in fused.stages)
-        task = StageTask(numbers, bool(fused.below.is_typed), fused.below.features, to_arrow)
-        return Runner(task, self.known, self.pool if fused.movable else None)
+        below = bool(fused.below.is_typed), fused.below.features
+        return partial(self.runner.results, Task(numbers, *below, to_arrow, fused.movable))
 
     def node(self, stage: Stage, to_arrow: ToArrow | None = None) -> Node:
         match kind(stage):
@@ -98,7 +97,7 @@ class Builder:
                 return self.source(stage)
             case "map" | "filter" | "select":
                 fused = fused_up_to(stage)
-                inner, runner = self.node(fused.below), self.runner(fused, to_arrow)
+                inner, runner = self.node(fused.below), self.work(fused, to_arrow)
                 if fused.batch_size or fused.indexed or fused.filters:
                     return Mapped(inner, runner, fused.batch_size)
                 return OneForOne(
@@ -108,11 +107,13 @@ class Builder:
                 return self.node(stage.ex_iterable)
             case "format" if stage.formatting is None:  # left by `without_decoding`
                 fused = Fused([stage], stage.ex_iterable, None, False, False, False)
-                return OneForOne(self.node(fused.below), self.runner(fused, None))
+                return OneForOne(self.node(fused.below), self.work(fused, None))
             case "take":
                 return Slice(self.node(stage.ex_iterable), 0, stage.n)
             case "skip":
-                return Slice(self.node(stage.ex_iterable), stage.n, None)
+                calls = any(map(stages.callback_of, stages.stages_under(stage)))
+                inner = self.node(stage.ex_iterable)
+                return Slice(inner, stage.n, None, self.runner if calls else None)
             case "repeat":
                 times = stage.num_times and max(stage.num_times, 0)
                 return Chain(lambda _: self.node(stage.ex_iterable), times)
@@ -137,7 +138,7 @@ class Builder:
         """One input of a stage that joins streams. If any gives Python rows, all must."""
         if stage.iter_arrow or not inner.iter_arrow:
             return self.node(inner)
-        return OneForOne(self.node(inner), Runner(lambda _, rows, __: stages.python_rows_of(rows)))
+        return OneForOne(self.node(inner), plain(lambda rows, _: stages.python_rows_of(rows)))
 
     def source(self, stage: Stage) -> Node:
         shards = self.shards(stage)
@@ -148,5 +149,4 @@ class Builder:
         return stage.generator
 
     def whole(self, stage: Stage) -> Node:
-        parts = partial(stages.run_whole, stage)
-        return FromBeginning(parts if stage.iter_arrow else lambda: in_lists(parts()))
+        return FromBeginning(partial(self.runner.whole, stage))

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..support.arrays import Ints
-from ..upstream.stages import Stage, kind, stages_under
+from ..upstream import stages
+from ..upstream.stages import Stage, kind
 from .build import Builder, fused_up_to
 from .mapping import OneForOne
 from .nodes import FromShards, ShardRange
@@ -36,17 +37,18 @@ def counted(builder: Builder, stage: Stage) -> Counted | None:
             uneven = fused.filters or any(
                 getattr(s, "drop_last_batch", False) for s in fused.stages
             )
+            uneven |= stages.takes_indices(fused.stages) and stages.shuffles(stage)
             inner = None if uneven else counted(builder, fused.below)
 
             def node(ranges: Ranges, to_arrow: ToArrow | None = None) -> Node:
                 assert inner is not None
-                runner, firsts = builder.runner(fused, to_arrow), [first for first, _ in ranges]
+                runner, firsts = builder.work(fused, to_arrow), [first for first, _ in ranges]
                 return OneForOne(inner.node(ranges), runner, fused.batch_size, firsts)
 
             return inner and Counted(inner.edges, node)
         case "rebatch" | "shuffle":  # the loader shuffles in its place
             return counted(builder, stage.ex_iterable)
-        case "take" | "skip" if all(kind(s) != "shuffle" for s in stages_under(stage)):
+        case "take" | "skip" if not stages.shuffles(stage):
             inner = counted(builder, stage.ex_iterable)
             return inner and _sliced(
                 inner, *((0, stage.n) if kind(stage) == "take" else (stage.n, None))

@@ -11,8 +11,9 @@ from ..order.keys import derive_key
 from ..system.ahead import in_background, on_threads
 from ..upstream.corrections import corrected
 from ..upstream.stages import Rows
-from .blocks import reordered
+from .blocks import BLOCK_ROWS, reordered
 from .pieces import BEGINNING, Feed, Node, Piece, Start, dropping, rows_of
+from .running import Runner
 from .shards import Portion, Shards
 
 
@@ -107,13 +108,24 @@ class Slice:
     inner: Node
     first: int
     count: int | None
+    runner: Runner | None = None  # if a function runs under it
+
+    def _inner(self, start: object, skip: int) -> Iterator[Piece]:
+        if start is not None or self.runner is None:
+            return self.inner.read(start, skip)
+        # A function with state of its own must see the skipped rows. The first block tells.
+        pieces = dropping(seen := min(skip, BLOCK_ROWS), self.inner.read(None, 0))
+        first = list(itertools.islice(pieces, 1))
+        if seen == skip or self.runner.stateful:
+            return dropping(skip - seen, itertools.chain(first, pieces))
+        return self.inner.read(None, skip)
 
     def read(self, start: Start | None, skip: int) -> Iterator[Piece]:
         # A start holds the inner node's start, and how many rows we have given at that point.
         inner, taken = start or (None, -self.first)
         skip += self.first * (start is None)
         taken, count = taken + skip, sys.maxsize if self.count is None else self.count
-        for piece in self.inner.read(inner, skip) if taken < count else ():
+        for piece in self._inner(inner, skip) if taken < count else ():
             rows = piece.rows[: min(len(piece.rows), count - taken)]
             yield Piece(rows, [piece.start, taken - piece.skip], piece.skip)
             if (taken := taken + len(rows)) >= count:

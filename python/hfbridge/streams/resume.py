@@ -14,9 +14,11 @@ from ..support.checks import is_count
 from ..upstream.corrections import corrected
 from ..upstream.internals import python_rows, splits_by_shard, worker_part
 from ..upstream.stages import draws_sources, root, stages_under, with_own_draws
+from .forms import Forms
 from .tables import StreamTables, check_reached, fits, progress_at
 
 T = TypeVar("T")
+_SAVED = "mark", "cursor", "form"
 
 
 class StreamPass:
@@ -31,7 +33,8 @@ class StreamPass:
         self.epoch = hf.epoch
         state = loaded if loaded and loaded["epoch"] == self.epoch and loaded["rows"] else {}
         self.start = state.get("rows", 0)
-        self._saved = {"mark": [0, 0]} | {n: state[n] for n in ("mark", "cursor") if n in state}
+        self._saved: dict[str, Any] = {"mark": [0, 0]} | {n: state[n] for n in _SAVED if n in state}
+        self.forms: Forms | None = None
         self.delivered: Ints = np.array([self.start])
         self._share, self._turns, self._draws = share, None, dict[str, int]()
         if "worker" in state and tuple(state["worker"]) != share:
@@ -65,6 +68,10 @@ class StreamPass:
                 tables.trail.forget_before(int(self.delivered[0]) - 1)
                 yield table
 
+    def new_forms(self, batched: bool) -> Forms:
+        self.forms = Forms(batched, self._saved.get("form"))
+        return self.forms
+
     def python_rows(self) -> Iterator[dict[str, Any]]:
         rows = iter(()) if self._hf is None else corrected.each(python_rows(self._hf, self.epoch))
         check_reached(sum(1 for _ in islice(rows, self.start)), self.start)
@@ -82,21 +89,25 @@ class StreamPass:
         progress, tables = self._saved, self._tables
         if tables is not None and self._has_tables and rows > self.start:
             progress = progress_at(tables.hf, tables.trail, rows - 1, tables.shards is not None)
+            progress |= self.forms.at(rows - 1) if self.forms else {}
         state = {"epoch": self.epoch, "rows": rows, **copy.deepcopy(progress), **self._draws}
         return state if self._share is None else state | {"worker": list(self._share)}
 
 
 def check_state(hf: datasets.IterableDataset, state: Any) -> None:
     keys = sorted(map(str, state)) if isinstance(state, Mapping) else []
-    if set(keys) - {"worker", "cursor", "draws"} != {"epoch", "rows", "mark"}:
+    if set(keys) - {"worker", "cursor", "draws", "form"} != {"epoch", "rows", "mark"}:
         raise ValueError(
             f"this is not a state of an hfbridge stream (its keys are {keys}); "
             "one from `datasets` resumes when you iterate over `.hf`"
         )
     for name, value in state.items():
         is_pair = isinstance(value, list | tuple) and len(value) == 2 and all(map(is_count, value))
-        if name != "cursor" and not (is_pair if name in ("mark", "worker") else is_count(value)):
+        if name not in ("cursor", "form") and not (
+            is_pair if name in ("mark", "worker") else is_count(value)
+        ):
             raise ValueError(f"the state is damaged: its {name} is {value!r}")
+    Forms(True, state.get("form"))
     worker, workers = state.get("worker", (0, 1))
     part = worker_part(hf, worker, workers) if "worker" in state and worker < workers else hf
     if worker >= workers or not fits(hf if part is None else part, state["mark"], state["rows"]):

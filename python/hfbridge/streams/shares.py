@@ -3,6 +3,7 @@
 import copy
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -12,22 +13,18 @@ from ..arrow.tables import copy_rows
 from ..order import permutations
 from ..order.keys import derive_key
 from ..support.arrays import Ints
-from ..upstream.stages import Rows, Stage, kind, own_generator, stages_under
+from ..upstream.stages import Rows, Stage, kind, own_generator, takes_indices
 from .blocks import BLOCK_ROWS, reordered
-from .build import Builder
+from .build import Builder, fused_up_to
 from .counted import Counted, Ranges, counted, cut, locate
 from .interleave import Interleaved
-from .mapping import Mapped, Runner
+from .mapping import Mapped, plain
 from .nodes import FromShards, ShardRange
 from .pieces import Feed, Node, rows_of
 from .to_arrow import ToArrow
 
 T = TypeVar("T")
 LANES = 4  # runs or files that a shuffle reads side by side. Each holds a few row groups in memory
-
-
-def shuffles(top: Stage) -> bool:
-    return any(kind(stage) == "shuffle" for stage in stages_under(top))
 
 
 def runs_in_order(rows: Counted, key: int | None) -> Ints:
@@ -50,7 +47,7 @@ def in_order(
     """Lay the ranges end to end, and read their rows from `first` to `stop`."""
     feed = _feed(node, ranges, first, stop)
     for at in range(first, stop, BLOCK_ROWS):
-        yield rows_of(feed.take(min(BLOCK_ROWS, stop - at)))
+        yield from (piece.rows for piece in feed.take(min(BLOCK_ROWS, stop - at)))
 
 
 def mixed(
@@ -98,15 +95,22 @@ class ShareBuilder(Builder):
             case "shuffle":  # the loader shuffles in its place
                 return self.node(stage.ex_iterable)
             case "source" | "take" | "skip" if rows := counted(self, stage):
-                total = int(rows.edges[-1])
-                first, stop = (
-                    total * rank // self.world_size for rank in (self.rank, self.rank + 1)
-                )
-                ranges = cut(runs_in_order(rows, self.key), first, max(stop, first + 1))
-                return self._side_by_side(ranges, rows.node)
+                return self._side_by_side(self._ranges(rows), rows.node)
+            case "map" | "filter" | "select" if takes_indices((fused := fused_up_to(stage)).stages):
+                if not fused.batch_size and (rows := counted(self, stage)):
+                    numbered = partial(rows.node, to_arrow=to_arrow)
+                    return self._side_by_side(self._ranges(rows), numbered)
+                whole = copy.copy(self)
+                whole.__class__ = Builder  # type: ignore[assignment]
+                return _every(whole.node(stage, to_arrow), self.rank, self.world_size)
             case "take" | "skip":  # which rows those are depends on all the shards before them
                 return self.whole(stage)
         return super().node(stage, to_arrow)
+
+    def _ranges(self, rows: Counted) -> Ranges:
+        total = int(rows.edges[-1])
+        first, stop = (total * rank // self.world_size for rank in (self.rank, self.rank + 1))
+        return cut(runs_in_order(rows, self.key), first, max(stop, first + 1))
 
     def source(self, stage: Stage) -> Node:
         shards = self.shards(stage)
@@ -132,10 +136,10 @@ class ShareBuilder(Builder):
 
 
 def _every(node: Node, first: int, step: int) -> Node:
-    def chosen(_: object, rows: Rows, index: int) -> Rows:
+    def chosen(rows: Rows, index: int) -> Rows:
         places = np.arange((first - index) % step, len(rows), step)
         if isinstance(rows, list) or not len(places):
             return [rows[place] for place in places]
         return copy_rows(rows, places)
 
-    return node if step == 1 else Mapped(node, Runner(chosen), None)
+    return node if step == 1 else Mapped(node, plain(chosen), None)

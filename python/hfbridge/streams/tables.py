@@ -3,7 +3,8 @@
 import copy
 import json
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing
 from typing import Any, NamedTuple, TypeVar
 
 import datasets
@@ -15,8 +16,8 @@ from ..remote import hub
 from ..upstream import internals, stages
 from .blocks import BLOCK_ROWS
 from .build import Builder
-from .pieces import Cursor, Node
-from .pools import MapPool, Parallelism
+from .pieces import BEGINNING, Cursor, Node
+from .running import Parallelism, Runner
 from .shards import tokens_of
 
 B = TypeVar("B", bound=Builder)
@@ -38,18 +39,16 @@ def last_stage(hf: datasets.IterableDataset, epoch: int = 0) -> stages.Stage:
     return stages.without_decoding(stages.root(hf, epoch))
 
 
-def pooled(
-    builder: B, how: Parallelism | None, items: Callable[[B], Iterator[pa.Table]]
+def running(
+    builder: B,
+    how: Parallelism | None,
+    items: Callable[[B], Iterator[pa.Table]],
+    apart: bool = False,
 ) -> Iterator[pa.Table]:
-    """Yield from `items(builder)`, with a pool for the stream's maps that closes afterwards."""
-    builder = copy.copy(builder)  # passes that run side by side must not share a pool
-    if how is not None and (how.threads or how.workers) and builder.has_maps:
-        builder.pool = MapPool(how, builder.known)
-    try:
+    """Yield from `items(builder)`, with a runner for the stream's maps that closes afterwards."""
+    builder = copy.copy(builder)  # passes that run side by side must not share one
+    with closing(Runner(builder.known, how or Parallelism(), apart)) as builder.runner:
         yield from items(builder)
-    finally:
-        if builder.pool is not None:
-            builder.pool.close()
 
 
 class _Point(NamedTuple):
@@ -60,6 +59,9 @@ class _Point(NamedTuple):
 
 class Trail(Pickled, kind="trail"):
     """Where the latest rows of a pass came from. A state holds that as a *cursor*, in text."""
+
+    # Stages that keep state of their own. A pass with any can only resume from its beginning.
+    stateful: Collection[object] = ()
 
     def __init__(self, *context: object) -> None:
         """A cursor is only valid in the same `context`."""
@@ -73,6 +75,8 @@ class Trail(Pickled, kind="trail"):
         `known` is the row, at most `start`, that the mark and the `saved` cursor were taken at.
         """
         cursor, row = self.parse(saved, known) or [None, known - mark[1]], known
+        if cursor == BEGINNING:
+            row = mark[1]
         shard, marked, self.reached = 0, list(mark), 0
         for piece in node.read(*cursor):
             if piece.shard != shard:
@@ -83,10 +87,15 @@ class Trail(Pickled, kind="trail"):
             yield from (piece.rows[first : first + BLOCK_ROWS] for first in firsts)
 
     def _fields(self) -> Fields:
-        return {"context": self._context, "points": list(map(tuple, self._points))}
+        return {
+            "context": self._context,
+            "points": list(map(tuple, self._points)),
+            "stateful": list(self.stateful),
+        }
 
     def _restore(self, fields: Fields) -> None:
         self._context, self._points = fields["context"], list(map(_Point._make, fields["points"]))
+        self.stateful = fields.get("stateful", ())
 
     def _index(self, row: int) -> int:
         return max(bisect_right(self._points, row, key=lambda point: point.row) - 1, 0)
@@ -100,7 +109,8 @@ class Trail(Pickled, kind="trail"):
 
     def cursor(self, row: int) -> str:
         first, (start, skip), _ = self._points[self._index(row)]
-        text = json.dumps([start, skip + row - first], separators=(",", ":"))
+        cursor = BEGINNING if self.stateful else [start, skip + row - first]
+        text = json.dumps(cursor, separators=(",", ":"))
         return f"{text} {self._signature(text, row)}"
 
     def _signature(self, text: str, row: int) -> str:
@@ -140,9 +150,10 @@ class StreamTables:
 
         def tables(builder: Builder) -> Iterator[pa.Table]:
             node = builder.tables(self._top, self.hf.features)
+            self.trail.stateful = builder.runner.stateful
             return self.trail.follow(node, start, max(known, mark[1]), saved.get("cursor"), mark)
 
-        yield from pooled(builder, self._how, tables)
+        yield from running(builder, self._how, tables)
         check_reached(self.trail.reached, max(start, reach))
 
 
@@ -150,11 +161,11 @@ def progress_at(
     hf: datasets.IterableDataset, trail: Trail, row: int, by_shard: bool
 ) -> dict[str, Any]:
     """For a state, at a row that has been read."""
-    if by_shard:
+    if by_shard and not trail.stateful:
         return {"mark": list(trail.mark(row))}
     # The buffer of `shuffle` can only be filled again from the start.
     useful = internals.node(hf) is None and not internals.has_shuffle_buffer(hf)
-    return {"mark": [0, 0]} | ({"cursor": trail.cursor(row)} if useful else {})
+    return {"mark": [0, 0]} | ({"cursor": trail.cursor(row)} if useful or trail.stateful else {})
 
 
 def fits(hf: datasets.IterableDataset, mark: Sequence[int], row: int) -> bool:

@@ -33,14 +33,16 @@ class ToArrow(NamedTuple):
             if features is None:
                 return checked(rows)
             if not rows.schema.equals(schema := features.arrow_schema):
-                rows = join(
-                    stages.run_over(checked(rows), False, None, [stages.typing_stage(features)], 0)
-                )
+                rows = join(_typed(checked(rows), features))
             return checked(rows.replace_schema_metadata(schema.metadata))
         if features is not None and not self.typed:
             # Decoded images would then be compressed a second time.
-            rows = stages.run_over(rows, False, None, [stages.typing_stage(undecoded(features))], 0)
+            rows = _typed(rows, undecoded(features))
         return _from_rows(rows, features, self.audio)
+
+
+def _typed(rows: stages.Rows, features: datasets.Features) -> stages.Rows:
+    return list(stages.run_over(rows, False, None, [stages.typing_stage(features)], 0))
 
 
 def _from_rows(rows: list[stages.Row], features: datasets.Features | None, audio: bool) -> pa.Table:

@@ -58,6 +58,64 @@ def root(hf: datasets.IterableDataset, epoch: int = 0) -> Stage:
     return _module.shift_ex_examples_rngs(stage, epoch)
 
 
+def with_fixed_splits(hf: datasets.IterableDataset, epoch: int) -> datasets.IterableDataset:
+    """The stream as it is in an epoch, but rows that are chosen by their place stay the same."""
+
+    def mended(new: Stage, old: Stage) -> Stage:
+        if _chooses_by_place(old):
+            return old
+        olds = iter(inputs_of(old))
+        return with_inputs(new, lambda inner: mended(inner, next(olds)))
+
+    first = root(hf)
+    is_split = any(map(_chooses_by_place, stages_under(first)))
+    return with_root(hf, mended(root(hf, epoch), first) if is_split else root(hf, epoch))
+
+
+def _chooses_by_place(stage: Stage) -> bool:
+    function = getattr(stage, "function", None)
+    is_column = getattr(function, "func", None) is _module.add_column_fn
+    filters = kind(stage) == "filter" or getattr(function, "filters", False)
+    return kind(stage) in ("take", "skip") or is_column or (filters and takes_indices([stage]))
+
+
+def fixed_buffer(stage: Stage) -> int:
+    """The buffer of a `shuffle` that `with_fixed_splits` holds still, if none is above it."""
+    if _chooses_by_place(stage):
+        return max(getattr(each, "buffer_size", 0) for each in stages_under(stage))
+    return 0 if kind(stage) == "shuffle" else max(map(fixed_buffer, inputs_of(stage)), default=0)
+
+
+def inputs_of(stage: Stage) -> list[Stage]:
+    return [stage.ex_iterable] if hasattr(stage, "ex_iterable") else getattr(stage, "ex_iterables", [])
+
+
+def shuffles(top: Stage) -> bool:
+    return any(kind(stage) == "shuffle" for stage in stages_under(top))
+
+
+def takes_indices(some: Sequence[Stage]) -> bool:
+    """We give every Julia callback its indices, and it tells whether it passes them on."""
+    functions = [stage.function for stage in some if getattr(stage, "with_indices", False)]
+    return any(not hasattr(each, "row_wise") or each.read.indexed for each in functions)
+
+
+def callback_of(stage: Stage) -> object:
+    """The user's function of a stage, with its arguments, or None."""
+    function = getattr(stage, "mask_function", getattr(stage, "function", None))
+    is_theirs = getattr(getattr(function, "func", function), "__module__", "") == _module.__name__
+    return None if function is None or is_theirs else (function, stage.fn_kwargs)
+
+
+def with_callbacks(stage: Stage, change: Callable[[Any], Any]) -> Stage:
+    """A copy of the tree, with `change` applied to each Python function and its arguments."""
+    stage = with_inputs(stage, lambda inner: with_callbacks(inner, change))
+    if callback_of(stage) and not hasattr(stage.function, "row_wise"):
+        names = vars(stage).keys() & {"function", "mask_function", "fn_kwargs"}
+        vars(stage).update(change({name: getattr(stage, name) for name in names}))
+    return stage
+
+
 def for_its_node(hf: datasets.IterableDataset, epoch: int) -> Stage:
     """The last stage of a stream that `split_dataset_by_node` has split."""
     stage = for_one_pass(hf, "arrow" if gives_arrow(hf) else None, epoch)
@@ -168,7 +226,7 @@ def detached(stage: Stage) -> Stage:
 
 def run_over(
     rows: Rows, typed: bool, features: datasets.Features | None, stages: Sequence[Stage], index: int
-) -> list[pa.Table | Row]:
+) -> Iterator[pa.Table | Row]:
     """Pass rows through stages, numbering them from `index`. It gives tables or rows."""
     top, loops = _Given(rows, typed, features), list[Any]()
     for stage in map(copy.copy, stages):
@@ -178,7 +236,7 @@ def run_over(
         if getattr(stage, "with_indices", False):
             stage._state_dict["previous_state_example_idx"] = index
     try:
-        return [item for _, item in (top.iter_arrow() if top.iter_arrow else top)]
+        yield from (item for _, item in (top.iter_arrow() if top.iter_arrow else top))
     finally:
         for loop, _ in loops:  # of an async callback
             if not loop.is_running():

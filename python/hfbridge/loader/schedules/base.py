@@ -16,7 +16,7 @@ from ...order.draws import Draws
 from ...order.keys import derive_key
 from ...pickling import Pickled
 from ...pipeline.view import View
-from ...streams.pools import Parallelism
+from ...streams.running import Parallelism
 from ...streams.tables import Trail
 from ...support.arrays import Ints
 from ..options import Batching

@@ -5,8 +5,8 @@ from typing import Any
 
 from ...api.dataset import Dataset
 from ...api.stream import IterableDataset
-from ...streams.shares import shuffles
 from ...support.checks import check_int
+from ...upstream.stages import shuffles
 from ..options import Batching, Sampling, Sharing
 from . import state
 from .base import Schedule

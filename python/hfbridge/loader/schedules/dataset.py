@@ -7,7 +7,7 @@ from time import perf_counter
 from ...arrow.opened import check_unchanged
 from ...order import keys, permutations
 from ...pipeline.view import View
-from ...streams.pools import Parallelism
+from ...streams.running import Parallelism
 from ...support.arrays import Array, Ints, round_up
 from . import sampling
 from .base import Schedule, Stretch

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,37 @@ import pyarrow as pa
 
 from ...order import keys, permutations
 from ...order.keys import derive_key
+from ...pipeline.view import View
 from ...streams.blocks import BLOCK_ROWS, regroup, reordered
-from ...streams.pools import Parallelism
+from ...streams.forms import Forms
+from ...streams.running import Parallelism
 from ...streams.tables import StreamTables, fits, progress_at
 from ...support.arrays import Ints, round_up
 from ...support.checks import is_count
 from ...upstream.internals import has_shuffle_buffer, node, splits_by_shard
+from ...upstream.stages import fixed_buffer, root, with_fixed_splits
 from .base import Progress, Schedule, Stretch
 
 
+@dataclass(eq=False, kw_only=True)
 class OfStream(Schedule):
     """What the schedules of streams share."""
+
+    forms: Forms | None = None  # of the pass
+
+    def _views(self, tables: Iterator[pa.Table], first: int, step: int) -> Iterator[View]:
+        """Blocks of whole steps. A resumed pass has the same ones, and so the same forms."""
+        self.forms = Forms(True, self.saved.get("form"))
+        blocks = regroup(tables, round_up(BLOCK_ROWS, step), first - first % step)
+        return self.dataset._views(blocks, first, self.forms)
+
+    def _form(self, row: int) -> Progress:
+        """For a state, after so many rows."""
+        return (self.forms and self.forms.at(row - 1)) or self._checked_form(self.saved)
+
+    def _checked_form(self, saved: Mapping[str, Any]) -> Progress:
+        Forms(True, form := saved.get("form"))
+        return {"form": form} if form else {}
 
     def check_ranks(self) -> None:
         if self.world_size > 1 and node(self.dataset.hf) is not None:
@@ -36,7 +57,7 @@ class OfStream(Schedule):
 
 
 class RowSchedule(OfStream, kind="row schedule"):
-    progress_keys = ("mark", "cursor")
+    progress_keys = ("mark", "cursor", "form")
 
     def stretches(self, place: Ints, how: Parallelism) -> Iterator[Stretch]:
         hf, shards = self.dataset.hf, None
@@ -44,45 +65,51 @@ class RowSchedule(OfStream, kind="row schedule"):
             shards = self._arranged(hf.num_shards, keys.SHARDS)(0, hf.num_shards).tolist()
         # `datasets` reorders the shards of any stream by epoch, even of one that nobody shuffled.
         epoch = self.epoch if has_shuffle_buffer(hf) else 0
-        tables = StreamTables(hf, epoch, shards, how)
+        tables = StreamTables(with_fixed_splits(hf, epoch) if epoch else hf, 0, shards, how)
         self.trail = tables.trail
         return self._stretches_of(tables, self.start, place)
 
     def _stretches_of(self, source: StreamTables, start: int, place: Ints) -> Iterator[Stretch]:
-        tables = source.tables(
-            self._window_start(start), self.saved, self._window_start(start - 1), start
-        )
-        if self.batching.shuffle:
-            tables = self._shuffled_windows(tables, start, self.key(keys.WINDOW))
-        blocks = regroup(tables, round_up(BLOCK_ROWS, self.step_rows))
-        for view in self.dataset._views(blocks, start, batched=True):
-            source.trail.forget_before(self._window_start(int(place[0]) - self.step_rows - 1))
+        size = self._window(self.epoch)
+        tables = source.tables(_floor(start, size), self.saved, _floor(start - 1, size), start)
+        if size > 1:
+            tables = self._shuffled_windows(tables, start, size)
+        for view in self._views(tables, start, self.step_rows):
+            source.trail.forget_before(_floor(int(place[0]) - self.step_rows - 1, size))
             if usable := self.usable(view.length):
                 first = view.source.first_row
                 yield self._stretch(view, self._own(np.arange(usable)), first, first + usable)
 
-    def _window_start(self, place: int) -> int:
-        return place - place % self.batching.buffer_size if self.batching.shuffle else place
+    def _window(self, epoch: int) -> int:
+        """The rows that are shuffled together. Later epochs vary what a split holds still."""
+        if self.batching.shuffle:
+            return self.batching.buffer_size
+        return (epoch and fixed_buffer(root(self.dataset.hf))) or 1
 
     def _shuffled_windows(
-        self, tables: Iterator[pa.Table], start: int, key: int
+        self, tables: Iterator[pa.Table], start: int, size: int
     ) -> Iterator[pa.Table]:
-        first, skip = divmod(start, self.batching.buffer_size)
-        for number, window in enumerate(regroup(tables, self.batching.buffer_size), first):
-            rows = permutations.shuffled(len(window), derive_key(key, number))
+        first, skip = divmod(start, size)
+        for number, window in enumerate(regroup(tables, size), first):
+            rows = permutations.shuffled(len(window), derive_key(self.key(keys.WINDOW), number))
             yield from reordered(window, rows, skip if number == first else 0)
 
     def progress(self, place: int) -> Progress:
         if place <= self.start or self.trail is None:
             return {"mark": [0, 0]} | copy.deepcopy(self.saved)
         # The row before the place has been read on every rank, however far ahead each is.
-        hf = self.dataset.hf
-        return progress_at(hf, self.trail, self._window_start(place - 1), splits_by_shard(hf))
+        hf, row = self.dataset.hf, _floor(place - 1, self._window(self.epoch))
+        return progress_at(hf, self.trail, row, splits_by_shard(hf)) | self._form(place)
 
     def checked(self, saved: Mapping[str, Any]) -> Progress:
         mark = saved.get("mark")
         is_pair = isinstance(mark, list) and len(mark) == 2 and all(map(is_count, mark))
-        row = self._window_start(saved["position"])
+        row = _floor(saved["position"], self._window(saved["epoch"]))
         if not (mark and is_pair and fits(self.dataset.hf, mark, row)):
             raise ValueError(f"the state is damaged: its mark is {mark!r}")
+        self._checked_form(saved)
         return {name: copy.copy(saved[name]) for name in self.progress_keys if name in saved}
+
+
+def _floor(place: int, size: int) -> int:
+    return place - place % size

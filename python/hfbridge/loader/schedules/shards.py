@@ -23,16 +23,16 @@ from ...arrow.tables import copy_rows
 from ...order import keys
 from ...order.keys import derive_key
 from ...pickling import Fields, Pickled
-from ...streams.blocks import BLOCK_ROWS, regroup
 from ...streams.counted import Counted, Ranges, counted, cut
 from ...streams.nodes import Chain, Shuffled
 from ...streams.pieces import Node
-from ...streams.pools import Parallelism
+from ...streams.running import Parallelism
 from ...streams.shares import ShareBuilder, in_order, mixed, runs_in_order
-from ...streams.tables import FETCHED_AHEAD, Trail, check_reached, last_stage, pooled, use_tokens
-from ...support.arrays import Ints, round_up
+from ...streams.tables import FETCHED_AHEAD, Trail, check_reached, last_stage, running, use_tokens
+from ...support.arrays import Ints
 from ...support.cached import cached_property
 from ...support.checks import is_count
+from ...upstream.stages import takes_indices
 from . import state
 from .base import Progress, Stretch
 from .rows import OfStream
@@ -73,12 +73,11 @@ class _OfShares(OfStream):
 
     def stretches(self, place: Ints, how: Parallelism) -> Iterator[Stretch]:
         use_tokens(self.dataset.hf)
-        tables = pooled(self.shares.builder, how, partial(self._tables, place))
+        tables = running(self.shares.builder, how, partial(self._tables, place), apart=True)
         return self._stretches_of(tables, self.start)
 
     def _stretches_of(self, tables: Iterator[pa.Table], first: int) -> Iterator[Stretch]:
-        blocks = regroup(tables, round_up(BLOCK_ROWS, self.batching.batch_size))
-        for view in self.dataset._views(blocks, first // self.world_size, batched=True):
+        for view in self._views(tables, first // self.world_size, self.batching.batch_size):
             stop = first + self.usable(view.length * self.world_size)
             if stop > first:
                 rows = np.arange((stop - first) // self.world_size)
@@ -87,7 +86,7 @@ class _OfShares(OfStream):
 
 
 class CountedSchedule(_OfShares, kind="counted schedule"):
-    progress_keys = ("ranks",)
+    progress_keys = ("ranks", "form")
 
     @property
     def _rows(self) -> Counted:
@@ -163,7 +162,7 @@ class CountedSchedule(_OfShares, kind="counted schedule"):
                 yield from in_order(node, ranges, begin, end)
 
     def progress(self, place: int) -> Progress:
-        return {"ranks": self._history()}
+        return {"ranks": self._history()} | self._form(-(-place // self.world_size))
 
     def checked(self, saved: Mapping[str, Any]) -> Progress:
         history, position = saved.get("ranks"), saved["position"]
@@ -181,7 +180,7 @@ class CountedSchedule(_OfShares, kind="counted schedule"):
             raise ValueError(
                 f"the state is damaged: its ranks are {history!r} at position {position}"
             )
-        return {"ranks": list(zip(ranks, places, strict=True))}
+        return {"ranks": list(zip(ranks, places, strict=True))} | self._checked_form(saved)
 
     def settings(self) -> dict[str, object]:
         return super().settings() | {"runs": state.hash_of(self._rows.edges)}
@@ -190,7 +189,7 @@ class CountedSchedule(_OfShares, kind="counted schedule"):
 @dataclass(eq=False, kw_only=True)
 class SteppedSchedule(_OfShares, kind="stepped schedule"):
     steps: int | None
-    progress_keys = ("world_size", "cursor")
+    progress_keys = ("world_size", "cursor", "form")
 
     def check_ranks(self) -> None:
         super().check_ranks()
@@ -215,7 +214,10 @@ class SteppedSchedule(_OfShares, kind="stepped schedule"):
 
     def _tables(self, place: Ints, builder: ShareBuilder) -> Iterator[pa.Table]:
         start, saved = self.start // self.world_size, self.saved.get("cursor")
-        self.trail = trail = Trail(self.seed, self.epoch, self.rank, self.world_size, builder.shape)
+        # Where indices are taken, the cursors of release 9abdc23 are those of other nodes.
+        shape = builder.shape + ["indices"] * takes_indices(builder.known)
+        self.trail = trail = Trail(self.seed, self.epoch, self.rank, self.world_size, shape)
+        trail.stateful = builder.runner.stateful
         left = np.inf if self.steps is None else self.steps * self.batching.batch_size - start
         if not left:
             return
@@ -239,7 +241,9 @@ class SteppedSchedule(_OfShares, kind="stepped schedule"):
         if place <= self.start or self.trail is None:
             return {"world_size": self.world_size} | self.saved
         cursor = self.trail.cursor(place // self.world_size - 1)
-        return {"world_size": self.world_size, "cursor": cursor}
+        return {"world_size": self.world_size, "cursor": cursor} | self._form(
+            place // self.world_size
+        )
 
     def checked(self, saved: Mapping[str, Any]) -> Progress:
         if saved["position"] and saved.get("world_size") != self.world_size:
@@ -247,7 +251,7 @@ class SteppedSchedule(_OfShares, kind="stepped schedule"):
                 f"the state was saved in mid-epoch on {saved.get('world_size')!r} ranks, and there "
                 f"are {self.world_size} here; that needs a stream whose rows can be counted"
             )
-        return {"cursor": saved["cursor"]} if "cursor" in saved else {}
+        return {name: saved[name] for name in {"cursor"} & saved.keys()} | self._checked_form(saved)
 
     def settings(self) -> dict[str, object]:
         return super().settings() | {"steps_per_epoch": self.steps or 0}

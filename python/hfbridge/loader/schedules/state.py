@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 
+import datasets
 import numpy as np
 import pyarrow as pa
 
@@ -14,7 +15,9 @@ from ...streams.blocks import regroup
 from ...streams.tables import StreamTables
 from ...support.arrays import Array
 from ...support.checks import is_count
+from ...system.own_state import with_own_state
 from ...upstream.internals import runs_user_code
+from ...upstream.stages import root, with_callbacks, with_root
 
 VERSION = 1
 _SAMPLED_ROWS = 32
@@ -28,15 +31,17 @@ def identify(dataset: Dataset | IterableDataset) -> dict[str, object]:
         rows = np.arange(count) * (source.length - 1) // max(count - 1, 1)
         columns = _columns(source.table.column_names, list(map(source.stored_row, rows.tolist())))
         return {"rows": source.length, "sample": _digest(columns)}
-    columns = _first_rows(dataset)
-    if runs_user_code(dataset.hf):  # a column that a `map` fills at random identifies nothing
-        again = _first_rows(dataset)
+    # This look must not advance a counter that one of its functions keeps.
+    hf = with_root(dataset.hf, with_callbacks(root(dataset.hf), with_own_state))
+    columns = _first_rows(hf)
+    if runs_user_code(hf):  # a column that a `map` fills at random identifies nothing
+        again = _first_rows(hf)
         columns = {name: cells for name, cells in columns.items() if cells == again.get(name)}
     return {"shards": dataset.hf.num_shards, "sample": _digest(columns)}
 
 
-def _first_rows(stream: IterableDataset) -> dict[str, str]:
-    first = next(regroup(StreamTables(stream.hf).tables(), _SAMPLED_ROWS), None)
+def _first_rows(hf: datasets.IterableDataset) -> dict[str, str]:
+    first = next(regroup(StreamTables(hf).tables(), _SAMPLED_ROWS), None)
     return {} if first is None else _columns(first.column_names, [first])
 
 
