@@ -35,6 +35,7 @@ _MOVED = {
     **{f"loader.{name}": "loader.epochs" for name in ("schedule", "sampling", "shard_schedules")},
     **{f"loader.{name}_schedule": "loader.epochs" for name in ("dataset", "stream")},
     "stream_tables": "streams.tables",
+    "streams.pools": "streams.running",
     "support.audio": "media.audio.cells",
     "support.datasets_internals": "upstream.internals",
     "support.from_arrays": "arrow.from_arrays",

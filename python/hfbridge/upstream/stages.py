@@ -87,7 +87,9 @@ def fixed_buffer(stage: Stage) -> int:
 
 
 def inputs_of(stage: Stage) -> list[Stage]:
-    return [stage.ex_iterable] if hasattr(stage, "ex_iterable") else getattr(stage, "ex_iterables", [])
+    return (
+        [stage.ex_iterable] if hasattr(stage, "ex_iterable") else getattr(stage, "ex_iterables", [])
+    )
 
 
 def shuffles(top: Stage) -> bool:

@@ -30,6 +30,11 @@ def run(loader, steps=None):
     ]
 
 
+def places(steps):
+    """The states, but for the form of the columns, which each rank learns from its own rows."""
+    return [json.loads(state) | {"form": None} for *_, state in steps]
+
+
 def indexed(stream):
     def add(batch, rows):
         return {"x": [x + 1000 * row for x, row in zip(batch["x"], rows, strict=True)]}
@@ -63,7 +68,7 @@ def test_each_row_comes_once_in_equal_steps(tmp_path, kind, shuffle):
         assert {len(loader) for loader in each} == {len(by_row)}
         for steps in runs:
             assert [size for _, size, _ in steps] == list(map(len, xs(by_row)))
-            assert [state for *_, state in steps] == [state for *_, state in runs[0]]
+            assert places(steps) == places(runs[0])
 
 
 @pytest.mark.parametrize("seed", range(30))
