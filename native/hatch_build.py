@@ -12,6 +12,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 # Fused multiplications would round the resampling weights differently from Pillow.
 FLAGS = "-std=gnu11 -O3 -fPIC -shared -fvisibility=hidden -ffp-contract=off -fno-strict-aliasing"
+FLAGS += " -fno-trapping-math"  # or a loop that compares floats gets no vector code
 
 
 class CompileHook(BuildHookInterface):

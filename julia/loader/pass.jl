@@ -84,10 +84,13 @@ end
 
 # Julia does not say when a loop has ended, but this one is known to end at once.
 function Base.first(loader::Loader)
-    (next = iterate(loader)) === nothing && throw(ArgumentError("the Loader has no batch"))
-    with_python(() -> loader.epochs.leave(next[2].core))
+    next = iterate(loader)
+    next === nothing && throw(ArgumentError("the Loader has no batch"))
+    leave(loader, next[2])
     return next[1]
 end
+
+leave(@nospecialize(loader::Loader), pass::Pass) = (with_python(() -> loader.epochs.leave(pass.core)); nothing)
 
 function next_batch(@nospecialize(loader::Loader), pass::Pass)::Union{Nothing,Some{Any}}
     asked = pass.batches == 0 ? pass.began : time_ns()  # the first batch waits for the planning too

@@ -19,6 +19,16 @@ call_in_julia(f, batch) = for_python(Py, Base.invokelatest(f, to_julia(Py(batch)
 
 call_from_python(f, batch) = for_python(as_numpy, Base.invokelatest(f, to_julia(Py(batch), missing)))
 
+function call_on_image(f, planes, seed)
+    generator = copy(Random.default_rng())
+    try
+        Random.seed!(seed)
+        return to_numpy(Array(Base.invokelatest(f, from_numpy(Py(planes)))))
+    finally
+        copy!(Random.default_rng(), generator)
+    end
+end
+
 adopt_from_python(wrapper) = adopt(Py(wrapper), Returns(py2jl))
 
 function pack_function(f)

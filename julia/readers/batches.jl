@@ -8,9 +8,9 @@ function start_batch(plan::Plan, rows::Vector{Int}, draws::Union{Nothing,Draws})
     started = Vector{Any}(nothing, length(plan.names))
     plan.has_leaders && with_python() do
         own = draws === nothing ? fresh_draws(length(rows)) : draws
-        for (name, entry) in plan.view.start(int_numpy(rows), python_draws(own), true).items()
+        for (name, entry) in plan.view.start(int_numpy(rows), python_draws(own)).items()
             column = findfirst(==(as_string(name)), plan.names)
-            started[column] = from_started(reader(plan, column), entry)
+            started[column] = from_started(work -> bridge().finished(plan.view, name, int_numpy(rows), work), entry)
         end
     end
     for column in eachindex(started)

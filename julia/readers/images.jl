@@ -20,11 +20,11 @@ isdense(::Images) = true
 offset(r::Images, position::Int) = r.units == 0 ? 0 : 8 * load(Int64, r.units + 8 * position)
 
 "The task that decodes these images, or `nothing` if all are in the store."
-function start(r::Images, positions::Vector{Int})
+function start(r::Images{T}, positions::Vector{Int}) where {T}
     all(position -> offset(r, position) != 0, positions) && return nothing
     return with_python() do
         task = r.decoder.task_if_unstored(int_numpy(positions))
-        isnone(task) ? nothing : ImageTask(r, task)
+        isnone(task) ? nothing : ImageTask(task, T, (r.dims..., length(positions)), length(positions), false, task.call())
     end::Union{Nothing,ImageTask}
 end
 
@@ -49,25 +49,33 @@ function decode!(batch::Array, decoder::Py, positions::Vector{Int})
     return batch
 end
 
-"Images under `with_image_transforms`, each `(width, height, channels)`. They have `dims`, if they share them."
-struct Transformed{T} <: Reader
-    decoder::Py
-    dims::Union{Nothing,Dims{3}}
+"An output of an entry that draws, such as images under `with_image_transforms`."
+struct Derived <: Reader
+    reader::Py
+    dense::Bool
 end
 
-function Reader(::Val{:transformed}, spec::Py)
-    dims = isnone(spec["shape"]) ? nothing : Tuple(reverse!(as_ints(spec["shape"])))
-    return Transformed{NUMBERS[as_string(spec["dtype"])]}(spec["reader"], dims)
+Reader(::Val{:derived}, spec::Py) = Derived(spec["reader"], pytruth(spec["reader"].dense))
+
+isdense(r::Derived) = r.dense
+
+function take(r::Derived, positions::Vector{Int})
+    draws = fresh_draws(length(positions))
+    started = with_python(() -> from_started(work -> work.finish(), r.reader.started(int_numpy(positions), python_draws(draws))))
+    return started isa Some ? something(started) : finish((work, outs) -> work.run(outs), started, false)
 end
 
-isdense(r::Transformed) = r.dims !== nothing
-
-from_started(r::Transformed, task::Py) = ImageTask(r, task)
-
-function take(r::Transformed, positions::Vector{Int})
-    plan_task() = r.decoder.start(int_numpy(positions), python_draws(fresh_draws(length(positions))), true)
-    task = with_python(() -> ImageTask(r, plan_task()))
-    return finish((work, outs) -> work.run(outs), task, false)
+"""
+What Python has started: `Some` of a finished batch, or a task for the kernels. Work that they cannot
+take goes to `in_python`.
+"""
+function from_started(in_python, started::Py)
+    pyisinstance(started, bridge().Work) || return Some(to_julia(started, missing))
+    spec = started.for_julia()
+    isnone(spec) && return Some(to_julia(in_python(started), missing))
+    dtype, shapes, stacks, count, has_steps, call = spec
+    dims = pytruth(stacks) ? Tuple(reverse!(as_ints(shapes))) : Dims{3}[Tuple(reverse!(as_ints(shape))) for shape in shapes]
+    return ImageTask(started, NUMBERS[as_string(dtype)], dims, as_int(count), pytruth(has_steps), call)
 end
 
 "An image's random numbers depend on the key and on its own place alone."
@@ -81,28 +89,28 @@ fresh_draws(count::Int) = Draws(rand(UInt64), 0:count-1)
 python_draws(draws::Draws) = bridge().Draws(draws.key, int_numpy(draws.places))
 python_draws(::Nothing) = pybuiltins.None
 
-"Python's `Task`: a batch of images that is planned, and has yet to be decoded."
+"Python's `ImageTask` or `ImageWork`: a batch of images that is planned, and has yet to be decoded."
 struct ImageTask
     task::Py
     eltype::DataType
     dims::Union{Dims,Vector{Dims{3}}}  # of the batch, or of each image if they differ
+    count::Int  # of its images
+    has_steps::Bool  # whether Python has more to do after the kernels
     kernel::Ptr{Cvoid}  # `hfb_run`, or null
     settings::Ptr{Cvoid}
     piece::Int  # images for each call of it
 end
 
-function ImageTask(r::Union{Images{T},Transformed{T}}, task::Py) where {T}
-    dims = r.dims !== nothing ? (r.dims..., pylen(task.jobs)) :
-           Dims{3}[Tuple(as_ints(shape)[[2, 1, 3]]) for shape in task.jobs["out"].tolist()]
-    kernel, settings, piece = as_ints(task.call())
-    return ImageTask(task, T, dims, Ptr{Cvoid}(kernel), Ptr{Cvoid}(settings), piece)
+function ImageTask(task::Py, T::Type, dims, count::Int, has_steps::Bool, call::Py)
+    kernel, settings, piece = as_ints(call)
+    return ImageTask(task, T, dims, count, has_steps, Ptr{Cvoid}(kernel), Ptr{Cvoid}(settings), piece)
 end
 
 allocate(T::Type, dims::Dims) = new_batch(T, dims...)
 allocate(T::Type, dims::Vector{Dims{3}}) = Array{T,3}[Array{T}(undef, each) for each in dims]
 
-addresses(batch::Array) = Int[Int(pointer(batch)) + i * sizeof(batch) ÷ size(batch)[end] for i in 0:size(batch)[end]-1]
-addresses(images::Vector{<:Array}) = Int[Int(pointer(image)) for image in images]
+addresses(batch::Array, count::Int) = Int[Int(pointer(batch)) + i * (sizeof(batch) ÷ count) for i in 0:count-1]
+addresses(images::Vector{<:Array}, ::Int) = Int[Int(pointer(image)) for image in images]
 
 """
 The batch of a task. With `here` the kernels run on this thread. What is left goes to
@@ -111,8 +119,8 @@ The batch of a task. With `here` the kernels run on this thread. What is left go
 function finish(in_python, task::ImageTask, here::Bool)
     batch = allocate(task.eltype, task.dims)
     GC.@preserve batch task begin
-        outs = addresses(batch)::Vector{Int}
-        (here && run_kernels(task, outs)) || with_python(() -> in_python(task.task, int_numpy(outs)))
+        outs = addresses(batch, task.count)::Vector{Int}
+        (here && run_kernels(task, outs) && !task.has_steps) || with_python(() -> in_python(task.task, int_numpy(outs)))
     end
     return batch
 end

@@ -11,7 +11,6 @@ chunks, and the plan has checked them.
 | `cell(r, position)`           | no       | one value                                             |
 | `take_runs(r, starts, stops)` | no       | `take` for runs of neighbours within one chunk each   |
 | `start(r, positions)`         | no       | work for `finish`, which any thread can then run      |
-| `from_started(r, entry)`      | no       | the same, from what Python's `Leader` has started     |
 """
 abstract type Reader end
 
@@ -26,8 +25,6 @@ cell(r::Reader, position::Int) = only(cells(r, [position]))
 take_runs(r::Reader, starts::Vector{Int}, stops::Vector{Int}) = take(r, expand_runs(starts, stops))
 
 start(::Reader, ::Vector{Int}) = nothing
-
-from_started(::Reader, entry::Py) = Some(to_julia(entry, missing))
 
 function expand_runs(starts::Vector{Int}, stops::Vector{Int})
     positions = sizehint!(Int[], sum(stops) - sum(starts))

@@ -119,7 +119,7 @@ AVX2 size_t down_avx2(const image *from, uint8_t *to, const taps *t, int y) {
 }
 
 /* Sixteen pixels at a time. They lie in three registers, and each plane takes bytes from all. */
-AVX2 int planes_avx2(const uint8_t *row, int width, bool mirrored, uint8_t *const planes[3]) {
+AVX2 int planes_avx2(const uint8_t *row, int width, bool mirrored, uint8_t *const to[3]) {
     const __m128i forwards =
         _mm_setr_epi8(0, 3, 6, 9, 12, 15, 18, 21, 24, 27, 30, 33, 36, 39, 42, 45);
     const __m128i starts = mirrored ? _mm_sub_epi8(_mm_set1_epi8(45), forwards) : forwards;
@@ -140,9 +140,61 @@ AVX2 int planes_avx2(const uint8_t *row, int width, bool mirrored, uint8_t *cons
         for (int c = 0; c < 3; c++) {
             __m128i most = _mm_or_si128(_mm_shuffle_epi8(first, picks[c][0]),
                                         _mm_shuffle_epi8(second, picks[c][1]));
-            _mm_storeu_si128((__m128i *)(planes[c] + x),
+            _mm_storeu_si128((__m128i *)(to[c] + x),
                              _mm_or_si128(most, _mm_shuffle_epi8(third, picks[c][2])));
         }
+    }
+    return x;
+}
+
+/* The two neighbours in one row and the two below them, or false if that nears an edge. */
+AVX2 static inline bool neighbours(const image *im, point at, __m128i *found) {
+    uint64_t x = at.x >> 32, y = at.y >> 32;
+    if (x + 2 >= (uint64_t)im->width || y + 1 >= (uint64_t)im->height) return false;
+    const uint8_t *above = row_of(im, (int)y) + 3 * x;
+    *found = _mm_unpacklo_epi64(_mm_loadl_epi64((const __m128i *)above),
+                                _mm_loadl_epi64((const __m128i *)(above + im->stride)));
+    return true;
+}
+
+/* From fractions of 32 bits, pairs of weights for the nearer and the further neighbour. */
+AVX2 static inline __m256i weights_of(__m256i fractions) {
+    __m256i far = _mm256_srli_epi32(fractions, 32 - WARP_BITS);
+    return _mm256_or_si256(_mm256_slli_epi32(far, 16),
+                           _mm256_sub_epi32(_mm256_set1_epi32(1 << WARP_BITS), far));
+}
+
+AVX2 static inline __m256i both_pixels(uint64_t first, uint64_t step) {
+    return _mm256_set_m128i(_mm_set1_epi32((int)(uint32_t)(first + step)),
+                            _mm_set1_epi32((int)(uint32_t)first));
+}
+
+/* Two pixels at a time, one in each half. Each is stored as four bytes, so `to` needs slack. */
+AVX2 int bilinear_avx2(const image *from, point at, point across, int count, uint8_t *to) {
+    const __m256i upper = BOTH_HALVES(0, -1, 3, -1, 1, -1, 4, -1, 2, -1, 5, -1, -1, -1, -1, -1);
+    const __m256i lower = BOTH_HALVES(8, -1, 11, -1, 9, -1, 12, -1, 10, -1, 13, -1, -1, -1, -1, -1);
+    const __m256i bytes = BOTH_HALVES(0, 4, 8, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1);
+    const __m256i x_step = _mm256_set1_epi32((int)(uint32_t)(2 * across.x)),
+                  y_step = _mm256_set1_epi32((int)(uint32_t)(2 * across.y));
+    const image im = *from;
+    at.x -= 1ULL << 31, at.y -= 1ULL << 31;
+    __m256i xs = both_pixels(at.x, across.x), ys = both_pixels(at.y, across.y);
+    int x = 0;
+    for (__m128i first, second; x + 2 <= count; x += 2, to += 6) {
+        point next = {at.x + across.x, at.y + across.y};
+        if (!neighbours(&im, at, &first) || !neighbours(&im, next, &second)) break;
+        __m256i four = _mm256_set_m128i(second, first), sideways = weights_of(xs);
+        __m256i top = _mm256_madd_epi16(_mm256_shuffle_epi8(four, upper), sideways);
+        __m256i bottom = _mm256_madd_epi16(_mm256_shuffle_epi8(four, lower), sideways);
+        __m256i rows =
+            _mm256_blend_epi16(_mm256_srli_epi32(top, 7), _mm256_slli_epi32(bottom, 9), 0xAA);
+        __m256i mixed =
+            _mm256_srli_epi32(_mm256_madd_epi16(rows, weights_of(ys)), 2 * WARP_BITS - 7);
+        mixed = _mm256_shuffle_epi8(mixed, bytes);
+        const int pixels[2] = {_mm256_cvtsi256_si32(mixed), _mm256_extract_epi32(mixed, 4)};
+        memcpy(to, &pixels[0], 4), memcpy(to + 3, &pixels[1], 4);
+        at = (point){next.x + across.x, next.y + across.y};
+        xs = _mm256_add_epi32(xs, x_step), ys = _mm256_add_epi32(ys, y_step);
     }
     return x;
 }
@@ -163,8 +215,7 @@ AVX2 int floats_avx2(const uint8_t *bytes, int count, hfb_scale scale, float *ou
 int64_t hfb_has_vectors(void) { return 0; }
 int across_avx2(const image *from, const image *to, const taps *t) { return 0; }
 size_t down_avx2(const image *from, uint8_t *to, const taps *t, int y) { return 0; }
-int planes_avx2(const uint8_t *row, int width, bool mirrored, uint8_t *const planes[3]) {
-    return 0;
-}
+int planes_avx2(const uint8_t *row, int width, bool mirrored, uint8_t *const to[3]) { return 0; }
+int bilinear_avx2(const image *from, point at, point across, int count, uint8_t *to) { return 0; }
 int floats_avx2(const uint8_t *bytes, int count, hfb_scale scale, float *out) { return 0; }
 #endif

@@ -15,9 +15,9 @@ enum { HFB_INTERFACE = 2 }; /* changes with any of the definitions below */
 
 enum hfb_status { HFB_TO_DO, HFB_DONE, HFB_DECLINED };
 
-/* An instruction is eight 32-bit integers: its number in instructions.c, and then its arguments.
- * An image with a number that is not known there is declined. */
-enum { HFB_OP_LENGTH = 8 };
+/* An instruction is twelve 64-bit integers: its number in instructions.c, and then its arguments.
+ * An image with a number that is not known there is declined. A program may end early. */
+enum { HFB_OP_LENGTH = 12, HFB_END = -1 };
 enum hfb_padding { HFB_CONSTANT, HFB_EDGE, HFB_REFLECT, HFB_SYMMETRIC };
 enum hfb_filter { HFB_NEAREST, HFB_LANCZOS, HFB_BILINEAR, HFB_BICUBIC, HFB_BOX }; /* Pillow's */
 
@@ -45,8 +45,11 @@ typedef struct {
 
 typedef struct {
     hfb_job *jobs;
-    const int32_t *ops; /* `op_count` for each job */
+    const int64_t *ops; /* `op_count` for each job */
     int64_t op_count;
+    const uint8_t *data; /* the tables that instructions refer to */
+    int64_t data_size;
+    int64_t channels; /* that instructions work on; 0 for those of the result */
     int64_t base_filter;
     int64_t planar;          /* channels first */
     const hfb_scale *scales; /* for each channel; NULL to write the bytes */
@@ -67,5 +70,9 @@ HFB_PUBLIC void hfb_shapes(const uint8_t *const *files, const int64_t *sizes, in
 /* Do the jobs from `start` to `stop`, each into its entry of `outs`, or only into the store if
  * `outs` is NULL. Returns how many of them are not done. */
 HFB_PUBLIC int64_t hfb_run(const hfb_batch *batch, void *const *outs, int64_t start, int64_t stop);
+
+/* The same on several threads at once. Each takes a `piece` of jobs at a time from `*next` on. */
+HFB_PUBLIC void hfb_share(const hfb_batch *batch, void *const *outs, int64_t *next, int64_t stop,
+                          int64_t piece);
 
 #endif

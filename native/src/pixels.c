@@ -21,8 +21,10 @@ void image_replace(image *im, image next) {
     *im = next;
 }
 
-static uint8_t *pixel_of(const image *im, int y, int x) {
-    return row_of(im, y) + (ptrdiff_t)x * im->channels;
+/* For a result of the same shape, made pixel by pixel: the image itself, if it may be written. */
+bool image_for_result(const image *im, image *to) {
+    *to = *im;
+    return im->owned || image_new(to, im->height, im->width, im->channels);
 }
 
 bool is_inside(rect area, int height, int width) {
@@ -31,7 +33,7 @@ bool is_inside(rect area, int height, int width) {
 }
 
 /* Where index `i` of a padded axis comes from, or -1 for the fill. */
-static int padded_index(int64_t i, int length, int padding) {
+int padded_index(int64_t i, int length, int padding) {
     if (i >= 0 && i < length) return (int)i;
     if (padding == HFB_CONSTANT) return -1;
     if (padding == HFB_EDGE || length == 1) return i < 0 ? 0 : length - 1;
@@ -52,7 +54,15 @@ bool crop(image *im, rect area, int padding, int32_t fill) {
     for (int y = 0; y < to.height; y++) {
         int from_y = padded_index((int64_t)area.top + y, im->height, padding);
         for (int x = 0; x < to.width; x++) {
-            int from_x = padded_index((int64_t)area.left + x, im->width, padding);
+            int64_t left = (int64_t)area.left + x;
+            if (from_y >= 0 && left >= 0 && left < im->width) { /* the inside of a row, at once */
+                int count = im->width - left < to.width - x ? im->width - (int)left : to.width - x;
+                memcpy(pixel_of(&to, y, x), pixel_of(im, from_y, (int)left),
+                       (size_t)count * (size_t)to.channels);
+                x += count - 1;
+                continue;
+            }
+            int from_x = padded_index(left, im->width, padding);
             const uint8_t *from = from_y < 0 || from_x < 0 ? colour : pixel_of(im, from_y, from_x);
             for (int c = 0; c < to.channels; c++) pixel_of(&to, y, x)[c] = from[c];
         }
@@ -75,12 +85,15 @@ bool orient(image *im, int exif_orientation) {
         pixel_of(im, upside_down ? im->height - 1 : 0, mirrored ? im->width - 1 : 0);
     ptrdiff_t down = upside_down ? -im->stride : im->stride;
     ptrdiff_t across = mirrored ? -im->channels : im->channels;
+    ptrdiff_t step = swapped ? down : across, width = to.width;
     for (int y = 0; y < to.height; y++) {
-        for (int x = 0; x < to.width; x++) {
-            const uint8_t *from =
-                corner + (swapped ? x * down + y * across : y * down + x * across);
-            for (int c = 0; c < to.channels; c++) pixel_of(&to, y, x)[c] = from[c];
-        }
+        const uint8_t *from = corner + y * (swapped ? across : down);
+        uint8_t *row = row_of(&to, y);
+        if (to.channels == 3) /* with a constant size, a copy needs no call */
+            for (ptrdiff_t x = 0; x < width; x++) memcpy(row + 3 * x, from + x * step, 3);
+        else
+            for (ptrdiff_t x = 0; x < width; x++)
+                for (int c = 0; c < to.channels; c++) row[x * to.channels + c] = from[x * step + c];
     }
     image_replace(im, to);
     return true;
@@ -108,8 +121,6 @@ bool convert_channels(image *im, int channels) {
     return true;
 }
 
-enum { RUN = 512 }; /* pixels of a row that are taken apart at a time */
-
 static float scaled(uint8_t byte, hfb_scale scale) {
     return ((float)byte - scale.offset) / scale.divisor;
 }
@@ -124,17 +135,15 @@ static void write_floats(const uint8_t *bytes, int count, hfb_scale scale, bool 
 static void write_planes(const uint8_t *from, int count, const image *im, bool mirrored,
                          const hfb_scale *scales, bool vectors, void *out, size_t at) {
     size_t plane = (size_t)im->height * (size_t)im->width;
-    uint8_t bytes[4][RUN], *planes[4];
+    uint8_t bytes[4][RUN], *to[4];
     for (size_t c = 0; c < 4; c++)
-        planes[c] =
-            scales || c >= (size_t)im->channels ? bytes[c] : (uint8_t *)out + c * plane + at;
-    int done = vectors && im->channels == 3 ? planes_avx2(from, count, mirrored, planes) : 0;
+        to[c] = scales || c >= (size_t)im->channels ? bytes[c] : (uint8_t *)out + c * plane + at;
+    int done = vectors && im->channels == 3 ? planes_avx2(from, count, mirrored, to) : 0;
     for (int c = 0; c < im->channels; c++) {
         for (int x = done; x < count; x++)
-            planes[c][x] = from[(mirrored ? count - 1 - x : x) * im->channels + c];
+            to[c][x] = from[(mirrored ? count - 1 - x : x) * im->channels + c];
         if (scales)
-            write_floats(planes[c], count, scales[c], vectors,
-                         (float *)out + (size_t)c * plane + at);
+            write_floats(to[c], count, scales[c], vectors, (float *)out + (size_t)c * plane + at);
     }
 }
 

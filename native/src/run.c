@@ -110,8 +110,13 @@ static bool decode(context *c, const hfb_job *job, program *p, image *im) {
 
 static bool transform(const context *c, const hfb_job *job, program p, image *im, void *out) {
     bool mirrored = false;
-    if (!is_sane(job->out) || !convert_channels(im, (int)job->out.channels)) return false;
-    if (!run_program(p, im, &mirrored, c->batch, c->vectors)) return false;
+    hfb_shape during = job->out;
+    during.channels = c->batch->channels ? c->batch->channels : during.channels;
+    if (!is_sane(job->out) || !is_sane(during)) return false;
+    if (!convert_channels(im, (int)during.channels) ||
+        !run_program(p, im, &mirrored, c->batch, c->vectors) ||
+        !convert_channels(im, (int)job->out.channels))
+        return false;
     if (im->height != job->out.height || im->width != job->out.width) return false;
     write_out(im, mirrored, c->batch, c->vectors, out);
     return true;
@@ -120,7 +125,8 @@ static bool transform(const context *c, const hfb_job *job, program p, image *im
 static enum hfb_status run_job(context *c, int64_t index, void *out) {
     const hfb_job *job = &c->batch->jobs[index];
     int64_t length = c->batch->op_count * HFB_OP_LENGTH;
-    program p = {c->batch->ops + index * length, c->batch->ops + (index + 1) * length};
+    program p = {0};
+    if (length) p = (program){c->batch->ops + index * length, c->batch->ops + (index + 1) * length};
     hfb_shape base = job->base;
     if (!is_sane(base)) return HFB_DECLINED;
     image im = {0};
@@ -155,4 +161,11 @@ int64_t hfb_run(const hfb_batch *batch, void *const *outs, int64_t start, int64_
     free(c.bytes);
     libdeflate_free_decompressor(c.inflater);
     return undone;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the atomic addition writes to `next` */
+void hfb_share(const hfb_batch *batch, void *const *outs, int64_t *next, int64_t stop,
+               int64_t piece) {
+    for (int64_t start; (start = __atomic_fetch_add(next, piece, __ATOMIC_RELAXED)) < stop;)
+        hfb_run(batch, outs, start, start + piece < stop ? start + piece : stop);
 }

@@ -19,13 +19,17 @@ from .display.repl import summary_of
 from .julia import columns, verbs
 from .julia.by_reference import dumps
 from .julia.columns import add_column, describe
+from .julia.host import JuliaTransform
+from .julia.images import JuliaLambda
 from .julia.streams import allow_streams
 from .loader.epochs import Epochs
 from .loader.options import Batching, Sampling, Sharing, skip_limit
-from .media.images.task import Task
+from .media.images.task import ImageTask
+from .media.images.work import ImageWork
 from .order.draws import Draws
 from .pipeline.batches import row_of
 from .pipeline.view import View
+from .steps import Work
 from .support.arrays import Ints
 from .support.terminal import printable
 from .upstream.features import holds_json
@@ -55,9 +59,9 @@ def run_verb(verb: str, split: Any, /, *callback: Any, **kwargs: Any) -> Any:
     return split._derive(run(split.hf, call, **kwargs))
 
 
-def finish_into(view: View, name: str, rows: Ints, task: Task, outs: Ints) -> None:
+def finish_into(view: View, name: str, rows: Ints, task: ImageTask | ImageWork, outs: Ints) -> None:
     """Do what the kernels have left of a task."""
-    with view.source.blaming(name, rows):
+    with view.source.blaming(view.names[name], rows):
         task.run(outs)
 
 
@@ -67,3 +71,8 @@ def column_of(column: Any) -> tuple[Dataset, str] | None:
     if nested or isinstance(source, datasets.Column) or source.format["type"] == "custom":
         return None
     return Dataset(source).with_format("numpy"), column.column_name
+
+
+def finished(view: View, name: str, rows: Ints, work: Work) -> object:
+    with view.source.blaming(view.names[name], rows):
+        return work.finish()

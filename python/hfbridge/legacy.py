@@ -165,7 +165,7 @@ def _epochs(old: Fields) -> Fields:
         kind = "row"
     trail = old.get("_trail")
     if (reading := old.get("_reading")) and reading.shards is not None:  # 860d931 had only marks
-        points = [(mark[1], [None, mark[1]], mark) for mark in reading._marks]
+        points = [(mark[1], [None, mark[1]], mark) for mark in vars(reading)["_marks"]]
         trail = _make("trail", context=(), points=points)
     place = int(old["place" if "place" in old else "position"][0])
     return {

@@ -34,3 +34,13 @@ def scenes(count=12):
         image=datasets.Image(), mask=datasets.Image(), objects=objects, id=number
     )
     return datasets.Dataset.from_list(rows, features)
+
+
+def drawn(recipe, sizes, key=0):
+    """The program that a recipe draws for images of these sizes."""
+    from hfbridge.media.images.program import Program  # earlier releases import this file too
+    from hfbridge.order.draws import Draws
+
+    recipe, program = v.Compose(recipe), Program(np.array(sizes), 3)
+    recipe.add_to(program, Draws(key, np.arange(len(sizes))).uniform(recipe.draws))
+    return program

@@ -52,8 +52,10 @@ def test_a_masked_array(cells):
 
 
 def test_a_mover():
-    mover = through_rebuild(Mover("cpu", arrays_too=True))
-    assert torch.equal(mover.finish(*mover.start([np.arange(2)], None))[0], torch.arange(2))
+    mover = Mover("meta", arrays_too=True, memory_format=torch.channels_last)
+    mover.link()
+    (moved,) = (mover := through_rebuild(mover)).moved(mover.with_tensors([np.ones((1, 2, 3, 4))]))
+    assert moved.is_meta and moved.is_contiguous(memory_format=torch.channels_last)
 
 
 def test_a_julia_transform_that_is_still_text():

@@ -34,6 +34,8 @@ older_datasets = pytest.mark.skipif(
 )
 
 LASTING_MODULES = ("hfbridge.pickling", "hfbridge.compat", "hfbridge.errors")
+# Old pickles put these functions inside objects of `datasets`, where they stay.
+LEFT_INSIDE = {"hfbridge.api.labels.int2str", "hfbridge.upstream.internals._cast_converted"}
 public_names = functools.cache(released.public_names)
 
 
@@ -91,13 +93,14 @@ def test_what_was_opened_pickles_again_as_plain_data(release, kind, folder):
         if name != "datasets":
             old = released.load(release / kind / f"{name}.pickle", folder)
             new, names = with_our_names(pickle.dumps(old))
-            assert all(each.rpartition(".")[0] in LASTING_MODULES for each in names), name
+            assert all(each.rpartition(".")[0] in LASTING_MODULES for each in names - LEFT_INSIDE)
             assert same_json(released.values_of(new), values), name
 
 
 @pytest.mark.parametrize(("release", "name", "arguments"), recorded("python_names.json"))
 def test_names_keep_their_arguments(release, name, arguments):
-    now = public_names()[name]
+    required = {each[0] for each in arguments if each[2] is None}  # they may gain a default
+    now = [[n, kind, None if n in required else d] for n, kind, d in public_names()[name]]
     by_position = [each for each in arguments if each[1].startswith("POSITIONAL")]
     assert now[: len(by_position)] == by_position
     assert [each for each in arguments if each not in now] == []

@@ -32,7 +32,7 @@ class ForeignView(View):
         self.hf = hf
         self._narrowed: dict[str, datasets.Dataset] = {}
 
-    def batch(self, rows: Ints, draws: Draws | None = None) -> Any:
+    def batch(self, rows: Ints, draws: Draws | None = None, finish: object = None) -> Any:
         return self._read(self.hf, rows.tolist(), self.names)
 
     def row(self, row: int) -> Any:

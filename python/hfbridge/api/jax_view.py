@@ -55,7 +55,7 @@ class JaxView(ForeignView):
     def prepare(self, rows: Ints) -> None:
         self._shaped.prepare(rows)
 
-    def batch(self, rows: Ints, draws: Draws | None = None) -> Any:
+    def batch(self, rows: Ints, draws: Draws | None = None, finish: object = None) -> Any:
         batch = super().batch(rows)
         return (
             self._in_order(batch | self._shaped.batch(rows, draws)) if self._shaped.names else batch

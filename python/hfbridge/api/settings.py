@@ -228,17 +228,36 @@ class Settings:
 
     def with_image_transforms(
         self,
-        column: str,
-        operations: Any,
+        column: str | Sequence[str],
+        operations: object = (),
         *,
         masks: Sequence[str] = (),
         boxes: Mapping[str, str] | None = None,
+        labels: str | None = None,
+        views: Mapping[str, tuple[int, object]] | None = None,
+        output: str | None = None,
+        mask_fill: int | None = None,
+        params: bool = False,
+        recipe: object = (),
     ) -> Self:
-        """Run operations of `hfbridge.vision` on a column's images, with a draw for each image.
+        """Run a recipe on a column's images, with a draw for each row. A second call replaces it.
 
-        The columns in `masks` follow their image. So do `boxes`, each named with its format, as in
-        `{"objects.bbox": "xywh"}`. A second call replaces a column's operations, and None removes
-        them. Splits also take a dict with the operations of each.
+        Args:
+            column: A column of images, or of lists of them. Further columns in a list move along
+                with the first, at their own scale, and keep their colours.
+            operations: The recipe: operations of `hfbridge.vision` or of torchvision, functions of
+                one image, a `Compose`, or an image processor of transformers. None removes it.
+                Splits also take a dict with that of each.
+            masks: Columns that follow the image, and are never blended.
+            boxes: The same for boxes, each with its format, as in `{"objects.bbox": "xywh"}`.
+            labels: The column that `MixUp` and `CutMix` turn into `(N, classes)` float32.
+            views: In place of a recipe, `{name: (count, recipe)}`. Each name gives
+                `(N, count, ...)`, from one decode.
+            output: The name of the result in a batch, in place of the column's.
+            mask_fill: What masks are padded with.
+            params: Add `<column>_size`, as stored, and `<column>_crop`: the top, left, height and
+                width of the part that is left.
+            recipe: Another name for `operations`.
 
         >>> from PIL import Image
         >>> from hfbridge import Dataset, vision
@@ -247,6 +266,12 @@ class Settings:
         (2, 16, 16, 3)
         """
         result = copy.copy(self)
-        for split, each in result._per_split(operations):
-            set_transforms(split, column, each, masks, boxes)
+        others = {
+            "labels": labels,
+            "output": output,
+            "mask_fill": mask_fill,
+            "params": bool(params),
+        }
+        for split, each in result._per_split(operations if recipe == () else recipe):
+            set_transforms(split, column, each, masks, boxes, views, **others)
         return result

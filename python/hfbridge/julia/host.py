@@ -70,12 +70,15 @@ class JuliaTransform(Pickled, kind="julia transform"):
         recipe = self._recipe or bytes(package().pack_function(self._function))
         return {"_recipe": recipe, "_function": None}
 
+    def function(self) -> object:
+        if self._function is None:
+            self._function = package().function_from(self._recipe)
+        return self._function
+
     def __call__(self, batch: object) -> object:
         julia = package()
-        if self._function is None:
-            self._function = julia.function_from(self._recipe)
         if any(type(column).__module__ == "juliacall" for column in leaves(batch, AROUND_COLUMNS)):
-            return julia.call_in_julia(self._function, batch)
+            return julia.call_in_julia(self.function(), batch)
         torch = sys.modules.get("torch")
         tensors: list[object] = []
 
@@ -89,7 +92,7 @@ class JuliaTransform(Pickled, kind="julia transform"):
             numeric = type(value) is np.ndarray and value.dtype.kind in "biufc"
             return torch.from_numpy(value) if torch and numeric else value
 
-        result = julia.call_from_python(self._function, map_leaves(to_numpy, batch, _around_cells))
+        result = julia.call_from_python(self.function(), map_leaves(to_numpy, batch, _around_cells))
         return map_leaves(to_tensor, result, _around_cells) if tensors else result
 
 

@@ -14,7 +14,7 @@ from ..errors import RowError
 from ..order.draws import Draws
 from ..pipeline.options import Format, Options
 from ..pipeline.source import Source
-from ..pipeline.view import View
+from ..pipeline.view import Finish, View, finish_here
 from ..support.arrays import Ints
 from .options import Transforms
 from .schedules.base import Stretch
@@ -32,6 +32,7 @@ class Request(NamedTuple):
     number: int  # of the batch, counted over all ranks
     place: int  # in the epoch, after this batch
     repeats: int  # the last of the rows that only fill up the epoch's last step
+    ends_stretch: bool = False
 
 
 class Result(NamedTuple):
@@ -44,12 +45,15 @@ class Result(NamedTuple):
 def requests_of(stretch: Stretch) -> Iterator[Request]:
     view, rows, draws, steps = stretch
     new = tuple.__new__  # the class's own constructor is written in Python
-    return iter(
-        [
-            new(Request, (view, rows[a:b], draws and draws.of(slice(a, b)), number, place, repeats))
-            for a, b, number, place, repeats in steps.tolist()
-        ]
-    )
+    requests = [
+        new(
+            Request,
+            (view, rows[a:b], draws and draws.of(slice(a, b)), number, place, repeats, False),
+        )
+        for a, b, number, place, repeats in steps.tolist()
+    ]
+    requests[-1:] = (last._replace(ends_stretch=True) for last in requests[-1:])
+    return iter(requests)
 
 
 @dataclass
@@ -62,20 +66,21 @@ class Job:
     skips: bool
     keeps_empty: bool  # ranks must take equal numbers of steps
     pins: bool
+    finish: Finish = finish_here  # of the heavy parts of a batch
 
     def __call__(self, request: Request) -> Result:
-        view, rows, draws, number, place, repeats = request
+        view, rows, draws, number, place, repeats, _ = request
         if not isinstance(view, View):
             view = open_view(*view) if view else self.dataset._view()
             rows = to_rows(rows, view.length)  # a worker has opened the files for itself
         skipped = None
         if self.skips:
-            batch, kept, skipped = read_skipping(view, rows, draws)
+            batch, kept, skipped = read_skipping(view, rows, draws, self.finish)
             if not len(kept) and not self.keeps_empty:
                 return Result(EMPTY, place, skipped, 0)
             repeats = repeats and int(np.isin(rows[-repeats:], kept).sum())
         else:
-            batch = view.batch(rows, draws)
+            batch = view.batch(rows, draws, self.finish)
         batch = self.dataset._finish(batch)
         if (transform := self.transforms.transform) is not None:
             batch = transform(batch)
@@ -89,13 +94,13 @@ class Job:
 
 
 def read_skipping(
-    view: View, rows: Ints, draws: Draws | None
+    view: View, rows: Ints, draws: Draws | None, finish: Finish
 ) -> tuple[object, Ints, list[RowError]]:
     """The batch of the good rows, those rows, and an error for each bad one."""
     errors: list[RowError] = []
     while True:
         try:
-            return view.batch(rows, draws), rows, errors
+            return view.batch(rows, draws, finish), rows, errors
         except RowError as error:
             bad = rows + view.source.first_row == error.row
             if not bad.any():  # from a transform that reads another dataset

@@ -3,10 +3,12 @@
 import copy
 import warnings
 from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from itertools import islice
+from operator import methodcaller
 from time import perf_counter
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -14,9 +16,11 @@ from ..api.dataset import Dataset
 from ..api.stream import IterableDataset
 from ..api.wrapper import wrap
 from ..errors import RowError
+from ..media import pool
 from ..pickling import Pickled
 from ..pytorch.lightning import holds_a_batch
 from ..pytorch.runtime import running_ranks
+from ..steps import Step
 from ..streams.running import Parallelism
 from ..system.ahead import on_threads
 from . import lookahead, parallel
@@ -25,12 +29,18 @@ from .frameworks import Conventions
 from .job import EMPTY, Job, Request, Result, requests_of
 from .options import Batching, Running, Sampling, Sharing, Transforms, skip_limit
 
+T = TypeVar("T")
+
 
 @dataclass
 class Timing(Pickled, kind="timing"):
     batches: int = 0
     seconds: float = 0.0
     waiting: float = 0.0
+    copying: float = 0.0  # the part of `waiting` after a batch was read
+
+    def add_copying(self, seconds: float) -> None:
+        self.copying += seconds
 
 
 class Loader(Conventions, Pickled, kind="loader"):
@@ -74,6 +84,8 @@ class Loader(Conventions, Pickled, kind="loader"):
         device: Any = None,
         split_by: str = "row",
         steps_per_epoch: int | None = None,
+        memory_format: Any = None,
+        device_transform: Callable[[Any], Any] | None = None,
     ) -> None:
         self.dataset = wrap(dataset)
         if not isinstance(self.dataset, Dataset | IterableDataset):
@@ -104,7 +116,15 @@ class Loader(Conventions, Pickled, kind="loader"):
 
             if options.julia:
                 raise ValueError("device takes batches of numpy or torch, not the julia format")
-            self._mover = Mover(device, arrays_too=True)
+            self._mover = Mover(
+                device, arrays_too=True, memory_format=memory_format, transform=device_transform
+            )
+            if memory_format and self._is_ours() and self.dataset._format().type != "torch":
+                raise ValueError(
+                    'memory_format is for (N, C, H, W) images; use with_format("torch")'
+                )
+        elif memory_format is not None or device_transform is not None:
+            raise ValueError("memory_format and device_transform need a device")
         self.skipped: list[RowError] = []  # in the latest pass, by this rank
         self._timing = Timing()
 
@@ -151,8 +171,14 @@ class Loader(Conventions, Pickled, kind="loader"):
         self._epochs.load_state_dict(state)
 
     def stats(self) -> dict[str, float]:
-        """For the latest pass: `batches`, its `seconds`, and those spent `waiting` for data."""
-        return asdict(self._timing)
+        """For the latest pass: `batches`, its `seconds`, and those spent `waiting` for data.
+
+        With a device, those are split into waiting for `reading` and for `copying`.
+        """
+        stats = asdict(self._timing)
+        copying = stats.pop("copying")
+        parts = {"reading": max(stats["waiting"] - copying, 0), "copying": copying}
+        return stats if self._mover is None else stats | parts
 
     def __iter__(self) -> Iterator[Any]:
         return self._pass() if self._follow_lightning() else iter(())
@@ -218,7 +244,6 @@ class Loader(Conventions, Pickled, kind="loader"):
 
     def _results(self, current: Pass, requests: Iterator[Request]) -> Generator[Result, None, None]:
         running, dataset = self._running, self.dataset
-        pins = running.pin_memory or (self._mover is not None and self._mover.overlaps)
         is_sent = running.workers and isinstance(dataset, IterableDataset)
         job = Job(
             _without_rows(dataset) if is_sent else dataset,
@@ -226,16 +251,59 @@ class Loader(Conventions, Pickled, kind="loader"):
             current.transform_key,
             skips=self._skip_limit is not None,
             keeps_empty=current.schedule.world_size > 1,
-            pins=pins and not running.workers,
+            pins=running.pin_memory and not running.workers and self._mover is None,
         )
+        if self._mover is None:
+            return self._run(job, current, requests)
+        return self._on_device(job, current, requests)
+
+    def _run(
+        self, job: Job, current: Pass, requests: Iterator[Request]
+    ) -> Generator[Result, None, None]:
+        running = self._running
         if running.threads:
-            results = on_threads(job, requests, running.threads, running.ahead)
-        elif running.workers:
+            return on_threads(job, requests, running.threads, running.ahead)
+        if running.workers:
+            pins = running.pin_memory and self._mover is None
             settings = running.workers, running.ahead, running.context, pins, current.worker_seed
-            results = parallel.on_processes(job, requests, *settings)
+            return parallel.on_processes(job, requests, *settings)
+        return (job(request) for request in requests)
+
+    def _is_ours(self) -> bool:
+        """Whether a batch leaves our readers with no function of the user's after them."""
+        format, functions = self.dataset._format(), vars(self._transforms).values()
+        is_plain = format.native and all(value is None for value in format.kwargs.values())
+        return is_plain and not (
+            self.dataset._options.transforms or any(f is not None for f in functions)
+        )
+
+    def _on_device(
+        self, job: Job, current: Pass, requests: Iterator[Request]
+    ) -> Generator[Result, None, None]:
+        from .sending import Sender
+
+        running, mover, is_ours = self._running, self._mover, self._is_ours()
+        sender = Sender(mover, link := mover.link(), job, is_ours)
+        if link is not None and is_ours and mover.sends_all_of(self.dataset._format().type):
+            sender.writes_into_link = True
+            job.finish = methodcaller("for_device", mover.memory_format == "channels_last")
+        steps = self.dataset._options.pipeline.steps(Step)
+        is_free = is_ours and not any(step.calls_user_code for _, step in steps)
+        if running.workers or not (running.threads or is_free):
+            # A user's function stays on the thread where it would run without a device.
+            results = self._run(job, current, requests)
+            shipments = (
+                on_threads(sender.send, results, 1, 1) if link else _each(sender.send, results)
+            )
+        elif running.threads or link or mover.device.type != "cpu":
+            # While one thread waits for the pool of decoders, the other plans the next batch.
+            threads = running.threads or 1 + bool(
+                self.dataset._options.pipeline.leaders and pool.size() > 2
+            )
+            shipments = on_threads(sender.read, sender.bundles(requests), threads, running.ahead)
         else:
-            results = (job(request) for request in requests)
-        return results if self._mover is None else lookahead.on_device(results, self._mover)
+            shipments = _each(sender.read, sender.bundles(requests))
+        return sender.delivered(shipments, self._timing.add_copying)
 
     def _skip(self, current: Pass, errors: list[RowError]) -> None:
         self.skipped += errors
@@ -244,6 +312,11 @@ class Loader(Conventions, Pickled, kind="loader"):
             warnings.warn(warning, stacklevel=3)
         if error:
             raise RowError(error, errors[-1].column, errors[-1].row, errors[-1].file)
+
+
+def _each(f: Callable[[Any], T], items: Generator[Any, None, None]) -> Generator[T, None, None]:
+    with closing(items):
+        yield from map(f, items)
 
 
 def _without_rows(stream: IterableDataset) -> Dataset:

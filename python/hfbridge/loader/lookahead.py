@@ -1,10 +1,7 @@
-"""Staying one result ahead of the consumer: to copy it to a device, and to know the last."""
+"""Staying one result ahead of the consumer, to know which is the last."""
 
-from collections.abc import Generator, Iterator
-from contextlib import closing
-from typing import Any, TypeVar
-
-from .job import Result
+from collections.abc import Iterator
+from typing import TypeVar
 
 T = TypeVar("T")
 
@@ -20,13 +17,3 @@ def with_last(results: Iterator[T]) -> Iterator[tuple[T, bool]]:
             raise
         yield current, upcoming is None
         current = upcoming
-
-
-def on_device(results: Generator[Result, None, None], mover: Any) -> Generator[Result, None, None]:
-    stream = mover.stream()
-    with closing(results):
-        started: Iterator[Any] = ((mover.start(batch, stream), rest) for batch, *rest in results)
-        if mover.overlaps:
-            started = (each for each, _ in with_last(started))
-        for copying, rest in started:
-            yield Result(mover.finish(*copying), *rest)

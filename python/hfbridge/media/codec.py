@@ -15,7 +15,8 @@ class Decoded(NamedTuple):
 class Codec(Step):
     """A subclass is a frozen dataclass. Equal codecs share a store."""
 
-    phase, is_row_wise = Phase.DECODE, True
+    phase = Phase.DECODE
+    is_row_wise = True
     noun: ClassVar[str]  # for messages, as in "the image cannot be decoded"
     store: bool = True  # whether to keep what it decodes
 

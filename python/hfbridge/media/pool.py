@@ -4,6 +4,7 @@ import multiprocessing
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import ContextVar
 from functools import cache
 
 from ..support import progress
@@ -11,6 +12,7 @@ from ..system import limits
 from ..system.forks import register_at_fork
 
 _MOST_THREADS = 16  # more wait for the one thread that plans their batches
+spared_cores = ContextVar("spared_cores", default=0)  # for training, while a loader reads ahead
 
 
 def size() -> int:
@@ -19,14 +21,14 @@ def size() -> int:
             raise ValueError(f"HFBRIDGE_THREADS={setting!r} must be a whole number, at least 1")
         return int(setting)
     # A loader's worker has siblings on the other cores already.
-    return 1 if multiprocessing.current_process().daemon else _default_size()
+    return 1 if multiprocessing.current_process().daemon else _default_size(spared_cores.get())
 
 
 @cache
-def _default_size() -> int:
+def _default_size(spared: int) -> int:
     ranks = os.environ.get("LOCAL_WORLD_SIZE", "")  # on this machine, as torchrun sets it
     share = limits.cores() // (int(ranks) or 1 if ranks.isdigit() else 1)
-    return min(max(share, 1), _MOST_THREADS)
+    return min(max(share - spared, 1), _MOST_THREADS)
 
 
 @cache
@@ -43,21 +45,26 @@ def run(
     """`work(start, stop)` over `range(count)`, `piece` at a time. A lone piece runs here."""
 
     def spread(start: int, stop: int) -> None:
-        starts, threads = iter(range(start, stop, piece)), size()
+        starts = iter(range(start, stop, piece))
 
         def take_pieces() -> None:
             for first in starts:
                 work(first, min(first + piece, stop))
 
-        if threads == 1 or stop - start <= piece:
-            return take_pieces()
-        helpers = min(threads, -(-(stop - start) // piece))
-        futures = [_pool(threads).submit(take_pieces) for _ in range(helpers)]
-        try:
-            for future in futures:
-                future.result()
-        finally:
-            list(starts)  # after an error or Ctrl-C, no further piece starts
-            wait(futures)
+        together(take_pieces, -(-(stop - start) // piece), lambda: list(starts))
 
     progress.in_pieces(count, label, spread)
+
+
+def together(work: Callable[[], object], pieces: int, stop: Callable[[], object]) -> None:
+    """`work` on each thread that can get a piece. After `stop`, none may begin another piece."""
+    if (threads := size()) == 1 or pieces <= 1:
+        work()
+        return
+    futures = [_pool(threads).submit(work) for _ in range(min(threads, pieces))]
+    try:
+        for future in futures:
+            future.result()
+    finally:
+        stop()  # after an error or Ctrl-C
+        wait(futures)

@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Self, TypeVar
 
 from ..pickling import Pickled
-from ..steps import Collate, Phase, Step
+from ..steps import ItemStep, Phase, Step
 
 S = TypeVar("S", bound=Step)
 
@@ -25,16 +25,19 @@ class Entry(Pickled, kind="entry"):
 
     @property
     def outputs(self) -> list[str]:
-        collate = self.step(Collate)
-        return [self.name] if collate is None else collate.outputs(self.name)
+        return self.steps[-1].outputs(self.name) if self.steps else [self.name]
 
     @property
     def followers(self) -> tuple[str, ...]:
         return tuple(name for step in self.steps for name in step.followers)
 
     @property
+    def decoding(self) -> tuple[Step, ...]:
+        return tuple(step for step in self.steps if step.phase == Phase.DECODE)
+
+    @property
     def has_item_step(self) -> bool:
-        return any(step.phase == Phase.ITEM for step in self.steps)
+        return self.step(ItemStep) is not None
 
     def step(self, kind: type[S]) -> S | None:
         return next((step for step in self.steps if isinstance(step, kind)), None)

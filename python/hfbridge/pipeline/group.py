@@ -1,8 +1,7 @@
-"""An entry with an item step and the columns that follow it, which share one set of draws."""
+"""The outputs that follow one leader, and so share one set of draws."""
 
 from typing import Any, NamedTuple, cast
 
-from ..arrow.base import Reader
 from ..order.draws import Draws
 from ..steps import Follower, Leader
 from ..support.arrays import Ints
@@ -15,19 +14,17 @@ class Group(NamedTuple):
     number: int  # among the pipeline's leaders
     column: str
     leader: Leader[Any]
-    # Of each follower that the format shows: its own reader, and the output that follows.
-    followers: dict[str, tuple[Reader, Output]]
+    outputs: dict[str, Output]  # those that the format shows; each reader is a `Follower`
 
-    def start(self, rows: Ints, draws: Draws | None, planar: bool) -> dict[str, object]:
-        """The leader's work, which has yet to be finished, and the batch of each follower."""
-        source, own = self.source, draws and draws.for_entry(self.number)
+    def start(self, rows: Ints, draws: Draws | None) -> dict[str, object]:
+        """For each output its batch, not yet in the format, or the `Work` that gives that."""
+        source, started = self.source, {}
         positions = source.read(self.column, rows, lambda positions: positions)
         with source.blaming(self.column, rows):
-            started = {self.column: (work := self.leader.start(positions, own, planar))}
-        for name, (alone, output) in self.followers.items():
-            cells = source.read(name, rows, alone.take)
-            with source.blaming(name, rows):
-                started[name] = output.converted(
-                    cast(Follower[Any], output.reader).follow(cells, work)
-                )
+            plan = self.leader.start(positions, draws and draws.for_entry(self.number))
+        for name, (column, reader, _) in self.outputs.items():
+            follower = cast(Follower[Any], reader)
+            cells = follower.original and source.read(column, rows, follower.original.take)
+            with source.blaming(column, rows):
+                started[name] = follower.follow(cells, plan)
         return started

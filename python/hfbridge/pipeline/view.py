@@ -4,8 +4,10 @@ It knows no step by name. The readers of an entry are built when that entry is f
 """
 
 import contextlib
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import methodcaller
 from typing import Any, cast
 
 import numpy as np
@@ -20,7 +22,7 @@ from ..errors import CellError, RowError, require_name
 from ..media.column import Wanted
 from ..media.kinds import holds_media
 from ..order.draws import Draws
-from ..steps import Collate, Leader, Phase
+from ..steps import Collate, Columns, Derived, ItemStep, Step, Unfinished, Work
 from ..support.arrays import Ints
 from ..support.cached import cached_property
 from .batches import row_of
@@ -31,6 +33,8 @@ from .options import Format, Options
 from .source import Source
 
 _TRIED_CELLS = 32
+Finish = Callable[[Work], object]
+finish_here = methodcaller("finish")
 
 
 class View:
@@ -74,7 +78,8 @@ class View:
 
     def entry(self, name: str) -> Entry:
         """The one that gives this name."""
-        return self.pipeline.named(name) or self.pipeline.own_entry(self.names.get(name, name))
+        column = self.names.get(name) or self.pipeline.columns_of([name])[0]
+        return self.pipeline.named(name) or self.pipeline.own_entry(column)
 
     def output(self, name: str) -> Output:
         """It is built on first use, so reading the labels never scans the images."""
@@ -90,21 +95,32 @@ class View:
         if entry.given_name is None and not self._formats(column):
             chunks = [chunk for chunk in source.table.column(column).chunks if len(chunk)]
             return {column: Output(column, Formatted(chunks, source.features[column]), None)}
-        steps = tuple(step for step in entry.steps if step.phase < Phase.COLLATE)
-        read = partial(source.reader, wanted=Wanted(steps, self._is_planar(entry)))
-        collate = entry.step(Collate)
-        readers = collate.readers(entry.name, entry.columns, read) if collate else [read(column)]
+        readers: Sequence[Reader]
+        if (collate := entry.step(Collate)) is not None:
+            read = partial(source.reader, wanted=self._decoding(entry))
+            readers = collate.readers(entry.name, entry.columns, read)
+        elif (step := entry.step(ItemStep)) is not None:
+            planar = self.format.type == "torch" or self.options.julia
+            columns = Columns(source.features, partial(_read_after, source, self.pipeline, planar))
+            readers = step.leader(column, columns).own()
+        else:
+            readers = [source.reader(column, wanted=self._decoding(entry))]
         return dict(zip(entry.outputs, map(partial(self._output, column), readers), strict=True))
 
     def _output(self, column: str, reader: Reader) -> Output:
         return Output(column, reader, reader.converter(self.converter) if self.converter else None)
 
-    def _is_planar(self, entry: Entry) -> bool:
-        """Whether its readers put channels first. A follower is laid out after it has moved."""
-        column, is_julia = entry.columns[0], self.options.julia and entry.has_item_step
-        follows = any(column in leader.followers for _, leader in self._leaders)
-        is_media = holds_media(self.source.features[column])
-        return (self.format.type == "torch" or is_julia) and is_media and not follows
+    def _decoding(self, entry: Entry) -> Wanted:
+        """torch has channels first, but what a leader asks for is laid out only after it moved."""
+        column = entry.columns[0]
+        leaders = [
+            s
+            for e, s in self.pipeline.steps(ItemStep)
+            if column in s.followers and self._formats(e.name)
+        ]
+        asked = tuple(step for leader in leaders for step in leader.asks_of(column))
+        planar = self.format.type == "torch" and holds_media(self.source.features[column])
+        return Wanted(entry.decoding + asked, planar and not asked)
 
     @cached_property
     def outputs(self) -> dict[str, Output]:
@@ -123,28 +139,36 @@ class View:
         """A leader has nothing to do if it is hidden, and so are all its followers."""
         groups = []
         for number, entry in self._leaders:
+            outputs = {name: self.output(name) for name in entry.outputs if name in self.names}
             shown = [name for name in entry.followers if name in self.names]
-            if shown or entry.name in self.names:
-                leader, followers = cast(Leader[object], self.output(entry.name).reader), {}
+            if outputs or shown:
+                leader = cast(Derived[Any], self.output(entry.outputs[0]).reader).leader
                 for name in shown:
-                    _, alone, convert = self.output(name)
-                    follower = leader.follower(name, self.source.features[name], alone)
-                    output = self._output(name, follower)
-                    followers[name] = alone, output._replace(convert=convert and output.convert)
-                groups.append(Group(self.source, number, entry.name, leader, followers))
+                    follower = leader.follower(name, self.output(name).reader)
+                    outputs[name] = self._output(name, follower)
+                groups.append(Group(self.source, number, entry.name, leader, outputs))
         return groups
 
     @cached_property
     def _alone(self) -> dict[str, Output]:
         """The outputs that are in no group, and so depend on nothing but their rows."""
-        grouped = {name for group in self.groups for name in (group.column, *group.followers)}
-        return {name: output for name, output in self.outputs.items() if name not in grouped}
+        return {n: output for n, output in self.outputs.items() if n not in self.grouped}
+
+    @cached_property
+    def grouped(self) -> dict[str, Output]:
+        return {name: output for group in self.groups for name, output in group.outputs.items()}
+
+    @cached_property
+    def is_row_wise(self) -> bool:
+        """Whether a run of a batch's rows equals the batch of those rows."""
+        steps = self.format.native and all(s.is_row_wise for _, s in self.pipeline.steps(Step))
+        return steps and not any(each.reader.needs_whole_batch for each in self.outputs.values())
 
     @cached_property
     def _gather(self) -> Gather:
         return Gather(self._alone, self.converter)
 
-    def batch(self, rows: Ints, draws: Draws | None = None) -> Any:
+    def batch(self, rows: Ints, draws: Draws | None = None, finish: Finish = finish_here) -> Any:
         """`draws` are for random steps, which otherwise draw their own."""
         batch = None
         if len(rows) < LONG:
@@ -155,7 +179,7 @@ class View:
         if batch is None:
             # Column by column, a long read shows its progress and a failed one names its culprit.
             batch = {name: self.column(name, rows) for name in self._alone}
-        return self._in_order(batch | self._grouped(rows, draws)) if self.groups else batch
+        return self._in_order(batch | self._grouped(rows, draws, finish)) if self.groups else batch
 
     def row(self, row: int) -> Any:
         try:
@@ -165,25 +189,22 @@ class View:
             cells = {name: self.cell(name, row) for name in self._alone}
         if not self.groups:
             return cells
-        return self._in_order(cells | row_of(self._grouped(np.array([row]), None)))
+        return self._in_order(cells | row_of(self._grouped(np.array([row]), None, finish_here)))
 
     def _in_order(self, outputs: dict[str, object]) -> dict[str, object]:
         return {name: outputs[name] for name in self.names}
 
-    def start(self, rows: Ints, draws: Draws | None, planar: bool = False) -> dict[str, object]:
+    def start(self, rows: Ints, draws: Draws | None) -> dict[str, object]:
         """What `Group.start` gives, for all groups."""
-        started = (
-            each for group in self.groups for each in group.start(rows, draws, planar).items()
-        )
-        return {name: value for name, value in started if name in self.names}
+        return dict(each for group in self.groups for each in group.start(rows, draws).items())
 
-    def _grouped(self, rows: Ints, draws: Draws | None) -> dict[str, object]:
+    def _grouped(self, rows: Ints, draws: Draws | None, finish: Finish) -> dict[str, object]:
         batch = self.start(rows, draws)
-        for _, _, column, leader, _ in self.groups:
-            if column in batch:
-                with self.source.blaming(column, rows):
-                    values = leader.finish(batch[column])
-                batch[column] = self.output(column).converted(values)
+        for name, output in self.grouped.items():
+            if isinstance(values := batch[name], Work):
+                with self.source.blaming(output.column, rows):
+                    values = finish(values)
+            batch[name] = values if isinstance(values, Unfinished) else output.converted(values)
         return batch
 
     @cached_property
@@ -244,3 +265,11 @@ class View:
             self.format,
             replace(self.options, batch_transform=None, jltransform=None, stream_format=None),
         )
+
+
+def _read_after(
+    source: Source, pipeline: Pipeline, planar: bool, column: str, step: Step
+) -> Reader:
+    return source.reader(
+        column, wanted=Wanted((*pipeline.own_entry(column).decoding, step), planar)
+    )

@@ -136,9 +136,7 @@ def lone_row(cells: Any, view: View, transformed: bool) -> Any:
     if type(cells) is not dict or not view.format.native or transformed:
         return cells
     row = Row(cells)
-    stacked = {
-        n for g in view.groups for n, (_, output) in g.followers.items() if output.reader.dense
-    }
+    stacked = {name for name, output in view.grouped.items() if output.reader.dense}
     row.stackers = {
         name: _padder(output.reader) if output.reader.dense else _uneven(output.reader)
         for name, output in view.outputs.items()

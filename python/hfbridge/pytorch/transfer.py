@@ -28,7 +28,7 @@ class _Parcel:
         groups: dict[torch.dtype, tuple[_Slot, list[torch.Tensor]]] = {}
 
         def take_out(value: object) -> object:
-            if type(value) is not torch.Tensor or not _is_plain(value):
+            if type(value) is not torch.Tensor or not is_plain(value):
                 return value
             if (group := groups.get(value.dtype)) is None:
                 group = groups[value.dtype] = _Slot(len(groups)), []
@@ -60,7 +60,7 @@ def _unpack(outline: object, joined: list[_Joined]) -> object:
     return map_leaves(lambda v: next(tensors[v]) if type(v) is _Slot else v, outline, PLAIN)
 
 
-def _is_plain(tensor: torch.Tensor) -> bool:
+def is_plain(tensor: torch.Tensor) -> bool:
     special = tensor.requires_grad or tensor.is_quantized or tensor.is_nested or tensor.is_conj()
     return tensor.is_cpu and tensor.layout == torch.strided and not special
 

@@ -2,7 +2,6 @@
 
 import random
 
-import datasets
 import jax
 import numpy as np
 import pytest
@@ -32,8 +31,7 @@ def mixed():
 @pytest.mark.parametrize("streamed", [False, True])
 def test_our_readers_do_the_reading(streamed, monkeypatch):
     ds = (mixed().to_iterable_dataset() if streamed else mixed()).with_format("jax")
-    for method in ("format_batch", "format_row"):
-        monkeypatch.setattr(datasets.formatting.JaxFormatter, method, None)
+    monkeypatch.setattr("hfbridge.compat.reads.read_by_datasets", None)
     _, batch = Loader(ds, 16)
     assert isinstance(batch["x"], jax.Array) and batch["x"].tolist() == list(range(16, 32))
     assert (batch["image"].shape, batch["image"].dtype) == ((16, 2, 4, 3), "uint8")

@@ -192,7 +192,7 @@ def test_transforms_stay_through_verbs_and_can_differ_by_split():
     [
         ({"column": "id"}, ValueError, "'id' is .* not an Image"),
         ({"column": "picture"}, (KeyError, ValueError), "picture"),
-        ({"operations": [abs]}, TypeError, "with_batch_transform"),
+        ({"operations": [3]}, TypeError, "neither an image operation nor a function"),
         ({"masks": ["id"]}, ValueError, "a mask is an Image or an array"),
         ({"masks": ["image"]}, ValueError, "'image'"),
         ({"boxes": {"objects.box": "xywh"}}, (KeyError, ValueError), "box"),

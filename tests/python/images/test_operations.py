@@ -5,11 +5,11 @@ import io
 import media
 import numpy as np
 import pytest
+from augmented import drawn
 from PIL import ExifTags, Image, ImageOps
 
 from hfbridge import Dataset, Loader, RowError
 from hfbridge import vision as v
-from hfbridge.media.images.augment import Augment
 from hfbridge.order.draws import Draws
 
 SIZES = [(37, 53), (64, 41), (20, 20), (90, 131), (9, 70), (1, 3)]
@@ -138,8 +138,9 @@ def test_random_resized_crop_is_a_crop_and_then_a_resize(kernels, store):
     )
     images, rows = [opened(data).convert("RGB") for data in files], np.arange(len(files))
     reader = ds._view().output("x").reader
-    task = reader.start(rows, Draws(1, rows))
-    for image, found, ops in zip(images, reader.finish(task), task.ops, strict=True):
+    drawn = reader.leader.start(rows, Draws(1, rows))
+    batch, code = reader.follow(None, drawn).finish(), drawn.programs[0].code()
+    for image, found, ops in zip(images, batch, code.ops, strict=True):
         top, left, height, width = ops[0, 1:5]
         expected = image.crop((left, top, left + width, top + height)).resize((19, 24), 2)
         np.testing.assert_array_equal(found, expected)
@@ -148,7 +149,7 @@ def test_random_resized_crop_is_a_crop_and_then_a_resize(kernels, store):
 def test_the_draws_have_the_stated_distributions():
     recipe = (v.RandomResizedCrop(8, (0.1, 0.5), (0.5, 2)), v.RandomHorizontalFlip(0.25))
     sizes = np.tile([[1000, 1000]], (20_000, 1))
-    ops = Augment(recipe).program(sizes, Draws(0, np.arange(20_000))).ops
+    ops = drawn(recipe, sizes).code().ops
     top, left, height, width = ops[:, 0, 1:5].T
     uniform = [
         (height * width / 1e6 - 0.1) / 0.4,
@@ -163,8 +164,7 @@ def test_the_draws_have_the_stated_distributions():
 
 
 def test_a_crop_that_never_fits_takes_the_middle():
-    transforms = Augment((v.RandomResizedCrop(8, scale=(0.9, 1)),))
-    ops = transforms.program(np.array([[30, 300], [300, 30]]), Draws(0, np.arange(2))).ops
+    ops = drawn([v.RandomResizedCrop(8, scale=(0.9, 1))], [[30, 300], [300, 30]]).code().ops
     assert ops[:, 0, 1:5].tolist() == [[0, 130, 30, 40], [130, 0, 40, 30]]
 
 
@@ -183,7 +183,8 @@ def test_every_mode_and_rotation_in_one_column(kernels):
     )
 
 
-def test_sixteen_bits_keep_their_high_byte(kernels):
+@pytest.mark.filterwarnings("ignore:an image of 16 bits")
+def test_sixteen_bits_keep_their_high_byte_in_bytes(kernels):
     deep = media.pixels(4, 5, dtype="uint16")
     ds = Dataset(media.files([media.encode(deep)]))
     for _ in range(2):

@@ -152,7 +152,7 @@ def test_no_other_module_reaches_into_datasets_or_torch():
     files = [path for path in PACKAGE.rglob("*.py") if not path.stem.endswith(REACHING_IN)]
     text = "".join(path.read_text() for path in files)
     assigned = re.findall(r"(?:def |^    |self\.)(_[a-z]\w*)", text, re.MULTILINE)
-    standard = {"_replace", "_getframe", "_xoptions", "_exit"}
+    standard = {"_asdict", "_replace", "_getframe", "_xoptions", "_exit"}
     assert set(re.findall(r"\.(_[a-z]\w*)", text)) - set(assigned) - standard == set()
     submodules = re.findall(r"(?:from|import) ((?:datasets|torch)\.[\w.]+)", text)
     assert set(submodules) <= {"datasets.exceptions", "datasets.utils"}

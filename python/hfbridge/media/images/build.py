@@ -13,13 +13,13 @@ from ...steps import Spec
 from ..collection import Collection
 from ..column import MediaColumn, Wanted
 from ..files import Files
-from .augment import Augment
-from .codec import ImageCodec, spec_of
+from .codec import ImageCodec, KeepIds, spec_of
+from .decoding import ImageColumn
+from .operations.control import Compose
 from .pillow import GREY_MODES
 from .plain import Images
 from .sizes import common, each_kind
 from .stacked import StackedImages
-from .task import ImageColumn
 from .transformed import TransformedImages
 
 
@@ -33,13 +33,17 @@ def image_reader(
 ) -> Reader:
     """Headers are read only for what the steps do not declare, and only until two differ."""
     codec = replace(wanted.step(ImageCodec) or ImageCodec(), feature_mode=feature.mode)
+    if wanted.step(KeepIds) is not None:
+        codec = replace(codec, resample="nearest", draft=False, holds_ids=True)
     column = MediaColumn(files, codec, collection, context.warn)
-    if (augment := wanted.step(Augment)) is not None:
-        channels = context.widen("colours", _channels(column, augment, parts), 3, parts)
-        sizes = (_size_after(augment, size) for size, _ in each_kind(column, parts))
-        size = _size_after(augment, codec.size) or common(sizes)
-        size = context.widen("transformed sizes", size, None, parts)
-        return TransformedImages(column, augment, size, channels, wanted.planar)
+    if (recipe := wanted.step(Compose)) is not None:
+        channels = 3
+        if (recipe.result(Spec((None,) * 3)).shape or (None,))[-1] != 3:
+            channels = context.widen("colours", _channels(column, parts), 3, parts)
+        if (size := _size_after(recipe, codec.size)) is None:
+            sizes = (_size_after(recipe, size) for size, _ in each_kind(column, parts))
+            size = context.widen("transformed sizes", common(sizes), None, parts)
+        return TransformedImages(column, recipe, size, channels, wanted.planar)
     spec: Any = codec.result(Spec())
     if not (codec.size and codec.final_mode):
         if files.has_urls:  # learning their sizes would download them all
@@ -50,14 +54,13 @@ def image_reader(
     return StackedImages(column, layout, wanted.planar)
 
 
-def _channels(column: ImageColumn, augment: Augment, parts: Sequence[Part]) -> int:
-    """Unless the operations decide, 1 if every image is grey, and else 3."""
+def _channels(column: ImageColumn, parts: Sequence[Part]) -> int:
+    """1 if every image is grey, and else 3."""
     mode = column.codec.final_mode
     modes = [mode] if mode else (mode for _, mode in each_kind(column, parts))
-    *_, declared = augment.result(Spec()).shape or (None,)
-    return declared or (1 if all(mode in GREY_MODES for mode in modes) else 3)
+    return 1 if all(mode in GREY_MODES for mode in modes) else 3
 
 
-def _size_after(augment: Augment, size: tuple[int, int] | None) -> tuple[int, int] | None:
-    height, width, _ = augment.result(Spec(size)).shape or (None,) * 3
+def _size_after(recipe: Compose, size: tuple[int, int] | None) -> tuple[int, int] | None:
+    height, width, _ = recipe.result(Spec((*(size or (None, None)), None))).shape or (None,) * 3
     return (height, width) if height and width else None

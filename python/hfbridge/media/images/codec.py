@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 from PIL import Image, ImageMode, ImageOps
 
-from ...steps import Spec
+from ...steps import Spec, Step
 from ...support.arrays import Ints
 from ...support.checks import check_int
 from ..codec import Codec, Decoded
@@ -36,6 +36,7 @@ class ImageCodec(Codec, kind="images"):
     feature_mode: str | None = None  # applied first, as `datasets` does
     short_side: int | None = None
     draft: bool = False
+    holds_ids: bool = False  # whether a palette's indices are what counts, and not its colours
     noun = "image"
 
     def __post_init__(self) -> None:
@@ -109,9 +110,11 @@ class ImageCodec(Codec, kind="images"):
             self.resized(np.array(image.size[::-1])) if size is None else size
         ).tolist()
         for mode in (self.feature_mode, self.mode):
+            if self.holds_ids and image.mode == "P" and mode not in (None, "RGB", "RGBA"):
+                image = Image.fromarray(np.asarray(image))
             if mode and mode != image.mode:
                 image = image.convert(mode)
-        if image.mode in CHANNELS:
+        if image.mode in CHANNELS or image.mode.startswith("I;16"):
             use = ANY_USE
         elif use == TRANSFORM_USE:
             image = pillow.grey_or_rgb(image)
@@ -126,6 +129,11 @@ class ImageCodec(Codec, kind="images"):
                 f"{height}x{width} is over the limit of {self.max_pixels:,} pixels, which guards "
                 "against decompression bombs; with_images(..., max_pixels=) sets it"
             )
+
+
+@dataclass(frozen=True)
+class KeepIds(Step):
+    """What a mask asks of its column's decoding: to give no value that was not stored."""
 
 
 def spec_of(mode: str, size: Sequence[int | None]) -> Spec:

@@ -21,8 +21,8 @@ JOB = np.dtype(
         ("record", RECORD),
     ]
 )
-_SETTINGS = "jobs ops op_count base_filter planar scales store portable down_first"
-BATCH = np.dtype([(name, "i8") for name in _SETTINGS.split()])
+_SETTINGS = "jobs ops op_count data data_size channels base_filter planar scales store portable"
+BATCH = np.dtype([(name, "i8") for name in [*_SETTINGS.split(), "down_first"]])
 
 _HOW_TO_GET = "To get them: pip install ./native, in a clone of hfbridge (see docs/install.md)"
 
@@ -65,6 +65,7 @@ def _load() -> tuple[ctypes.CDLL | None, str | None]:
     pointer, number = ctypes.c_void_p, ctypes.c_int64
     kernels.hfb_shapes.argtypes = [pointer, pointer, number, pointer]
     kernels.hfb_run.argtypes, kernels.hfb_run.restype = [pointer, pointer, number, number], number
+    kernels.hfb_share.argtypes = [pointer, pointer, pointer, number, number]
     return kernels, None
 
 

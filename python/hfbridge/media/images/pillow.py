@@ -27,8 +27,6 @@ def ends_early(data: bytes, image: Image.Image) -> bool:
 
 
 def grey_or_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I;16"):  # Pillow would clip it at 255
-        return Image.fromarray((to_array(image) >> 8).astype(np.uint8))
     if image.mode in ("I", "F"):
         hint = 'with_images(column, mode="L") clips it to 0..255'
         raise ValueError(f"its mode {image.mode!r} has no range of brightness to transform; {hint}")
@@ -41,6 +39,11 @@ def to_array(image: Image.Image) -> Array:
     if pixels.dtype == bool:
         return pixels.view(np.uint8) != 0  # Pillow's true is the byte 255
     return pixels.astype(pixels.dtype.newbyteorder("="))
+
+
+def from_array(pixels: Array) -> Image.Image:
+    """Grey may have an axis for its one channel."""
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
 
 
 def size_and_mode(file: IO[bytes]) -> tuple[int, int, str]:

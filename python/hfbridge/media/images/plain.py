@@ -13,8 +13,9 @@ from ...support.cached import cached_property
 from ..column import MediaReader
 from . import native
 from .codec import PLAIN_USE, ImageCodec, spec_of
+from .decoding import ColumnTask, ImageColumn
 from .sizes import common, each_kind
-from .task import ImageColumn, Task, addresses_in
+from .task import addresses_in
 
 
 class Images(MediaReader[ImageCodec]):
@@ -38,7 +39,7 @@ class Images(MediaReader[ImageCodec]):
         return common((str(dtype), len(shape or ())) for shape, dtype in specs)
 
     def take(self, positions: Ints) -> Any:
-        task = Task(self.column, positions, PLAIN_USE)
+        task = ColumnTask(self.column, positions, PLAIN_USE)
         known = task.jobs["status"] == native.TO_DO
         task.aim(shapes := task.jobs["base"] * known[:, None], np.uint8, planar=False)
         images = [np.empty(shape[: 2 + (shape[2] > 1)], np.uint8) for shape in shapes.tolist()]

@@ -16,7 +16,7 @@ from ...system import scratch
 from .. import pool
 from ..store import open_shared
 from . import native, pillow, pngs
-from .task import ImageColumn
+from .decoding import ImageColumn
 
 T = TypeVar("T")
 
@@ -135,6 +135,6 @@ def common(values: Iterable[T]) -> T | None:
     seen = set()
     for value in values:
         seen.add(value)
-        if len(seen) > 1:
+        if len(seen) > 1 or value is None:
             return None
     return seen.pop() if seen else None

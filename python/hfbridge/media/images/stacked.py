@@ -14,8 +14,9 @@ from ...support.arrays import Array, Ints
 from ...system import recycled
 from . import native, pngs
 from .codec import ANY_USE, CHANNELS, PLAIN_USE, TRANSFORM_USE
+from .decoding import ColumnTask, ImageColumn
 from .plain import Images
-from .task import ImageColumn, Task, addresses_in
+from .task import ImageTask, addresses_in
 
 Layout = tuple[tuple[int, ...], np.dtype[np.generic]]  # of one image
 _SMALL = 1 << 14  # bytes; a batch of such images is too quick to share among threads
@@ -117,12 +118,12 @@ class StackedImages(Images):
         self._units[positions] = units = (offsets >> 3) * fits
         return units
 
-    def task(self, positions: Ints, planar: bool = False) -> Task:
-        task = Task(self.column, positions, PLAIN_USE)
+    def task(self, positions: Ints, planar: bool = False) -> ImageTask:
+        task = ColumnTask(self.column, positions, PLAIN_USE)
         task.aim(self._base, self.dtype, planar)
         return task
 
-    def task_if_unstored(self, positions: Ints) -> Task | None:
+    def task_if_unstored(self, positions: Ints) -> ImageTask | None:
         """For Julia, which gathers from the store by itself."""
         stored = len(self._units) and self._look_up(positions).all()
         return None if stored else self.task(positions)

@@ -1,137 +1,93 @@
-"""Reading one batch of images.
+"""Running a program on a batch of images.
 
-Planning finds each image in the store or else locates its file, learns its size, and reserves room
-in the store. It fills in a job for each, as hfbridge.h defines them. Running gives the jobs to the
-kernels, from Python's pool or from a thread of Julia. Pillow does those that are left, which
-without the kernels is all.
+A task has a job for each image, as hfbridge.h defines them. Running gives the jobs to the kernels,
+from Python's pool or from a thread of Julia. Pillow does those that are left, which without the
+kernels is all.
 """
 
+import contextlib
 import ctypes
-import io
-from typing import Any
+import math
+import warnings
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from PIL import Image
 
+from ...support import progress
 from ...support.arrays import Array, Ints
 from .. import pool
-from ..column import MediaColumn
-from ..store import whole
-from . import native
-from .codec import ANY_USE, CHANNELS, ImageCodec
-from .native import DECLINED, DONE, TO_DO, address
-from .program import instructions
+from . import native, pillow
+from .finishing import Scaling
+from .native import DECLINED, DONE, address
+from .program import Code
 
-ImageColumn = MediaColumn[ImageCodec]
+Blaming = Callable[[int], contextlib.AbstractContextManager[object]]  # of an image's failure
 _PIECE_BYTES = 1 << 19  # of pixels for a thread to take at a time: enough to hide a call's cost
+_HIGH_BYTE = (
+    "an image of 16 bits keeps only its high byte in this recipe. It keeps every level in one "
+    "that ends in ToFloat or Normalize, and has no function and no change of colour"
+)
 
 
-class Task:
-    """`use` is what the pixels are decoded for. Set what they become with `aim`, then `run`."""
+class ImageTask:
+    """Set what the images become with `aim`, then `run`. A subclass knows where they are."""
 
-    def __init__(self, column: ImageColumn, positions: Ints, use: int) -> None:
-        self.column, self.positions, self._use = column, positions, use
-        self.jobs = jobs = np.zeros(len(positions), native.JOB)
-        self._offsets = np.zeros(len(positions), np.int64)
-        self._files: dict[int, bytes] = {}
-        jobs["status"] = DECLINED
-        if (store := column.store) is not None:
-            offsets, records = column.find(positions)
-            self._offsets = offsets * ((records["tag"] == ANY_USE) | (records["tag"] == use))
-            whole(jobs["record"])[:], jobs["base"] = whole(records), records["shape"]
-            jobs["data"], jobs["size"] = address(store.bytes) + offsets, len(store.bytes) - offsets
-            jobs["status"][records["dtype"] == b"B"] = TO_DO
-        if len(missing := np.flatnonzero(self._offsets == 0)):
-            self._plan_files(missing)
+    _store, _filter = -1, 0  # the store's file, and the filter that resizes a decoded file
+    _always_threads = False
 
-    def _plan_files(self, missing: Ints) -> None:
-        column, codec, positions = self.column, self.column.codec, self.positions[missing]
-        jobs, data = np.zeros(len(missing), native.JOB), column.files.data
-        jobs["record"]["stamp"] = column.stamps(positions)  # before the files are read
-        starts, stops = data.bounds(positions)
-        jobs["data"], jobs["size"], jobs["is_file"] = starts + data.span.address, stops - starts, 1
-        if column.files.has_paths:
-            named = np.flatnonzero(~column.files.embedded.take(positions))
-            files = self._read_files(missing[named])
-            jobs["data"][named] = [
-                ctypes.cast(ctypes.c_char_p(f), ctypes.c_void_p).value for f in files
-            ]
-            jobs["size"][named] = list(map(len, files))
-        shapes = native.shapes(jobs["data"], jobs["size"])
-        modes = [mode for mode in (codec.feature_mode, codec.mode) if mode]
-        # The kernels convert once, and resize the whole of an image at its full resolution.
-        able = len(set(modes)) < 2 and set(modes) <= CHANNELS.keys()
-        able = able and not (codec.crop or codec.draft)
-        taken = (shapes[:, 2] > 0) & (shapes[:, 0] * shapes[:, 1] <= codec.max_pixels) & able
-        shapes[:, :2] = codec.resized(shapes[:, :2])
-        shapes[:, 2] = CHANNELS.get(modes[0], 0) if modes else shapes[:, 2]
-        jobs["base"] = jobs["record"]["shape"] = shapes = shapes * taken[:, None]
-        jobs["status"], jobs["record"]["dtype"] = np.where(taken, TO_DO, DECLINED), b"B"
-        jobs["record"]["axes"] = 2 + (shapes[:, 2] > 1)
-        if (store := column.store) is not None and taken.any():
-            numbers = column.numbers(positions)
-            kept = np.flatnonzero(taken)
-            kept = np.sort(kept[np.unique(numbers[kept], return_index=True)[1]])
-            jobs["keep_at"][kept] = store.reserve(shapes[kept].prod(1))
-            jobs["slot"] = address(store.slots) + 8 * numbers
-        whole(self.jobs)[missing] = whole(jobs)
+    def __init__(self, jobs: Array, blaming: Blaming) -> None:
+        self.jobs, self.blaming = jobs, blaming
 
-    def _read_files(self, indices: Ints) -> list[bytes]:
-        sources = self.column.files.sources(self.positions[indices])
+    def _decoded(self, index: int) -> Array:
+        raise NotImplementedError
 
-        def work(start: int, stop: int) -> None:
-            for index, source in zip(
-                indices[start:stop].tolist(), sources[start:stop], strict=True
-            ):
-                with self.column.blaming(int(self.positions[index])):
-                    self._files[index] = self.column.files.read(source)
-
-        pool.run(work, len(indices), 16)
-        return [self._files[index] for index in indices.tolist()]
-
-    def _file(self, index: int) -> bytes:
-        found = self._files.get(index)
-        return self.column.files.data.cell(self.positions[index]) if found is None else found
-
-    def sizes(self) -> Ints:
-        """The height and width of each image, before any program."""
-        sizes = self.jobs["base"][:, :2]
-        for index in np.flatnonzero(sizes[:, 0] == 0).tolist():
-            with self.column.blaming(int(self.positions[index])):
-                shape, _ = self.column.codec.probe(io.BytesIO(self._file(index)))
-                sizes[index] = (shape or ())[:2]
-        return sizes.copy()
+    @property
+    def has_deep(self) -> bool:
+        """Whether some image has 16 bits for a value."""
+        return bool((self.jobs["record"]["dtype"] == b"H").any())
 
     def aim(
         self,
         shapes: ArrayLike,
         dtype: DTypeLike,
         planar: bool,
-        ops: Array | None = None,
-        scales: Array | None = None,
+        code: Code | None = None,
+        scaling: Scaling | None = None,
     ) -> None:
-        """Results are of `shapes`, as (height, width, channels). With no `ops`, they must be so."""
-        jobs, store = self.jobs, self.column.store
-        self.dtype, self.planar, self._scales = np.dtype(dtype), planar, scales
-        self.ops: Any = ops
+        """Results are of `shapes`, as (height, width, channels). With no `code` they must be so."""
+        jobs, program = self.jobs, (0, 0, 0, 0, 0)
+        self.dtype, self.planar, self._code = np.dtype(dtype), planar, code
+        self._scales = None if scaling is None else np.array(scaling).T.copy()
         jobs["out"] = shapes
-        if ops is None:
-            jobs["status"][(jobs["base"] != jobs["out"]).any(1) | (self.dtype != np.uint8)] = (
-                DECLINED
-            )
+        if code is None:
+            is_unlike = (jobs["base"] != jobs["out"]).any(1) | (self.dtype != np.uint8)
+            jobs["status"][is_unlike] = DECLINED
+        else:
+            ops, data, channels = code
+            program = address(ops), ops.shape[1], address(data), len(data), channels
         self._settings = np.zeros((), native.BATCH)
         self._settings[()] = (
             address(jobs),
-            address(jobs if ops is None else ops),
-            0 if ops is None else ops.shape[1],
-            self.column.codec.filter,
+            *program,
+            self._filter,
             planar,
-            0 if scales is None else address(scales),
-            -1 if store is None else store.file,
+            0 if self._scales is None else address(self._scales),
+            self._store,
             native.setting() == "portable",
             native.resizes_down_first(),
         )
+
+    def arrays(self, code: Code, shapes: Ints) -> list[Array]:
+        """The bytes of each image after `code`."""
+        self.aim(shapes, np.uint8, False, code)
+        self.run(addresses_in(arrays := [np.empty(shape, np.uint8) for shape in shapes.tolist()]))
+        return arrays
+
+    def replaced(self, arrays: list[Array], times: int = 1) -> "ArrayTask":
+        return ArrayTask(arrays, times, self.blaming)
 
     def call(self) -> tuple[int, int, int]:
         """For Julia: the addresses of `hfb_run`, or 0, and of its settings, and `_piece`."""
@@ -140,7 +96,7 @@ class Task:
         return function or 0, address(self._settings), self._piece()
 
     def _piece(self) -> int:
-        """How many images to give to one call."""
+        """How many images a thread takes at a time."""
         jobs = self.jobs
         total = int((jobs["base"].prod(1) + jobs["size"] * jobs["is_file"]).sum())
         return max(_PIECE_BYTES * len(jobs) // max(total, 1), 1)
@@ -148,44 +104,56 @@ class Task:
     def run(self, outs: Ints) -> dict[int, Array]:
         """Write each image to its address. Those whose address is 0 are returned instead."""
         self.run_kernels(outs)
-        results, rest = {}, np.flatnonzero(self.jobs["status"] != DONE).tolist()
+        results: dict[int, Array] = {}
+        if not (rest := (self.jobs["status"] != DONE).nonzero()[0].tolist()):
+            return results
 
         def work(start: int, stop: int) -> None:
             for index in rest[start:stop]:
-                with self.column.blaming(int(self.positions[index])):
+                with self.blaming(index):
                     pixels = self._decoded(index)
                     if out := int(outs[index]):
                         self._write(index, pixels, out)
                     else:
-                        results[index] = pixels.copy() if self._offsets[index] else pixels
+                        results[index] = np.require(pixels, requirements="O")
 
         # Threads fight over the GIL, and lose, where an image takes only microseconds.
-        small = len(rest) and 0 < self.jobs["out"][rest].prod(1).max() < 64 * 64 * 3
-        pool.run(work, len(rest), len(rest) + 1 if small and not self.column.codec.size else 1)
+        small = 0 < self.jobs["out"][rest].prod(1).max() < 64 * 64 * 3
+        pool.run(work, len(rest), len(rest) + 1 if small and not self._always_threads else 1)
         return results
 
     def run_kernels(self, outs: Ints | None) -> None:
         """With no `outs`, they only fill the store."""
-        if (kernels := native.library()) and len(jobs := self.jobs):
-            settings, targets = address(self._settings), None if outs is None else address(outs)
-            pool.run(
-                lambda a, b: kernels.hfb_run(settings, targets, a, b), len(jobs), self._piece()
-            )
+        if not (kernels := native.library()) or not (count := len(self.jobs)):
+            return
+        settings, targets = address(self._settings), None if outs is None else address(outs)
+        if count == 1:
+            kernels.hfb_run(settings, targets, 0, 1)
+            return
+        piece = self._piece()
+
+        def spread(start: int, stop: int) -> None:
+            # The threads share out the pieces in C, so each takes the GIL once for a batch.
+            taken = ctypes.c_int64(start)
+            work = partial(kernels.hfb_share, settings, targets, ctypes.byref(taken), stop, piece)
+            pool.together(work, -(-(stop - start) // piece), partial(setattr, taken, "value", stop))
+
+        progress.in_pieces(count, "Decoding images", spread)
 
     def _write(self, index: int, pixels: Array, out: int) -> None:
         shape = height, width, channels = tuple(self.jobs["out"][index].tolist())
-        if self.ops is not None:
-            pixels = _transformed(pixels, "L" if channels == 1 else "RGB", self.ops[index])
-        found, dtype = np.atleast_3d(pixels), self.dtype if self._scales is None else np.uint8
-        if found.shape != shape or found.dtype != dtype:
+        dtype = self.dtype
+        if self._code is not None:
+            pixels = self._transformed(pixels, self._code, index, channels)
+            dtype = pixels.dtype
+        if (found := np.atleast_3d(pixels)).shape != shape or found.dtype != dtype:
             expected = f"{dtype}{shape[: 2 + (channels > 1)]}"
             raise ValueError(
                 f"it is {pixels.dtype}{pixels.shape}, but the column's images were {expected}"
             )
-        memory = (ctypes.c_char * (found.size * self.dtype.itemsize)).from_address(out)
         if self.planar:
             found = found.transpose(2, 0, 1)
-        target = np.ndarray(found.shape, self.dtype, memoryview(memory))
+        target = array_at(out, found.shape, self.dtype)
         target[...] = found
         if self._scales is not None:
             # Along whole rows: numpy is slow on an inner axis of three.
@@ -195,21 +163,48 @@ class Task:
             rows -= offset
             rows /= divisor
 
+    def _transformed(self, pixels: Array, code: Code, index: int, channels: int) -> Array:
+        """Sixteen bits keep their levels if they end as floats, and only geometry comes before."""
+        instructions, is_deep = list(code.of(index)), pixels.dtype == np.uint16
+        if is_deep and self._scales is not None and all(i.moves_pixels for i in instructions):
+            image = Image.fromarray(pixels / np.float32(257))
+        else:
+            if is_deep:
+                warnings.warn(_HIGH_BYTE, stacklevel=2)
+                pixels = (pixels >> 8).astype(np.uint8)
+            image = _in_mode(pillow.from_array(pixels), code.channels)
+        for instruction in instructions:
+            image = instruction.on_pixels(image)
+        if image.mode == "F":
+            return np.asarray(image)[..., None].repeat(channels, 2)
+        return np.asarray(_in_mode(image, channels))
+
+
+class ArrayTask(ImageTask):
+    """Images that are in memory, as `(H, W, C)` bytes. Each may stand for several jobs."""
+
+    def __init__(
+        self, arrays: list[Array], times: int = 1, blaming: Blaming = contextlib.nullcontext
+    ) -> None:
+        self._arrays, self._times = list(map(np.ascontiguousarray, arrays)), times
+        jobs = np.zeros(len(arrays), native.JOB)
+        if arrays:
+            jobs["data"], jobs["base"] = addresses_in(self._arrays), [a.shape for a in arrays]
+            jobs["size"] = [array.nbytes for array in arrays]
+        super().__init__(jobs.repeat(times), lambda index: blaming(index // times))
+
     def _decoded(self, index: int) -> Array:
-        job, store = self.jobs[index], self.column.store
-        if store is not None and (offset := self._offsets[index]):
-            return store.array(offset, job["record"])
-        cell = self.column.codec.decode(self._file(index), self._use)
-        self.column.note(int(self.positions[index]), job["record"]["stamp"], cell)
-        return cell.array
+        return self._arrays[index // self._times]
 
 
-def _transformed(pixels: Array, mode: str, ops: Array) -> Array:
-    image = Image.fromarray(pixels)
-    image = image if image.mode == mode else image.convert(mode)
-    for instruction in instructions(ops):
-        image = instruction.on_pixels(image)
-    return np.asarray(image)
+def _in_mode(image: Image.Image, channels: int) -> Image.Image:
+    mode = "L" if channels == 1 else "RGB"
+    return image if image.mode == mode else image.convert(mode)
+
+
+def array_at(start: int, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
+    memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(start)
+    return np.ndarray(shape, dtype, memoryview(memory))
 
 
 def addresses_in(batch: Array | list[Array]) -> Ints:

@@ -1,4 +1,7 @@
-"""The operations that turn bytes into floats. They run last, wherever they stand in a recipe."""
+"""The operations that turn bytes into floats.
+
+Crops, resizes and flips may stand after them in a recipe, and still run on the bytes.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +10,9 @@ import numpy as np
 
 from ....steps import Spec
 from ....support.arrays import Array
-from .base import Operation
+from ..finishing import Scaling
+from ..program import Program
+from .base import Operation, with_channels
 
 __all__ = ["Normalize", "ToFloat"]
 
@@ -16,12 +21,16 @@ __all__ = ["Normalize", "ToFloat"]
 class ToFloat(Operation, kind="ToFloat"):
     """Pixels as float32, from 0 to 1."""
 
+    follows_floats = True
+    _white = 255.0  # the byte that becomes 1
+
     def result(self, spec: Spec) -> Spec:
         return spec._replace(dtype=np.dtype(np.float32))
 
-    def rescaled(self, offset: Array, divisor: Array) -> tuple[Array, Array]:
-        """Given that a byte becomes `(byte - offset) / divisor` so far, those two afterwards."""
-        return offset, divisor
+    def add_to(self, program: Program, random: Array) -> None:
+        if not program.is_float:
+            program.finishing.append(Scaling(np.zeros(1), np.full(1, self._white)))
+            program.is_float = True
 
 
 @dataclass(frozen=True)
@@ -41,10 +50,20 @@ class Normalize(ToFloat, kind="Normalize"):
         if 0 in self.std:
             raise ValueError(f"std={self.std!r} must not hold 0")
 
-    def result(self, spec: Spec) -> Spec:
-        height, width, channels = spec.shape or (None,) * 3
-        has_colours = len(self.mean) + len(self.std) > 2
-        return Spec((height, width, 3 if has_colours else channels), np.dtype(np.float32))
+    @property
+    def _has_colours(self) -> bool:
+        return len(self.mean) + len(self.std) > 2
 
-    def rescaled(self, offset: Array, divisor: Array) -> tuple[Array, Array]:
-        return offset + divisor * self.mean, divisor * self.std
+    def result(self, spec: Spec) -> Spec:
+        return super().result(with_channels(spec, 3) if self._has_colours else spec)
+
+    def add_to(self, program: Program, random: Array) -> None:
+        super().add_to(program, random)
+        steps, before = program.finishing, Scaling(np.zeros(1), np.ones(1))
+        if steps and isinstance(steps[-1], Scaling):
+            before, program.finishing = steps[-1], steps[:-1]
+        offset, divisor = before
+        program.finishing.append(Scaling(offset + divisor * self.mean, divisor * self.std))
+        program.is_normalized = True
+        if self._has_colours:
+            program.set_channels(3)

@@ -1,61 +1,39 @@
-"""The operations that move pixels."""
+"""Crops, resizes and flips."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from ....steps import Spec
 from ....support.arrays import Array, Ints
 from ....support.checks import check_int
 from ..program import Program
-from .base import Operation, check_probability, sized
+from .base import (
+    TRIES,
+    Operation,
+    SameSize,
+    below,
+    check_probability,
+    colour,
+    filter_named,
+    pair,
+    sized,
+    span,
+)
 from .instructions import PADDINGS, Flipping, crop, resize
 
 __all__ = [
+    "AspectBuckets",
     "CenterCrop",
+    "Pad",
     "RandomCrop",
     "RandomHorizontalFlip",
     "RandomResizedCrop",
     "RandomVerticalFlip",
     "Resize",
 ]
-
-_FILTERS = ("nearest", "bilinear", "bicubic", "lanczos", "box", "hamming")
-_TRIES = 10  # for a crop that fits, as in torchvision
-
-
-def _pair(name: str, size: int | Sequence[int]) -> tuple[int, int]:
-    sides = np.ravel(size).tolist()
-    if len(sides) not in (1, 2):
-        raise ValueError(f"{name}={size!r} must be one number or (height, width)")
-    return check_int(name, sides[0], 1), check_int(name, sides[-1], 1)
-
-
-def _range(name: str, ends: Sequence[float]) -> tuple[float, float]:
-    if not hasattr(ends, "__len__") or len(ends) != 2 or not 0 <= ends[0] <= ends[1] < math.inf:
-        raise ValueError(f"{name}={ends!r} must be (low, high), with 0 <= low <= high")
-    return float(ends[0]), float(ends[1])
-
-
-def _filter(interpolation: object, antialias: bool | None) -> str:
-    """From a name, or a constant of Pillow or of torchvision."""
-    if antialias is False:
-        raise ValueError("antialias=False is not supported: images are resized as Pillow does")
-    if isinstance(interpolation, int):
-        interpolation = Image.Resampling(interpolation)
-    name = str(getattr(interpolation, "name", interpolation)).lower()
-    name = "nearest" if name in ("nearest_exact", "nearest-exact") else name
-    if name not in _FILTERS:
-        raise ValueError(f"interpolation={interpolation!r} is not one of {', '.join(_FILTERS)}")
-    return name
-
-
-def _below(random: Array, counts: Ints) -> Ints:
-    return (random * counts).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -66,16 +44,17 @@ class Resize(Operation, kind="Resize"):
     interpolation: Any = "bilinear"
     max_size: int | None = None
     antialias: bool | None = True
+    follows_floats = True
 
     def __post_init__(self) -> None:
         size: Any = self.size
         if size is not None:
-            size = _pair("size", size) if np.size(size) > 1 else _pair("size", size)[0]
+            size = pair("size", size) if np.size(size) > 1 else pair("size", size)[0]
         if self.max_size is not None or size is None:
             if isinstance(size, tuple):
                 raise ValueError("max_size needs a size that is one number")
             check_int("max_size", self.max_size, (size or 0) + 1)
-        self._set(size=size, interpolation=_filter(self.interpolation, self.antialias))
+        self._set(size=size, interpolation=filter_named(self.interpolation, self.antialias))
 
     def _resized(self, sizes: Ints) -> Ints:
         if isinstance(self.size, tuple):
@@ -100,9 +79,10 @@ class Resize(Operation, kind="Resize"):
 @dataclass(frozen=True)
 class _Crop(Operation):
     size: Any
+    follows_floats = True
 
     def __post_init__(self) -> None:
-        self._set(size=_pair("size", self.size))
+        self._set(size=pair("size", self.size))
 
     def result(self, spec: Spec) -> Spec:
         return sized(spec, *self.size)
@@ -120,6 +100,49 @@ class CenterCrop(_Crop, kind="CenterCrop"):
 
 
 @dataclass(frozen=True)
+class LowerCenterCrop(_Crop, kind="LowerCenterCrop"):
+    """The middle as transformers finds it, which rounds its corner down."""
+
+    def add_to(self, program: Program, random: Array) -> None:
+        crop(program, (program.sizes - self.size) // 2, self.size)
+
+
+def _sides(padding: Any, mode: str) -> tuple[int, ...]:
+    """Left, top, right and bottom."""
+    if len(sides := np.ravel(0 if padding is None else padding).tolist()) not in (1, 2, 4):
+        raise ValueError(f"padding={padding!r} must be 1, 2 or 4 numbers")
+    if mode not in PADDINGS:
+        raise ValueError(f"padding_mode={mode!r} is not one of {', '.join(PADDINGS)}")
+    return tuple(check_int("padding", n, 0) for n in (sides * 4)[:4])
+
+
+@dataclass(frozen=True)
+class Pad(Operation, kind="Pad"):
+    """By one number, (x, y), or (left, top, right, bottom)."""
+
+    padding: Any
+    fill: Any = 0
+    padding_mode: str = "constant"
+    follows_floats = True
+
+    def __post_init__(self) -> None:
+        self._set(padding=_sides(self.padding, self.padding_mode), fill=colour(self.fill))
+
+    @property
+    def border(self) -> tuple[int, ...] | None:
+        return self.fill if any(self.padding) and self.padding_mode == "constant" else None
+
+    def result(self, spec: Spec) -> Spec:
+        (height, width, *_), (left, top, right, bottom) = spec.shape or (None, None), self.padding
+        return sized(spec, height and height + top + bottom, width and width + left + right)
+
+    def add_to(self, program: Program, random: Array) -> None:
+        left, top, right, bottom = self.padding
+        sizes = program.sizes + np.array([top + bottom, left + right])
+        crop(program, np.array([[-top, -left]]), sizes, self.padding_mode, self.fill)
+
+
+@dataclass(frozen=True)
 class RandomCrop(_Crop, kind="RandomCrop"):
     """Any part of this size, after `padding`: one number, (x, y), or (left, top, right, bottom)."""
 
@@ -132,19 +155,12 @@ class RandomCrop(_Crop, kind="RandomCrop"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        padding, fill = np.ravel(self.padding or 0).tolist(), np.ravel(self.fill or 0).tolist()
-        if len(padding) not in (1, 2, 4) or len(fill) not in (1, 3):
-            raise ValueError("padding takes 1, 2 or 4 numbers, and fill takes 1 or 3")
-        if self.padding_mode not in PADDINGS:
-            raise ValueError(
-                f"padding_mode={self.padding_mode!r} is not one of {', '.join(PADDINGS)}"
-            )
-        self._set(padding=tuple(check_int("padding", n, 0) for n in (padding * 4)[:4]))
-        self._set(fill=tuple(check_int("fill", n, 0, 255) for n in (fill * 3)[:3]))
+        self._set(padding=_sides(self.padding, self.padding_mode), fill=colour(self.fill))
 
     @property
-    def pads(self) -> bool:
-        return any(self.padding) or self.pad_if_needed
+    def border(self) -> tuple[int, ...] | None:
+        pads = any(self.padding) or self.pad_if_needed
+        return self.fill if pads and self.padding_mode == "constant" else None
 
     def add_to(self, program: Program, random: Array) -> None:
         left, top, right, bottom = self.padding
@@ -154,8 +170,8 @@ class RandomCrop(_Crop, kind="RandomCrop"):
             program.refuse(
                 lacking.any(1), f"is smaller than RandomCrop{self.size}; see pad_if_needed"
             )
-        corners = _below(random, spare + 2 * lacking + 1) - lacking - (top, left)
-        crop(program, corners, self.size, self.padding_mode, int.from_bytes(self.fill, "little"))
+        corners = below(random, spare + 2 * lacking + 1) - lacking - (top, left)
+        crop(program, corners, self.size, self.padding_mode, self.fill)
 
 
 @dataclass(frozen=True)
@@ -167,23 +183,23 @@ class RandomResizedCrop(_Crop, kind="RandomResizedCrop"):
     ratio: Any = (3 / 4, 4 / 3)
     interpolation: Any = "bilinear"
     antialias: bool | None = True
-    draws = 2 * _TRIES + 2
+    draws = 2 * TRIES + 2
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(scale=_range("scale", self.scale), ratio=_range("ratio", self.ratio))
-        self._set(interpolation=_filter(self.interpolation, self.antialias))
+        self._set(scale=span("scale", self.scale), ratio=span("ratio", self.ratio))
+        self._set(interpolation=filter_named(self.interpolation, self.antialias))
         if not self.ratio[0]:
             raise ValueError(f"ratio={self.ratio!r} must be above 0")
 
     def add_to(self, program: Program, random: Array) -> None:
         (least, most), (low, high), sizes = self.scale, self.ratio, program.sizes
-        areas = sizes.prod(1, keepdims=True) * (least + random[:, :_TRIES] * (most - least))
-        ratios = low * np.exp(random[:, _TRIES:-2] * math.log(high / low))
+        areas = sizes.prod(1, keepdims=True) * (least + random[:, :TRIES] * (most - least))
+        ratios = low * np.exp(random[:, TRIES:-2] * math.log(high / low))
         tries = np.round(np.sqrt([areas / ratios, areas * ratios])).transpose(1, 2, 0)
         fits: Any = ((tries > 0) & (tries <= sizes[:, None])).all(2)
         chosen = tries[np.arange(len(sizes)), fits.argmax(1)].astype(np.int64)
-        corners = _below(random[:, -2:], sizes - chosen + 1)
+        corners = below(random[:, -2:], sizes - chosen + 1)
         if (failed := ~fits.any(1)).any():  # then the largest middle with an allowed ratio
             whole = sizes[failed]
             chosen[failed] = np.clip(np.round(whole[:, ::-1] * (1 / low, high)), 1, whole)
@@ -193,15 +209,37 @@ class RandomResizedCrop(_Crop, kind="RandomResizedCrop"):
 
 
 @dataclass(frozen=True)
-class _Flip(Operation):
+class AspectBuckets(Operation, kind="AspectBuckets"):
+    """To the `(height, width)` of the nearest aspect ratio: resized to cover it, and cropped."""
+
+    sizes: Any
+    interpolation: Any = "bilinear"
+    follows_floats = sizes_may_agree = True
+
+    def __post_init__(self) -> None:
+        if np.ndim(self.sizes) != 2:
+            raise ValueError(f"sizes={self.sizes!r} must be a list of (height, width)")
+        self._set(sizes=tuple(pair("sizes", size) for size in self.sizes))
+        self._set(interpolation=filter_named(self.interpolation))
+
+    def add_to(self, program: Program, random: Array) -> None:
+        sizes, buckets = program.sizes, np.array(self.sizes)
+        # By the larger of the two ratios: logarithms would break a tie differently on each machine.
+        one, other = np.outer(sizes[:, 0], buckets[:, 1]), np.outer(sizes[:, 1], buckets[:, 0])
+        wanted = buckets[(np.maximum(one, other) / np.minimum(one, other)).argmin(1)]
+        covering = np.round(sizes * (wanted / sizes).max(1, keepdims=True)).astype(np.int64)
+        resize(program, covering, self.interpolation)
+        crop(program, np.round((covering - wanted) / 2), wanted)
+
+
+@dataclass(frozen=True)
+class _Flip(SameSize):
     p: float
     draws = 1
+    follows_floats = True
 
     def __post_init__(self) -> None:
         check_probability(self.p)
-
-    def result(self, spec: Spec) -> Spec:
-        return spec
 
 
 @dataclass(frozen=True)

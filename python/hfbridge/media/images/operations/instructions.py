@@ -1,6 +1,8 @@
 """Crops, resizes and flips, which the geometric operations come down to."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,27 +26,35 @@ class Cropping(Instruction, number=0):
     fill: int  # 0xBBGGRR
 
     def on_pixels(self, image: Image.Image) -> Image.Image:
-        if not (self.padding or self.fill):
-            return image.crop((self.left, self.top, self.left + self.width, self.top + self.height))
-        colour = list(self.fill.to_bytes(3, "little"))[: len(image.mode)]
-        return Image.fromarray(self._cut(np.asarray(image), colour))
+        if self.padding:
+            padded = image.crop((0, 0, self.width, self.height))  # for its mode and palette
+            padded.frombytes(Image.fromarray(self.on_mask(np.asarray(image), 0)).tobytes())
+            return padded
+        right, bottom = self.left + self.width, self.top + self.height
+        cropped = image.crop((self.left, self.top, right, bottom))
+        if self.fill:
+            cropped.paste(colour_for(image, self.fill), (0, 0, *cropped.size))
+            cropped.paste(image, (-self.left, -self.top))
+        return cropped
 
-    def on_mask(self, mask: Array) -> Array:
-        return self._cut(mask, 0)
-
-    def _cut(self, pixels: Array, fill: ArrayLike) -> Array:
+    def on_mask(self, mask: Array, fill: int) -> Array:
         for axis, (start, length) in enumerate([(self.top, self.height), (self.left, self.width)]):
-            indices = np.arange(pixels.shape[axis])
+            indices = np.arange(mask.shape[axis])
             before, after = max(-start, 0), max(start + length - len(indices), 0)
             outside = {} if self.padding else {"constant_values": -1}
             indices = np.pad(indices, (before, after), PADDINGS[self.padding], **outside)  # type: ignore[call-overload]
-            pixels = pixels.take(indices := indices[start + before :][:length], axis)
-            pixels.swapaxes(0, axis)[indices < 0] = fill
-        return pixels
+            mask = mask.take(indices := indices[start + before :][:length], axis)
+            mask.swapaxes(0, axis)[indices < 0] = fill
+        return mask
 
     def on_boxes(self, corners: Array, extent: Ints) -> tuple[Array, Ints]:
         after = np.array([self.width, self.height])
         return (corners.clip(0, extent) - (self.left, self.top)).clip(0, after), after
+
+    def scaled(self, down: float, across: float) -> Self:
+        top, height = round(self.top * down), max(round(self.height * down), 1)
+        left, width = round(self.left * across), max(round(self.width * across), 1)
+        return replace(self, top=top, left=left, height=height, width=width)
 
 
 @dataclass
@@ -56,7 +66,7 @@ class Resizing(Instruction, number=1):
     def on_pixels(self, image: Image.Image) -> Image.Image:
         return image.resize((self.width, self.height), self.filter)
 
-    def on_mask(self, mask: Array) -> Array:
+    def on_mask(self, mask: Array, fill: int) -> Array:
         """The pixels that Pillow picks. It sums its steps, which rounds unlike a product."""
         for axis, after in enumerate((self.height, self.width)):
             if (before := mask.shape[axis]) != after:
@@ -69,6 +79,10 @@ class Resizing(Instruction, number=1):
         after = np.array([self.width, self.height])
         return corners * after / extent, after
 
+    def scaled(self, down: float, across: float) -> Self:
+        height, width = max(round(self.height * down), 1), max(round(self.width * across), 1)
+        return replace(self, height=height, width=width)
+
 
 @dataclass
 class Flipping(Instruction, number=2):
@@ -79,20 +93,44 @@ class Flipping(Instruction, number=2):
         image = image.transpose(Image.Transpose.FLIP_TOP_BOTTOM) if self.upside_down else image
         return image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if self.mirrored else image
 
-    def on_mask(self, mask: Array) -> Array:
+    def on_mask(self, mask: Array, fill: int) -> Array:
         return mask[:: -1 if self.upside_down else 1, :: -1 if self.mirrored else 1]
 
     def on_boxes(self, corners: Array, extent: Ints) -> tuple[Array, Ints]:
         return np.where([self.mirrored, self.upside_down], extent - corners[::-1], corners), extent
 
+    def scaled(self, down: float, across: float) -> Self:
+        return self
+
+
+def packed(colour: Sequence[int]) -> int:
+    return int.from_bytes(colour, "little")
+
+
+def colour_for(image: Image.Image, fill: int) -> tuple[int, ...] | int:
+    red, green, blue = fill.to_bytes(3, "little")
+    bands = len(image.getbands())
+    return red if bands == 1 else (red, green, blue, red)[:bands]
+
 
 def crop(
-    program: Program, corners: Array, sizes: ArrayLike, padding: str = "constant", fill: int = 0
+    program: Program,
+    corners: Array,
+    sizes: ArrayLike,
+    padding: str = "constant",
+    fill: Sequence[int] = (0, 0, 0),
 ) -> None:
-    program.sizes = np.broadcast_to(sizes, program.sizes.shape)
-    program.add(Cropping, *corners.T, *program.sizes.T, PADDINGS.index(padding), fill)
+    outside: Any = (corners < 0) | (corners + np.asarray(sizes) > program.sizes)
+    if padding == "constant" and outside.any():
+        program.is_padded = True
+        if program.is_normalized:  # torchvision pads with 0 there, which no byte becomes
+            program.refuse(outside.any(1), "would be padded after Normalize; put the crop first")
+    program.sizes = sizes
+    program.add(Cropping, *corners.T, *program.sizes.T, PADDINGS.index(padding), packed(fill))
 
 
 def resize(program: Program, sizes: ArrayLike, filter: str) -> None:
-    program.sizes = np.broadcast_to(sizes, program.sizes.shape)
-    program.add(Resizing, *program.sizes.T, Image.Resampling[filter.upper()])
+    program.sizes = sizes
+    heights, widths = program.sizes.T
+    program.refuse(heights * widths > program.limit, f"is over max_pixels={program.limit:,}")
+    program.add(Resizing, heights, widths, Image.Resampling[filter.upper()])
