@@ -45,7 +45,7 @@ jobs:
             python: "3.11"
             packages: >-
               datasets==4.8.5 numpy==2.0.2 pillow==11.0.0 pyarrow==21.0.0
-              soundfile==0.13.0 torch==2.3.0
+              av==14.0.1 soundfile==0.13.0 torch==2.3.0
             # The frameworks need a newer torch.
             tests: tests/python --ignore tests/python/frameworks -k "not frameworks.md"
           - name: newest

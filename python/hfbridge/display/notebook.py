@@ -17,6 +17,7 @@ import pyarrow as pa
 
 from ..arrow.offsets import check_throughout
 from ..errors import CellError
+from ..media.audio.codec import AudioCodec
 from ..support.terminal import one_line
 from ..upstream.features import Feature
 from ..upstream.internals import stored_row
@@ -181,14 +182,10 @@ def _picture(data: bytes, mode: str | None) -> str:
 
 def _sound(data: bytes) -> str:
     try:
-        import soundfile
+        channels, frames, rate = AudioCodec(None, None).measure(io.BytesIO(data))
     except (ImportError, OSError):
         return f"audio, {counted(len(data), 'byte')}"
-    try:
-        info = soundfile.info(io.BytesIO(data))
-    except soundfile.LibsndfileError as error:
-        raise ValueError(error.error_string) from error
-    return f"♪ {info.duration:.2f} s, {info.samplerate:,} Hz, {counted(info.channels, 'channel')}"
+    return f"♪ {frames / rate:.2f} s, {rate:,} Hz, {counted(channels, 'channel')}"
 
 
 def _faint(text: str, limit: int = _CHARACTERS) -> str:

@@ -1,4 +1,4 @@
-"""Audio through soundfile."""
+"""Columns of audio."""
 
 import io
 import sys

@@ -1,1 +1,1 @@
-"""Audio through soundfile, which needs neither torch nor FFmpeg."""
+"""Audio: decoding it without torch, and the operations on its samples."""

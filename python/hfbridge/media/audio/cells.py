@@ -3,6 +3,7 @@
 import importlib
 import io
 import os
+import warnings
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -13,17 +14,19 @@ from numpy.typing import ArrayLike
 from xxhash import xxh3_128_digest
 
 from ...remote.files import read_file
+from ...support.arrays import Array
 from ...support.checks import require
 from ...support.terminal import one_line
 from ...upstream.corrections import corrected
 from .codec import AudioCodec, as_clip
+from .decoders import as_floats
 
 
 def _wav(samples: ArrayLike, rate: float | None) -> bytes:
     """Of floats, so that no sample is rounded or clipped."""
     if isinstance(samples, np.ndarray) and samples.dtype.hasobject:  # channels, as Arrow gives them
         samples = list(samples)
-    samples = np.asarray(samples, np.float32)
+    samples = _scaled(np.asarray(samples))
     if samples.ndim not in (1, 2) or (samples.ndim == 2 and not 0 < len(samples) <= 64):
         raise ValueError(
             f"audio must be (frames,) or (channels, frames), with at most 64 channels, and this "
@@ -37,6 +40,18 @@ def _wav(samples: ArrayLike, rate: float | None) -> bytes:
     if (peak := data.find(b"PEAK", 0, 128)) >= 0:  # it holds the time of writing
         data[peak + 12 : peak + 16] = bytes(4)
     return bytes(data)
+
+
+def _scaled(samples: Array) -> Array:
+    """64 bits are those of Python's integers, which do not tell how many the recording had."""
+    if samples.dtype.kind in "iu" and samples.itemsize == 8:
+        if samples.size and (samples.min() < -1 or samples.max() > 1):
+            raise ValueError(
+                f"the scale of audio in {samples.dtype} is not known: give floats from -1 to 1, or "
+                "an array in the dtype of the recording, such as int16"
+            )
+        return samples.astype(np.float32)
+    return as_floats(samples)
 
 
 class Clip(dict[str, Any]):
@@ -99,7 +114,9 @@ def _has_torchcodec() -> bool:
 
 
 def _encode_example(feature: datasets.Audio, value: object) -> dict[str, object]:
-    return (_their_encode if _has_torchcodec() else encode)(feature, value)
+    """torchcodec would round an array to 16 bits, and clip it."""
+    has_array = isinstance(value, Mapping) and value.get("array") is not None
+    return (encode if has_array or not _has_torchcodec() else _their_encode)(feature, value)
 
 
 def _decode_example(
@@ -112,10 +129,13 @@ def _decode_example(
     path, data = value.get("path"), value.get("bytes")
     data = read_file(path if data is None else data)
     try:
-        return Clip(as_clip(AudioCodec.of(feature).decode(data)), value, feature)
+        decoded = AudioCodec.of(feature).decode(data)
     except ValueError as error:
         name = f" {one_line(path)}" if path else ""
         raise ValueError(f"the audio{name} cannot be decoded: {error}") from error
+    if decoded.flaw is not None:
+        warnings.warn(f"{one_line(path or 'a clip')}: {decoded.flaw}", stacklevel=2)
+    return Clip(as_clip(decoded), value, feature)
 
 
 # Without torchcodec, `datasets` would refuse even to store a path.

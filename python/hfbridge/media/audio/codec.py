@@ -1,15 +1,24 @@
-"""From an audio file to its samples."""
+"""From an audio file to its samples, at the rate and with the channels that are asked for."""
 
-import io
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import IO, Self
 
 import datasets
 import numpy as np
 
+from ...steps import Spec
 from ...support.arrays import Array
 from ...support.checks import require
 from ..codec import Codec, Decoded
+from .containers import LIBSNDFILE, decoder_of, opus_rate
+from .decoders import read, runs_of, sound_file
+
+_REACH = 256  # of the resampler's filter to either side, in samples at the lower rate
+_SEEKS_EXACTLY = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")
+# The start and stop of the part that is wanted, from a clip's frames and rate.
+Choose = Callable[[int, int], tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -18,6 +27,7 @@ class AudioCodec(Codec):
 
     rate: int | None
     channels: int | None
+    store: bool = True
     noun = "audio"
 
     @classmethod
@@ -25,26 +35,75 @@ class AudioCodec(Codec):
         return cls(feature.sampling_rate, feature.num_channels)
 
     def decode(self, data: bytes) -> Decoded:
-        soundfile = require("soundfile", "audio")
-        try:
-            frames, stored = soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True)
-        except soundfile.LibsndfileError as error:  # its own text names the BytesIO
-            raise ValueError(error.error_string) from error
-        frames = self._remixed(frames)
-        if self.rate and self.rate != stored:
-            frames = require("soxr", "audio").resample(frames, stored, self.rate)
-        samples = frames[:, 0] if frames.shape[1] == 1 else frames.T
-        return Decoded(np.ascontiguousarray(samples), self.rate or stored)
+        runs = list(runs_of(data))
+        rate = self.rate or opus_rate(data) or runs[0].tag
+        channels = self.channels or len(runs[0].array)
+        parts = [resampled(_remixed(run.array, channels), run.tag, rate) for run in runs]
+        samples = parts[0] if len(parts) == 1 else np.concatenate(parts, -1)
+        flaw = next((run.flaw for run in runs if run.flaw), None)
+        return Decoded(np.ascontiguousarray(samples), rate, flaw)
 
-    def _remixed(self, frames: Array) -> Array:
-        stored = frames.shape[1]
-        if self.channels is None or self.channels == stored:
-            return frames
-        if self.channels == 1:
-            return frames.mean(axis=1, keepdims=True)
-        if stored == 1:
-            return frames.repeat(self.channels, axis=1)
-        raise ValueError(f"its {stored} channels cannot be mixed into {self.channels}")
+    def probe(self, file: IO[bytes]) -> Spec:
+        channels, frames, _ = self.measure(file)
+        return Spec((channels, frames)[channels == 1 :], np.dtype(np.float32))
+
+    def measure(self, file: IO[bytes]) -> tuple[int, int, int]:
+        """The channels, frames and rate of `decode`: from the header, where that can be trusted."""
+        if decoder_of(file) == LIBSNDFILE:
+            with sound_file(file) as sound:
+                rate = self.rate or sound.samplerate
+                frames = _frames_at(rate, sound.frames, sound.samplerate)
+                return self.channels or sound.channels, frames, rate
+        file.seek(0)
+        samples, rate, _ = self.decode(file.read())
+        return channels_of(samples), samples.shape[-1], rate
+
+    def decode_part(self, file: IO[bytes], choose: Choose) -> Decoded | None:
+        """A slice of what `decode` gives, by seeking. None if the file cannot seek to a sample."""
+        if decoder_of(file) != LIBSNDFILE:
+            return None
+        with sound_file(file) as sound:
+            if not (sound.seekable() and sound.subtype.startswith(_SEEKS_EXACTLY)):
+                return None
+            stored, rate = sound.samplerate, self.rate or sound.samplerate
+            start, stop = choose(_frames_at(rate, sound.frames, stored), rate)
+            # The resampler needs samples around the part, and to begin where both rates have one.
+            reach = 0 if rate == stored else math.ceil(_REACH * max(rate / stored, 1))
+            period = rate // math.gcd(rate, stored)
+            first = max(start - reach, 0) // period * period
+            sound.seek(first * stored // rate)
+            samples = read(sound, math.ceil((stop + reach - first) * stored / rate))
+        samples = resampled(_remixed(samples, self.channels or len(samples)), stored, rate)
+        return Decoded(samples[..., start - first : stop - first], rate)
+
+
+def resampled(samples: Array, stored: int, rate: int) -> Array:
+    if rate == stored:
+        return samples
+    return require("soxr", "audio").resample(np.ascontiguousarray(samples.T), stored, rate).T
+
+
+def _frames_at(rate: int, frames: int, stored: int) -> int:
+    """As the resampler rounds."""
+    return int(frames / (stored / rate) + 0.5)
+
+
+def _remixed(samples: Array, channels: int) -> Array:
+    """One channel has no axis."""
+    if channels == 1:
+        return samples[0] if len(samples) == 1 else averaged(samples)
+    if len(samples) not in (1, channels):
+        raise ValueError(f"its {len(samples)} channels cannot be mixed into {channels}")
+    return samples.repeat(channels, 0) if len(samples) == 1 else samples
+
+
+def averaged(samples: Array) -> Array:
+    """`mean` is slow over the few interleaved channels of a file, and the same for up to seven."""
+    return sum(samples[1:], samples[0]) / len(samples) if len(samples) < 8 else samples.mean(0)
+
+
+def channels_of(samples: Array) -> int:
+    return 1 if samples.ndim == 1 else len(samples)
 
 
 def as_clip(decoded: Decoded) -> dict[str, object]:
