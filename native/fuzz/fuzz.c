@@ -1,5 +1,5 @@
 /* For libFuzzer. An input is 32 bytes that choose the operations and the layout, and then a file,
- * which also serves as the tables. * The vector code and the portable code must agree on it. */
+ * which also serves as the tables. The vector code and the portable code must agree on it. */
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -75,6 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             .store = store,
             .portable = portable,
             .down_first = job.size & 1,
+            .draft = job.size & 2,
         };
         outs[portable] = calloc(1, bytes);
         hfb_run(&batch, &outs[portable], 0, 1);

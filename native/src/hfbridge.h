@@ -56,6 +56,7 @@ typedef struct {
     int64_t store;           /* a file descriptor */
     int64_t portable;        /* use no vector code */
     int64_t down_first; /* resize as Pillow 13 does: down first, if far more rows go than columns */
+    int64_t draft;      /* decode a JPEG at the smallest scale that still covers `base` */
 } hfb_batch;
 
 HFB_PUBLIC int64_t hfb_interface(void);

@@ -138,7 +138,8 @@ typedef struct {
 struct libdeflate_decompressor;
 
 bool jpeg_header(const uint8_t *data, size_t size, header *found);
-bool jpeg_decode(const uint8_t *data, size_t size, header h, rect area, image *im);
+/* `h` and `area` are those of the image once it is made `reduction` times smaller. */
+bool jpeg_decode(const uint8_t *data, size_t size, header h, int reduction, rect area, image *im);
 bool png_header(const uint8_t *data, size_t size, header *found);
 bool png_decode(const uint8_t *data, size_t size, header h,
                 struct libdeflate_decompressor *inflater, image *im);

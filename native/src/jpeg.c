@@ -95,6 +95,7 @@ typedef struct {
     struct jpeg_decompress_struct info;
     struct jpeg_error_mgr errors;
     jmp_buf escape;
+    int reduction;
 } decoder;
 
 static void give_up(j_common_ptr info) { longjmp(((decoder *)info)->escape, 1); }
@@ -103,16 +104,26 @@ static void give_up_on_warning(j_common_ptr info, int level) {
     if (level < 0) give_up(info);
 }
 
+/* The library smooths a progressive file that lacks scans, differently in a crop and by version. */
+static bool lacks_scans(const struct jpeg_decompress_struct *info) {
+    for (int c = 0; info->progressive_mode && c < info->num_components; c++)
+        for (int k = 0; k < DCTSIZE2; k++)
+            if (info->coef_bits[c][k]) return true;
+    return false;
+}
+
 static bool read_area(decoder *d, const uint8_t *data, size_t size, header h, rect area,
                       image *im) {
     struct jpeg_decompress_struct *info = &d->info;
     jpeg_create_decompress(info);
     jpeg_mem_src(info, data, size);
     jpeg_read_header(info, TRUE);
-    if (info->image_height != (JDIMENSION)h.height || info->image_width != (JDIMENSION)h.width)
+    info->scale_num = 1, info->scale_denom = (unsigned)d->reduction;
+    jpeg_calc_output_dimensions(info);
+    if (info->output_height != (JDIMENSION)h.height || info->output_width != (JDIMENSION)h.width)
         return false;
     jpeg_start_decompress(info);
-    if (info->output_components != h.channels) return false;
+    if (info->output_components != h.channels || lacks_scans(info)) return false;
     /* Colour is smoothed between neighbours, so the edge of the area must not be the decoder's. */
     int right = area.left + area.width + 8 < h.width ? area.left + area.width + 8 : h.width;
     JDIMENSION left = area.left > 8 ? (JDIMENSION)area.left - 8 : 0,
@@ -139,8 +150,8 @@ static bool guarded(decoder *d, const uint8_t *data, size_t size, header h, rect
     return read_area(d, data, size, h, area, im);
 }
 
-bool jpeg_decode(const uint8_t *data, size_t size, header h, rect area, image *im) {
-    decoder d = {0};
+bool jpeg_decode(const uint8_t *data, size_t size, header h, int reduction, rect area, image *im) {
+    decoder d = {.reduction = reduction};
     d.info.err = jpeg_std_error(&d.errors);
     d.errors.error_exit = give_up, d.errors.emit_message = give_up_on_warning;
     bool done = guarded(&d, data, size, h, area, im);

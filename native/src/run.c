@@ -85,6 +85,13 @@ static bool is_sane(hfb_shape s) {
            (s.channels == 1 || s.channels == 3 || s.channels == 4);
 }
 
+static int reduction_towards(hfb_shape stored, hfb_shape wanted) {
+    int by = 8;
+    while (by > 1 && (stored.height < by * wanted.height || stored.width < by * wanted.width))
+        by /= 2;
+    return by;
+}
+
 /* The base image of a file. If only a crop of it is needed, that is decoded, and `p` moves on. */
 static bool decode(context *c, const hfb_job *job, program *p, image *im) {
     header h;
@@ -95,7 +102,12 @@ static bool decode(context *c, const hfb_job *job, program *p, image *im) {
         bool as_stored = h.orientation == 1 && h.height == base.height && h.width == base.width;
         if (as_stored && !job->keep_at && take_crop(p, h.height, h.width, &area))
             base.height = area.height, base.width = area.width;
-        if (!jpeg_decode(job->data, (size_t)job->size, h, area, im)) return false;
+        int reduction = c->batch->draft ? reduction_towards(upright_shape(h), job->base) : 1;
+        if (reduction > 1) {
+            area.height = h.height = (h.height + reduction - 1) / reduction;
+            area.width = h.width = (h.width + reduction - 1) / reduction;
+        }
+        if (!jpeg_decode(job->data, (size_t)job->size, h, reduction, area, im)) return false;
     } else {
         if (!c->inflater) c->inflater = libdeflate_alloc_decompressor();
         if (!c->inflater || !png_decode(job->data, (size_t)job->size, h, c->inflater, im))

@@ -21,7 +21,9 @@ from xxhash import xxh3_128
 
 from ..arrow.opened import Identity
 from ..support.arrays import Ints
+from ..support.recent import Recent
 from ..system import scratch
+from .store import Store
 
 _by_buffers: weakref.WeakValueDictionary[Hashable, "Collection"] = weakref.WeakValueDictionary()
 
@@ -51,7 +53,8 @@ class Collection:
             inherited = Numbering(name, firsts, starts[-1], secrets.token_hex(4))
         self.numbering = inherited
         self._firsts = {key: inherited.firsts[digest] for key, digest in digests.items()}
-        self.opened: dict[Hashable, Any] = {}  # its stores and its table of sizes
+        self.opened: dict[Hashable, Any] = {}  # tables that last as long as it does
+        self.stores = Recent[Store]()
         self._claim: scratch.Claim | None = None
         self.folder()  # at once, so that what a short-lived worker decodes outlives the worker
         _by_buffers.update(dict.fromkeys(self._firsts, self))

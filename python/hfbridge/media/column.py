@@ -27,6 +27,8 @@ S = TypeVar("S", bound=Step)
 
 
 class MediaColumn(Generic[C]):
+    rechecks = False  # whether each read looks if a stored cell's file has changed
+
     def __init__(
         self,
         files: Files,
@@ -51,10 +53,11 @@ class MediaColumn(Generic[C]):
         if collection is None or not self.codec.store:
             return None
         name = xxh3_64_hexdigest(repr(self.codec).encode())
-        if name not in collection.opened and (folder := collection.folder()):
+        if folder := collection.folder():
             with contextlib.suppress(OSError):
-                collection.opened.setdefault(name, Store(folder, name, collection.numbering.total))
-        return collection.opened.get(name)
+                total = collection.numbering.total
+                return collection.stores.get(name, lambda: Store(folder, name, total))
+        return None
 
     def unstored(self, positions: Ints) -> Ints:
         if self.store is None:
@@ -65,7 +68,9 @@ class MediaColumn(Generic[C]):
         """The offset in the store of each cell's array, or 0, and its record."""
         if self.store is None:
             return np.zeros(len(positions), np.int64), np.zeros(len(positions), RECORD)
-        return self.store.find(self.numbers(positions), lambda some: self.stamps(positions[some]))
+        return self.store.find(
+            self.numbers(positions), lambda some: self.stamps(positions[some]), self.rechecks
+        )
 
     def keep(self, positions: Ints, stamps: Ints, arrays: Array, tag: int) -> None:
         if self.store is not None:

@@ -11,7 +11,6 @@ import mmap
 import os
 import sys
 import time
-import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -40,7 +39,7 @@ class Store:
             if not capacity and not path.exists():
                 raise OSError("there is no room for a store")
             self.file = open_shared(path, self._start, self._start + capacity)
-        weakref.finalize(self, os.close, self.file)
+        scratch.use(self, self.file, path)
         memory = mmap.mmap(self.file, 0)
         self.bytes = np.frombuffer(memory, np.uint8)
         self._used = np.frombuffer(memory, np.int64, 1)
@@ -53,14 +52,17 @@ class Store:
     def room(self) -> int:
         return self.capacity - int(self._used[0])
 
-    def find(self, numbers: Ints, stamps: Callable[[Array], Ints]) -> tuple[Ints, Array]:
+    def find(
+        self, numbers: Ints, stamps: Callable[[Array], Ints], rechecks: bool
+    ) -> tuple[Ints, Array]:
         """The offset of each cell's array, or 0, and its record.
 
-        `stamps(mask)` identifies the present files of some of these cells.
+        `stamps(mask)` identifies the present files of some of these cells. Unless it `rechecks`,
+        it asks once for each.
         """
         slots = self.slots.take(numbers)
         records = whole(self._records)[slots >> 3].view(RECORD)
-        if (unsure := (slots > 0) & ~self._fresh.take(numbers)).any():
+        if (unsure := (slots > 0) & (rechecks | ~self._fresh.take(numbers))).any():
             fresh = records["stamp"][unsure] == stamps(unsure)
             self._fresh[numbers[unsure]] = fresh
             slots[unsure] *= fresh

@@ -30,6 +30,7 @@ from ..remote import hub
 from ..support.arrays import Array, Ints
 from ..support.cached import cached_property
 from ..support.checks import first_failure
+from ..support.recent import Recent
 from ..support.terminal import one_line
 from ..upstream import internals
 
@@ -58,6 +59,7 @@ class Source:
         self._joined = joined or []
         self.opened: dict[str, opened.Identity | None] = {}
         self._readers: dict[Hashable, Reader] = {}
+        self._with_steps = Recent[Reader]()  # each may hold a store of its own
 
     @classmethod
     def of(cls, hf: datasets.Dataset, inherited: Mapping[str, Numbering] | None = None) -> Self:
@@ -130,19 +132,23 @@ class Source:
     def reader(self, name: str, ragged: bool = False, wanted: Wanted = _AS_STORED) -> Reader:
         """`ragged` keeps the outermost lists apart even where they have one length."""
         key = (name, ragged, wanted)
+        if wanted.steps:
+            return self._with_steps.get(key, partial(self._build, *key))
         if key not in self._readers:
-            column, collection = self.table.column(name), self.collections.get(name)
-            media = partial(media_reader, collection, wanted)
-            context = Context((name,), media, self.warner(name), self.history)
-            parts = self._parts(column)
-            if self.opened:  # building reads the offsets of every chunk
-                paging.advise_headers(column.chunks)
-            try:
-                built = build_reader(self.features[name], column.type, parts, context, ragged)
-            except CellError as error:
-                raise self._blame_column(name, error) from None
-            self._readers.setdefault(key, built)
+            self._readers.setdefault(key, self._build(*key))
         return self._readers[key]
+
+    def _build(self, name: str, ragged: bool, wanted: Wanted) -> Reader:
+        column, collection = self.table.column(name), self.collections.get(name)
+        media = partial(media_reader, collection, wanted)
+        context = Context((name,), media, self.warner(name), self.history)
+        parts = self._parts(column)
+        if self.opened:  # building reads the offsets of every chunk
+            paging.advise_headers(column.chunks)
+        try:
+            return build_reader(self.features[name], column.type, parts, context, ragged)
+        except CellError as error:
+            raise self._blame_column(name, error) from None
 
     def _parts(self, column: pa.ChunkedArray) -> list[Part]:
         if self.mapping is None:

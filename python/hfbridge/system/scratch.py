@@ -14,6 +14,7 @@ import secrets
 import shutil
 import tempfile
 import time
+import weakref
 import zlib
 from collections.abc import Iterator
 from functools import cache
@@ -106,6 +107,24 @@ def locked(path: Path, wait: bool = True) -> Iterator[None]:
             fcntl.flock(descriptor, fcntl.LOCK_UN)  # a fork may keep it open
     finally:
         os.close(descriptor)
+
+
+def use(user: object, file: int, path: Path) -> None:
+    """Close the file with its user, and remove it unless another process uses it too.
+
+    What a worker has written stays for the next epoch's workers, until its folder goes.
+    """
+    fcntl.flock(file, fcntl.LOCK_SH)
+    remover = None if multiprocessing.parent_process() else os.getpid()
+    weakref.finalize(user, _leave, file, path, remover).atexit = False
+
+
+def _leave(file: int, path: Path, remover: int | None) -> None:
+    with contextlib.suppress(OSError):
+        if remover == os.getpid() and os.path.samestat(os.fstat(file), path.stat()):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            path.unlink()
+    os.close(file)
 
 
 def _release(descriptor: int, path: Path) -> None:

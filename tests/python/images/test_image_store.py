@@ -17,6 +17,7 @@ import media
 import numpy as np
 import pyarrow as pa
 import pytest
+from PIL import Image
 from torch.utils.data import DataLoader
 
 from hfbridge import Dataset
@@ -328,3 +329,25 @@ def test_four_ranks_decode_each_image_once_in_all(tmp_path):
     assert [rank.communicate()[0] + bytes([rank.returncode]) for rank in ranks] == [b"\0"] * 4
     store = column_of(ds).store
     assert store.capacity - store.room() == 64 * EACH  # every decoding takes room
+
+
+@pytest.mark.parametrize(("mode", "format"), [("P", "PNG"), ("CMYK", "JPEG")])
+def test_plain_and_transformed_reads_in_turn_stop_filling_it(mode, format):
+    images = [Image.new("RGB", (20 + n, 20), "red").convert(mode) for n in range(4)]
+    plain = Dataset(media.files([media.encode(image, format) for image in images]))
+    resized, rooms = plain.with_image_transforms("x", [Resize(8)]), []
+    for _ in range(3):
+        np.testing.assert_array_equal(plain[1]["x"], plain.hf[1]["x"])
+        assert plain[:] and resized[:]["x"][1][0, 0].tolist() == [255, 0, 0]
+        rooms.append(column_of(plain).store.room())
+    assert len(set(rooms)) == 1
+
+
+def test_the_stores_of_options_that_are_no_longer_used_go(album, tmp_path):
+    kept = album.ds.with_images("x", size=(SIDE, SIDE))
+    kept[:]
+    for side in range(8, 30):
+        album.ds.with_images("x", size=(side, side))[:]
+    gc.collect()
+    assert len(list(tmp_path.rglob("*.pixels"))) == 5  # the latest four, and the one in use
+    assert len(album.stored_rows(kept)) == COUNT

@@ -18,7 +18,7 @@ from .. import pool
 from ..column import MediaColumn
 from ..store import whole
 from . import native
-from .codec import ANY_USE, CHANNELS, ImageCodec
+from .codec import ANY_USE, CHANNELS, TRANSFORM_USE, ImageCodec
 from .native import DECLINED, TO_DO, address
 from .task import ImageTask
 
@@ -37,13 +37,17 @@ class ColumnTask(ImageTask):
         )
         self.column, self.positions, self._use = column, positions, use
         self._filter, self._always_threads = column.codec.filter, bool(column.codec.size)
+        self._drafts = column.codec.draft
         self._offsets = np.zeros(len(positions), np.int64)
         self._files: dict[int, bytes] = {}
+        # A cell has one slot. Reads of two kinds would take it from each other without end.
+        self._is_taken = np.zeros(len(positions), bool)
         jobs["status"] = DECLINED
         if (store := column.store) is not None:
             self._store = store.file
             offsets, records = column.find(positions)
             self._offsets = offsets * ((records["tag"] == ANY_USE) | (records["tag"] == use))
+            self._is_taken = (offsets > 0) & (records["tag"] == TRANSFORM_USE)
             whole(jobs["record"])[:], jobs["base"] = whole(records), records["shape"]
             jobs["data"], jobs["size"] = address(store.bytes) + offsets, len(store.bytes) - offsets
             jobs["status"][records["dtype"] == b"B"] = TO_DO
@@ -65,9 +69,8 @@ class ColumnTask(ImageTask):
             jobs["size"][named] = list(map(len, files))
         shapes = native.shapes(jobs["data"], jobs["size"])
         modes = [mode for mode in (codec.feature_mode, codec.mode) if mode]
-        # The kernels convert once, and resize the whole of an image at its full resolution.
-        able = len(set(modes)) < 2 and set(modes) <= CHANNELS.keys()
-        able = able and not (codec.crop or codec.draft)
+        # The kernels convert once, and resize the whole of an image.
+        able = len(set(modes)) < 2 and set(modes) <= CHANNELS.keys() and not codec.crop
         taken = (shapes[:, 2] > 0) & (shapes[:, 0] * shapes[:, 1] <= codec.max_pixels) & able
         shapes[:, :2] = codec.resized(shapes[:, :2])
         shapes[:, 2] = CHANNELS.get(modes[0], 0) if modes else shapes[:, 2]
@@ -109,12 +112,27 @@ class ColumnTask(ImageTask):
                 self.jobs["record"]["dtype"][index] = np.dtype(dtype).char
         return sizes.copy()
 
+    def stored(self) -> list[Array | None]:
+        """A view of each image in the store, once the kernels have put there what they can."""
+        if (store := self.column.store) is None:
+            return [None] * len(self.positions)
+        jobs, offsets, records = self.jobs, self._offsets, self.jobs["record"]
+        if not offsets.all():
+            jobs["status"][jobs["keep_at"] == 0] = DECLINED
+            self.aim(jobs["base"], np.uint8, planar=False)
+            self.run_kernels(None)
+            offsets, records = self.column.find(self.positions)
+            offsets = offsets * ((records["tag"] == ANY_USE) | (records["tag"] == self._use))
+        found = zip(offsets.tolist(), records, strict=True)
+        return [store.array(offset, record) if offset else None for offset, record in found]
+
     def _decoded(self, index: int) -> Array:
         job, store = self.jobs[index], self.column.store
         if store is not None and (offset := self._offsets[index]):
             return store.array(offset, job["record"])
         cell = self.column.codec.decode(self._file(index), self._use)
-        self.column.note(int(self.positions[index]), job["record"]["stamp"], cell)
+        if not self._is_taken[index]:
+            self.column.note(int(self.positions[index]), job["record"]["stamp"], cell)
         return cell.array
 
 

@@ -210,12 +210,17 @@ def _doubt(boxes: Array, format: str) -> str | None:
     return None
 
 
-def _moved(boxes: Array, format: str, extent: Ints, program: list[Instruction]) -> Array:
-    """A box that is cropped away stays, with no area, so that it keeps its place by its label."""
+def corners_of(boxes: Array, format: str) -> Array:
+    """The low and the high ones, each as x and y."""
     first, second = np.split(boxes.astype(np.float64), 2, -1)
     if format == "cxcywh":
         first = first - second / 2
-    corners = np.stack([first, second if format == "xyxy" else first + second])
+    return np.stack([first, second if format == "xyxy" else first + second])
+
+
+def _moved(boxes: Array, format: str, extent: Ints, program: list[Instruction]) -> Array:
+    """A box that is cropped away stays, with no area, so that it keeps its place by its label."""
+    corners = corners_of(boxes, format)
     for instruction in program:
         corners, extent = instruction.on_boxes(corners, extent)
     low, high = corners.clip(0, extent)

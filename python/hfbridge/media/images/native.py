@@ -22,7 +22,7 @@ JOB = np.dtype(
     ]
 )
 _SETTINGS = "jobs ops op_count data data_size channels base_filter planar scales store portable"
-BATCH = np.dtype([(name, "i8") for name in [*_SETTINGS.split(), "down_first"]])
+BATCH = np.dtype([(name, "i8") for name in [*_SETTINGS.split(), "down_first", "draft"]])
 
 _HOW_TO_GET = "To get them: pip install ./native, in a clone of hfbridge (see docs/install.md)"
 

@@ -36,7 +36,7 @@ class ImageTask:
     """Set what the images become with `aim`, then `run`. A subclass knows where they are."""
 
     _store, _filter = -1, 0  # the store's file, and the filter that resizes a decoded file
-    _always_threads = False
+    _always_threads = _drafts = False
 
     def __init__(self, jobs: Array, blaming: Blaming) -> None:
         self.jobs, self.blaming = jobs, blaming
@@ -78,6 +78,7 @@ class ImageTask:
             self._store,
             native.setting() == "portable",
             native.resizes_down_first(),
+            self._drafts,
         )
 
     def arrays(self, code: Code, shapes: Ints) -> list[Array]:

@@ -3,6 +3,7 @@
 Crops, resizes and flips may stand after them in a recipe, and still run on the bytes.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,3 +68,15 @@ class Normalize(ToFloat, kind="Normalize"):
         program.is_normalized = True
         if self._has_colours:
             program.set_channels(3)
+
+
+def to_bytes(pixels: Array, recipe: Iterable[Operation]) -> Array:
+    """For looking at an `(H, W, C)` result: undo the operations of its recipe that scale it."""
+    program = Program(np.zeros((0, 2), np.int64), pixels.shape[-1])
+    for each in recipe:
+        if isinstance(each, ToFloat):
+            each.add_to(program, np.empty((0, 0)))
+    for step in program.finishing:
+        if isinstance(step, Scaling):
+            pixels = pixels * step.divisor + step.offset
+    return pixels.round().clip(0, 255).astype(np.uint8)
