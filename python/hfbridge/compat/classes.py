@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import datasets
 
 from ..upstream.internals import stream_format
-from .faster_reads import FasterReads
+from .faster_reads import FasterReads, datasets_in_use
 
 _PUBLIC = "hfbridge.compat"
 _SUBCLASSES: dict[type, type] = {}
@@ -21,6 +21,8 @@ def adopt(result: T) -> T:
     """Change the class of a new object of `datasets` to ours, in place. Anything else passes."""
     if subclass := _SUBCLASSES.get(type(result)):
         result.__class__ = subclass
+    if isinstance(result, FasterReads):
+        datasets_in_use.add(result)
     if isinstance(result, dict) and type(result) in _SUBCLASSES.values():
         for split in result.values():
             adopt(split)
@@ -103,6 +105,7 @@ class Dataset(FasterReads, _with_verbs(datasets.Dataset), metaclass=_StandsIn): 
     def __init__(self, *args: object, **kwargs: object) -> None:
         if (hf := _given(datasets.Dataset, args, kwargs)) is None:
             super().__init__(*args, **kwargs)
+            datasets_in_use.add(self)
         else:
             twin = copy.deepcopy(hf)  # it needs a name, as its `__del__` empties its `vars`
             self.__setstate__(vars(twin))

@@ -5,7 +5,6 @@ reading until it has spent ten times what building is likely to cost. A program 
 then has lost a tenth of its reading time, and any longer one gains.
 """
 
-import functools
 import sys
 import weakref
 from collections.abc import Iterator
@@ -20,10 +19,11 @@ from ..pytorch.runtime import in_worker
 from ..system.forks import register_at_fork
 from ..upstream.features import is_number
 from ..upstream.internals import KeepsColumns, format_kwargs
+from .forms import is_picture
 from .reads import Reads, read_by_datasets
 
 PATIENCE = 10
-_formatted: weakref.WeakSet["FasterReads"] = weakref.WeakSet()
+datasets_in_use: weakref.WeakSet["FasterReads"] = weakref.WeakSet()
 
 
 def _seconds_to_build(hf: datasets.Dataset, names: list[str]) -> float:
@@ -54,12 +54,7 @@ class FasterReads(KeepsColumns):
 
     def __setstate__(self, state: dict[str, object]) -> None:
         super().__setstate__(state)
-        _formatted.add(self)
-
-    @functools.wraps(datasets.Dataset.set_format)
-    def set_format(self, *args: object, **kwargs: object) -> None:
-        super().set_format(*args, **kwargs)
-        _formatted.add(self)
+        datasets_in_use.add(self)
 
     def _current_reads(self) -> Reads:
         reads = self._reads
@@ -123,8 +118,8 @@ class FasterReads(KeepsColumns):
 
 
 def _before_fork() -> None:
-    for dataset in list(_formatted):
-        if dataset.format["type"] in ("numpy", "torch"):
+    for dataset in list(datasets_in_use):
+        if any(map(is_picture, dataset.info.features.values())):
             dataset._current_reads().hold_image_store(dataset)
 
 

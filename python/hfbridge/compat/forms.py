@@ -18,11 +18,13 @@ from ..errors import Declined
 from ..media.column import MediaColumn, Wanted
 from ..media.files import Files
 from ..media.images.codec import ImageCodec
+from ..media.images.decoding import ImageColumn
 from ..media.images.plain import Images
 from ..pipeline.source import Source
 from ..support.arrays import WIDENED, Array
 from ..upstream.features import ARRAYS, LISTS, NUMBERS, innermost, is_number
 from ..upstream.internals import FeatureType, get_formatter
+from .pictures import Pictures
 
 FEW = 16  # rows; for fewer, `datasets` reads text and lists as fast as a reader does
 T = TypeVar("T")
@@ -46,13 +48,42 @@ def _is_text(feature: FeatureType) -> bool:
     return kind.removeprefix("large_").removesuffix("_view") in ("string", "binary")
 
 
-class PlainForms:
-    """No format: Python's numbers, strings, lists and dicts."""
+def is_picture(feature: FeatureType) -> bool:
+    return isinstance(feature, datasets.Image) and feature.decode
+
+
+def _image_column(source: Source, name: str, codec: ImageCodec) -> ImageColumn:
+    column = source.table.column(name)
+    files = Files([chunk for chunk in column.chunks if len(chunk)], column.type)
+    images = MediaColumn(files, codec, source.collections.get(name), source.warner(name))
+    images.rechecks = files.has_paths  # `datasets` would give the pixels of a changed file
+    return images
+
+
+class PictureForms:
+    """Under a user's transform: PIL images. `datasets` reads the other columns."""
 
     def may_read(self, feature: FeatureType) -> bool:
-        return self._holds_only_text(feature) or (
-            _is_numeric(leaf := innermost(feature))
-            and (leaf is feature or not isinstance(leaf, ARRAYS))
+        return is_picture(feature)
+
+    def form(self, source: Source, name: str) -> ColumnForm | None:
+        column = _image_column(source, name, ImageCodec())
+        if source.table.column(name).null_count or column.files.has_urls or column.store is None:
+            return None
+        return ColumnForm(Pictures(column, source.features[name]), _same, _same)
+
+
+class PlainForms(PictureForms):
+    """No format: Python's numbers, strings, lists and dicts, and PIL images."""
+
+    def may_read(self, feature: FeatureType) -> bool:
+        return (
+            is_picture(feature)
+            or self._holds_only_text(feature)
+            or (
+                _is_numeric(leaf := innermost(feature))
+                and (leaf is feature or not isinstance(leaf, ARRAYS))
+            )
         )
 
     def _holds_only_text(self, feature: FeatureType) -> bool:
@@ -62,8 +93,9 @@ class PlainForms:
         return _is_text(leaf)
 
     def form(self, source: Source, name: str) -> ColumnForm | None:
-        feature, reader = source.features[name], source.reader(name)
-        if isinstance(reader, Fixed):
+        if is_picture(feature := source.features[name]):
+            return super().form(source, name)
+        if isinstance(reader := source.reader(name), Fixed):
             return ColumnForm(reader, _listed, _listed)
         if isinstance(feature, ARRAYS):  # a null turns its neighbours into floats
             return None
@@ -139,17 +171,13 @@ class TensorForms:
         return self.uneven(list(map(convert, cells)))
 
     def _image_form(self, source: Source, name: str) -> ColumnForm | None:
-        column, first = source.table.column(name), self.channels_first
-        chunks = [chunk for chunk in column.chunks if len(chunk)]
-        files = Files(chunks, column.type)
+        column = _image_column(source, name, ImageCodec(feature_mode=source.features[name].mode))
+        first = self.channels_first
         reader: Reader
-        if files.has_paths:  # this reader looks at each file again, which may have changed
-            if column.null_count:
+        if column.files.has_paths:  # their sizes may change too
+            if source.table.column(name).null_count:
                 return None
-            codec = ImageCodec(feature_mode=source.features[name].mode)
-            reader = Images(
-                MediaColumn(files, codec, source.collections.get(name), source.warner(name))
-            )
+            reader = Images(column)
         else:
             reader = source.reader(name, wanted=Wanted(planar=first))
         to_planes = partial(_to_planes, reader.dense) if first else _same
@@ -229,7 +257,9 @@ class JaxForms(TensorForms):
         return self._keeping.recursive_tensorize(values)
 
 
-def forms_of(format: str | None, kwargs: Mapping[str, object]) -> PlainForms | TensorForms | None:
+def forms_of(format: str | None, kwargs: Mapping[str, object]) -> PictureForms | TensorForms | None:
+    if format == "custom":
+        return PictureForms()
     if format is None:
         return None if kwargs else PlainForms()
     kind = {"numpy": _NumpyForms, "torch": _TorchForms, "jax": JaxForms}.get(format)

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import datasets
@@ -16,7 +17,7 @@ from ..pytorch import torch_rows
 from ..support.arrays import Ints, rows_within
 from ..upstream import internals
 from ..upstream.features import holds_images
-from .forms import FEW, ColumnForm, PlainForms, TensorForms, forms_of
+from .forms import FEW, ColumnForm, PictureForms, PlainForms, TensorForms, forms_of, is_picture
 
 _BLOCK = 64  # rows that an iteration reads at a time
 # Whatever is wrong with a cell, the error to raise is that of `datasets`.
@@ -54,6 +55,10 @@ class Reads:
         self._plain = isinstance(own, PlainForms)
         ours = [name for name in self._names if own and own.may_read(self._features[name])]
         # Without a format, it pays only to take all columns: finding the rows is most of the work.
+        self._has_pictures = isinstance(own, PictureForms) and any(
+            is_picture(self._features[name]) for name in ours
+        )
+        self._plain &= not self._has_pictures
         self._least_columns = max(len(self._names) if self._plain else 1, 1)
         self.ours = ours if len(ours) >= self._least_columns else []
         self._source = source
@@ -122,7 +127,7 @@ class Reads:
         """`hf[key]`, for any key but a column's name."""
         if not self.ours or self._is_plain_slice(hf, key):
             return read_by_datasets(hf, key)
-        if type(key) is int or isinstance(key, np.integer):
+        if is_row := type(key) is int or isinstance(key, np.integer):
             inside = -self._length <= key < self._length
             found = self._row(hf, int(key) % self._length) if inside else {}
         else:
@@ -131,10 +136,17 @@ class Reads:
             )
         if not found:
             return read_by_datasets(hf, key)
-        if len(found) == len(self._names):
-            return found
-        found |= internals.read_columns(hf, key, [n for n in self._names if n not in found])
-        return {name: found[name] for name in self._names}
+        others = [name for name in self._names if name not in found]
+        if self._format.type == "custom":
+            ours = {name: [cell] for name, cell in found.items()} if is_row else found
+            return internals.read_columns(hf, key, others, partial(self._transformed, ours))
+        return self._in_order(found | internals.read_columns(hf, key, others)) if others else found
+
+    def _in_order(self, columns: dict[str, Any]) -> dict[str, Any]:
+        return {name: columns[name] for name in self._names}
+
+    def _transformed(self, ours: dict[str, Any], others: dict[str, Any]) -> object:
+        return self._format.kwargs["transform"](self._in_order(ours | others))
 
     def collated(
         self, hf: datasets.Dataset, keys: object, collate_fn: object
@@ -156,6 +168,8 @@ class Reads:
         """Only if we read every column: `datasets` may index one otherwise than it iterates."""
         if not self.ours or (size and self._is_plain_slice(hf, range(size))):
             return False
+        if self._has_pictures:  # Python's values are the same either way
+            return True
         # Before 5.0, the types beside a null depend on where `iter` cuts the chunks.
         if size and not self._plain and any(column.null_count for column in hf.data.columns):
             return False
@@ -171,10 +185,14 @@ class Reads:
 
         for first in rows[::step]:
             block = range(first, min(first + step, rows.stop))
-            numbers = np.arange(first, block.stop)
-            found = self._batch(hf, numbers, as_cells=not size and not self._plain)
-            items: Iterable[object] = [found] if size else _split(found)
-            items = items if len(found) == len(self._names) else by_datasets(block)
+            items: Iterable[object]
+            if self._has_pictures:
+                items = (self.read(hf, key) for key in ([block] if size else block))
+            else:
+                numbers = np.arange(first, block.stop)
+                found = self._batch(hf, numbers, as_cells=not size and not self._plain)
+                items = [found] if size else _split(found)
+                items = items if len(found) == len(self._names) else by_datasets(block)
             for count, item in enumerate(items, 1):
                 yield item
                 if not self.serves(hf):

@@ -88,8 +88,12 @@ def has_read_settings(hf: datasets.Dataset, settings: tuple[object, ...], featur
     return same and hf._info.features == features
 
 
-def read_columns(hf: datasets.Dataset, key: object, columns: list[str]) -> Row:
-    return hf._getitem(key, format_columns=columns, output_all_columns=False)
+def read_columns(
+    hf: datasets.Dataset, key: object, columns: list[str], transform: object = None
+) -> Row:
+    """`transform` takes the place of the dataset's own."""
+    given = {} if transform is None else {"format_kwargs": {"transform": transform}}
+    return hf._getitem(key, format_columns=columns, output_all_columns=False, **given)
 
 
 def formatted(hf: datasets.Dataset, table: pa.Table, key: object) -> Any:

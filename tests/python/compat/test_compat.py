@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader
 import hfbridge
 from hfbridge import compat
 from hfbridge.compat.distributed import split_dataset_by_node
-from hfbridge.media.images.task import Task
+from hfbridge.media.images.decoding import ColumnTask
 
 TYPES = ["Dataset", "IterableDataset", "DatasetDict", "IterableDatasetDict"]
 
@@ -211,6 +211,6 @@ def test_what_workers_decode_outlives_them(context, eager, monkeypatch):
     first = torch.cat(
         [b["image"] for b in DataLoader(ds, 8, num_workers=1, multiprocessing_context=context)]
     )
-    monkeypatch.setattr(Task, "run", None)
+    monkeypatch.setattr(ColumnTask, "run", None)
     assert torch.equal(ds[:]["image"], first)
     assert first[:, 0, 0, 0].tolist() == [image.getpixel((0, 0)) for image in images]
