@@ -6,7 +6,9 @@ from typing import Any
 
 import datasets
 import numpy as np
+from PIL import Image
 
+from ..display.samples import sample_grid
 from ..errors import require_name
 from ..julia import host
 from ..pipeline.batches import row_of
@@ -19,6 +21,7 @@ from ..pytorch.runtime import in_worker
 from ..steps import Phase, Step
 from ..streams.packing import Packing
 from ..support.arrays import Ints
+from ..support.checks import check_int
 from ..upstream.internals import FeatureType, get_format_type_from_alias
 from . import labels
 
@@ -86,6 +89,20 @@ class SplitBase:
         for column, feature in (features or {}).items():
             labels.accept_any_id(column, feature)
         return features
+
+    def preview(self, rows: int = 6, samples: int = 8, seed: int = 0) -> Image.Image:
+        """A PIL image with a line of augmented `samples` for each of some rows.
+
+        Masks and boxes are drawn in. The rows are from all over a dataset, or a stream's start.
+        """
+        if (source := next(iter(self._sources()), None)) is None or not source.length:
+            raise ValueError("there are no rows to preview")
+        count = min(check_int("rows", rows, 1), source.length)
+        view = View(source, Format("numpy"), Options(pipeline=self._options.pipeline))
+        spread = np.linspace(0, source.length - 1, count).astype(np.int64)
+        return sample_grid(
+            view, spread, check_int("samples", samples, 1), check_int("seed", seed, 0)
+        )
 
     def _configure(self, **changes: Any) -> None:
         self._options = replace(self._options, **changes)
