@@ -37,6 +37,7 @@ class Shipment:
     tensors: list[torch.Tensor] = field(default_factory=list)  # whose memory they are in
     crossing: Crossing | None = None
     read_at: float = field(default_factory=perf_counter)
+    sent_at: float = 0.0
 
 
 class Sender:
@@ -111,6 +112,7 @@ class Sender:
             shipment.results = deque(
                 Result(b, *r[1:]) for b, r in zip(batches, results, strict=True)
             )
+            shipment.sent_at = perf_counter()
         return shipment
 
     def delivered(
@@ -123,8 +125,9 @@ class Sender:
             asked = perf_counter()
             for shipment in shipments:
                 if shipment.crossing is not None:
+                    sending, began = shipment.sent_at - max(asked, shipment.read_at), perf_counter()
                     shipment.crossing.event.synchronize()
-                    copying(perf_counter() - max(asked, shipment.read_at))
+                    copying(max(sending, 0) + perf_counter() - began)
                 consumers: set[Hashable] = set()
                 while shipment.results:
                     result = shipment.results.popleft()

@@ -1,4 +1,4 @@
-"""ReadyBatch batches through a stock DataLoader, which only knows lists of rows.
+"""Whole batches through a stock DataLoader, which only knows lists of rows.
 
 A DataLoader passes what `__getitems__` returns to its `collate_fn`. If that is torch's default or
 one of our collators, no other code sees the list, so it holds one `ReadyBatch` and no row is made.

@@ -7,11 +7,10 @@ import numpy as np
 
 from ..arrow.convert import ArrayConverter, Convert
 from ..errors import CellError
-from ..support.arrays import Array
+from ..support.arrays import WIDENED, Array
 from .internals import torch
 
 _AS_DATASETS = object()
-_WIDENED = {"i": np.int64, "u": np.int64, "f": np.float32}
 _NULL = (
     "it is null or holds a null, and a tensor has one for floats alone (NaN). Filter or fill such "
     'rows, leave the column out with columns=, or read the "numpy" format'
@@ -28,16 +27,16 @@ class TensorConverter(ArrayConverter):
         if (kind := values.dtype.kind) in "mM":
             return values
         values = without_mask(values)
-        if self.widen and kind in _WIDENED:
+        if self.widen and kind in WIDENED:
             if values.dtype == np.uint64 and values.size and values.max() >> np.uint64(63):
                 raise CellError(
                     f"{values.max()} does not fit int64; pass dtype=None to keep uint64"
                 )
-            values = values.astype(_WIDENED[kind], copy=False)
+            values = values.astype(WIDENED[kind], copy=False)
         return self._tensor(np.asarray(values))
 
     def batches_of(self, dtype: np.dtype[np.generic], widens: bool = True) -> Convert:
-        kept = not (widens and self.widen) or dtype == _WIDENED.get(dtype.kind, dtype)
+        kept = not (widens and self.widen) or dtype == WIDENED.get(dtype.kind, dtype)
         as_it_is = kept and self.dtype is None and self.device is None
         return torch.from_numpy if as_it_is else super().batches_of(dtype, widens)
 
