@@ -36,6 +36,10 @@ def scenes(count=12):
     return datasets.Dataset.from_list(rows, features)
 
 
+def labelled():
+    return scenes().add_column("label", [0, 1, 2] * 4, feature=datasets.ClassLabel(num_classes=3))
+
+
 def drawn(recipe, sizes, key=0):
     """The program that a recipe draws for images of these sizes."""
     from hfbridge.media.images.program import Program  # earlier releases import this file too

@@ -90,8 +90,8 @@ def _tell_of_functions(step: Augment) -> None:
     if names := dict.fromkeys(each.name for each in step.parts() if isinstance(each, Lambda)):
         unfollowed = " Masks, boxes and pairs do not follow what it moves."
         warnings.warn(
-            f"{', '.join(names)} runs as a function on one image at a time, so that step of the "
-            f"recipe is slow.{unfollowed * bool(step.masks or step.boxes or step.partners)}",
+            "a step that runs as a function takes one image at a time, and is slow: "
+            f"{', '.join(names)}.{unfollowed * bool(step.masks or step.boxes or step.partners)}",
             stacklevel=4,
         )
 
