@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PARTS = ["mnist", "table", "tokens", "jpegs", "photos", "packing", "streams", "cold", "compat"]
-PARTS += ["trainer", "matrix", "typed", "parallel", "startup", "torch", "flux"]
+PARTS += ["trainer", "matrix", "typed", "recipes", "gpu", "parallel", "startup", "torch", "flux"]
 
 
 def arguments() -> argparse.Namespace:
@@ -41,16 +41,25 @@ def run_part(part: str, data: str, julia: str) -> None:
     from corpus.parts import PARTS as CORPUS
     from flux_mnist.parts import PARTS as TRAINING
     from frameworks.parts import PARTS as FRAMEWORKS
+    from gpu.parts import gpu
     from harness import Results
     from load_dataset.parts import PARTS as LOADING
     from model_inputs.parts import PARTS as MODEL_INPUTS
     from photos.parts import photos
+    from photos.recipes import recipes
 
     datasets.disable_progress_bars()
     torch.set_num_threads(1)  # its idle threads spin, and would slow whoever runs next
     results = Results()
     report.forget(part)
-    parts = LOADING | TRAINING | FRAMEWORKS | CORPUS | MODEL_INPUTS | {"photos": photos}
+    parts = (
+        LOADING
+        | TRAINING
+        | FRAMEWORKS
+        | CORPUS
+        | MODEL_INPUTS
+        | {"photos": photos, "recipes": recipes, "gpu": gpu}
+    )
     parts[part](results, data, shlex.split(julia))
     report.save(part, results)
     print(report.targets(results.targets), end="\n\n", flush=True)

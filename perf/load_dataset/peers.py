@@ -62,7 +62,7 @@ def _samples(data: Input) -> Iterator[Batch]:
 
 def _decoded(sample: Batch) -> Batch:
     if isinstance(sample.get("image"), bytes):
-        return {**sample, "image": imagecodecs.jpeg8_decode(sample["image"])}
+        return {**sample, "image": imagecodecs.jpeg_decode(sample["image"])}
     return sample
 
 
