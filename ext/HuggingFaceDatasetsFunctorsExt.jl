@@ -1,10 +1,10 @@
 module HuggingFaceDatasetsFunctorsExt
 
-using HuggingFaceDatasets: Column, Dataset, Feature, Features, IterableDataset, Loader, Splits
+using HuggingFaceDatasets: Column, Dataset, DeviceLoader, Feature, Features, IterableDataset, Loader, Splits
 import Functors
 
 # They hold Python objects and addresses, which `fmap` must neither enter nor rebuild.
-for T in (Column, Dataset, Feature, Features, IterableDataset, Loader, Splits)
+for T in (Column, Dataset, DeviceLoader, Feature, Features, IterableDataset, Loader, Splits)
     @eval Functors.@leaf $T
 end
 

@@ -16,13 +16,32 @@ function colours(pixels::AbstractArray{T}, has_channels::Bool) where {T}
     return colorview((GrayA, RGB, RGBA)[channels-1], levels)
 end
 
+"Whether the channels are the third axis, as image transforms give them."
+function looks_planar(pixels::AbstractArray, batched)
+    ndims(pixels) > 3 && return ndims(pixels) == 5 || size(pixels, 1) > 4 && size(pixels, 3) <= 4
+    ndims(pixels) == 3 && batched !== true && !(size(pixels, 1) in 2:4) || return false
+    return size(pixels, 3) == 3 || batched === false && size(pixels, 1) > 4 && size(pixels, 3) <= 4
+end
+
 looks_batched(pixels::AbstractArray) = ndims(pixels) == 4 || ndims(pixels) == 3 && !(size(pixels, 1) in 2:4)
 
-function upright(pixels::AbstractArray{<:Number}; batched::Bool = looks_batched(pixels))
-    axes = ndims(pixels) - batched
-    axes in 2:3 ||
-        throw(ArgumentError("an array of size $(size(pixels)) is no $(batched ? "batch of images" : "image")"))
+function upright(pixels::AbstractArray{<:Number}; batched::Union{Nothing,Bool} = nothing, mean = nothing, std = nothing,
+    planar::Bool = mean !== nothing || std !== nothing || looks_planar(pixels, batched))
+    axes = planar ? min(ndims(pixels), 3) : ndims(pixels) - something(batched, looks_batched(pixels))
+    axes in (planar ? (3:3) : 2:3) ||
+        throw(ArgumentError("an array of size $(size(pixels)) is no $(batched === true ? "batch of images" : "image")"))
+    planar && (pixels = unnormalized(permutedims(pixels, (3, 1, 2, 4:ndims(pixels)...)), mean, std))
     return upright(colours(pixels, axes == 3))
+end
+
+unnormalized(pixels::AbstractArray, _, _) = pixels
+
+function unnormalized(pixels::AbstractArray{T}, mean, std) where {T<:AbstractFloat}
+    if mean === nothing && std === nothing
+        low, high = extrema(pixels; init = (zero(T), one(T)))
+        return (pixels .- low) ./ (high - low)
+    end
+    return clamp.(pixels .* T[something(std, 1)...] .+ T[something(mean, 0)...], zero(T), one(T))
 end
 
 upright(image::AbstractArray{<:Colorant}; _...) = permutedims(image, (2, 1, 3:ndims(image)...))
@@ -47,8 +66,8 @@ function stored(image::AbstractMatrix{C}) where {C<:Colorant}
 end
 
 # Images of unequal size.
-function upright(images::AbstractVector{<:Union{Missing,AbstractArray}}; _...)
-    return [ismissing(image) ? missing : upright(image; batched = false) for image in images]
+function upright(images::AbstractVector{<:Union{Missing,AbstractArray}}; kwargs...)
+    return [ismissing(image) ? missing : upright(image; kwargs..., batched = false) for image in images]
 end
 
 end

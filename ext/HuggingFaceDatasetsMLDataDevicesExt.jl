@@ -1,9 +1,11 @@
 module HuggingFaceDatasetsMLDataDevicesExt
 
-using HuggingFaceDatasets: Loader
-using MLDataDevices: AbstractDevice, Adapt, DeviceIterator
+using HuggingFaceDatasets: DeviceLoader, Loader
+using MLDataDevices: AbstractDevice, Adapt, CPUDevice
 
 # `gpu(loader)` and `device(loader)` come down to this, as a loader is a leaf.
-Adapt.adapt_structure(device::AbstractDevice, loader::Loader) = DeviceIterator(device, loader)
+function Adapt.adapt_structure(device::AbstractDevice, loader::Union{Loader,DeviceLoader})
+    return DeviceLoader(loader, device, !(device isa CPUDevice))
+end
 
 end

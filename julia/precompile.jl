@@ -13,6 +13,7 @@ function workload()
     for sample in (ds, augmented, pictured((3, 3))), parallel in (false, true)
         foreach(identity, Loader(sample; batchsize = 2, shuffle = true, parallel))
     end
+    foreach(identity, DeviceLoader(Loader(augmented; buffer = true, transform = py2jl), identity, true))
     for sample in (with_matrix(ds, :m, [:label, :y]), samples[end-1])
         typed = with_format(sample, NamedTuple)
         typed[1], typed[1:2], foreach(identity, Loader(typed; batchsize = 2, shuffle = true))
@@ -24,9 +25,9 @@ function workload()
         load_from_disk(folder)["train"][1:2]
     end
     s = Shipper(IOBuffer(); replying = true)
-    serialize(s, Outcome(Some{Any}(samples[end][1:2]), NO_ERRORS, 0))
+    serialize(s, Outcome(Some{Any}(samples[end][1:2]), NO_ERRORS, 0, nothing, NO_ARRAYS))
     deserialize(Shipper(seekstart(s.io); replying = true))
-    unpack(ship(Job(py2jl, Any, identity, nothing, false, false)))
+    unpack(ship(Job(py2jl, Any, identity, nothing, false, false, nothing)))
 end
 
 function pictured(shape)

@@ -23,10 +23,10 @@ end
 for (folder, files) in (
     "." => "errors",
     "python" => "internals helpers python_thread modules narrow dates arrays",
-    "readers" => "reader fixed nullable bounds text lists structs padded images matrix from_python named plan observation batches",
+    "readers" => "buffers draws reader fixed nullable bounds text lists structs padded images matrix from_python named plan observation batches",
     "api" => "wrapper features forwarding formats dataset column stream splits loading labels map images vision show",
     "python" => "convert to_arrow host",
-    "loader" => "job threads batch_type loader pass",
+    "loader" => "job threads batch_type loader pass devices",
     "transport" => "internals serialization shipping mailboxes workers",
     "." => "precompile")
     foreach(file -> include(joinpath("..", "julia", folder, "$file.jl")), split(files))

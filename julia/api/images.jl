@@ -3,11 +3,16 @@
 image_extension() = Base.get_extension(@__MODULE__, :HuggingFaceDatasetsImageCoreExt)
 
 """
-    to_image(pixels; batched)
+    to_image(pixels; batched, planar, mean, std)
 
 An image cell as an upright `height × width` matrix of colours, or a batch as `height × width × N`.
-It needs `using ImageCore`. Three axes are read as one colour image if the first has 2 to 4
-entries, and otherwise as a batch of grey images; `batched` settles it.
+It needs `using ImageCore`, and finds the layout from the size:
+
+- `(C, W, H)` and `(C, W, H, N)` are stored colour images.
+- `(W, H, 3)` and `(W, H, C, N)` are `planar`, as [`with_image_transforms`](@ref) gives them.
+- Other arrays of three axes are `batched` grey images. Either keyword settles a doubt.
+
+`mean` and `std` undo a `Normalize`. Without them, planar floats outside 0 to 1 are scaled to fit.
 """
 function to_image(pixels; kwargs...)
     extension = image_extension()

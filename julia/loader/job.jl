@@ -3,7 +3,7 @@
 "One batch to read."
 struct Request
     rows::Vector{Int}
-    draws::Union{Nothing,Draws}  # for each row, if the pipeline draws
+    draws::Union{Nothing,Draws}  # for each row, if the pipeline draws or a transform may
     number::Int    # of the batch, counted over all ranks
     repeats::Int   # the last of the rows that only fill up the epoch's last step
 end
@@ -16,38 +16,54 @@ struct Job
     random_transform::Any
     skips::Bool
     keeps_empty::Bool  # ranks must take equal numbers of steps
+    spares::Union{Nothing,Spares}
 end
+
+has_transforms(job::Job) = job.transform !== identity || job.random_transform !== nothing
 
 struct Outcome
     batch::Union{Nothing,Some{Any}}  # nothing, if no row was good
     skipped::Vector{RowError}
     repeats::Int  # those that were not skipped
+    draws::Union{Nothing,Draws}  # of the good rows, until the transforms have run
+    lent::Vector{Array}  # the job's spares that the batch is in
 end
+
+with_batch(outcome::Outcome, @nospecialize(batch)) = Outcome(Some{Any}(batch), outcome.skipped, outcome.repeats, nothing, outcome.lent)
 
 const NO_ERRORS = RowError[]
 
 "`started` is the request's `start_batch`, if it has one. Its images are then decoded on this thread."
 function run_job(job::Job, plan::Plan, request::Request, key::UInt64, started::Union{Nothing,Vector{Any}} = nothing)
-    batch, kept, skipped = read_skipping(job, plan, request, started)
-    isempty(kept) && !job.keeps_empty && return Outcome(nothing, skipped, 0)
+    return transformed(job, read_job(job, plan, request, started, true), plan, request, key)
+end
+
+function read_job(job::Job, plan::Plan, request::Request, started::Union{Nothing,Vector{Any}}, here::Bool)
+    # A user's format may keep what it reads.
+    spares = reads_natively(plan, job.format) ? job.spares : nothing
+    (batch, kept, draws, skipped), lent = lending(() -> read_skipping(job, plan, request, started, here), spares)
+    isempty(kept) && !job.keeps_empty && return Outcome(nothing, skipped, 0, nothing, lent)
     repeats = count(in(kept), @view request.rows[end-request.repeats+1:end])
-    finish() = transformed(job, conformed(job.batch_type, batch), key, request.number)
-    return Outcome(Some{Any}(batch isa Py ? with_python(finish) : finish()), skipped, repeats)
+    return Outcome(Some{Any}(conformed(job.batch_type, batch)), skipped, repeats, draws, lent)
 end
 
-function transformed(job::Job, @nospecialize(batch), key::UInt64, number::Int)
-    batch = job.transform(batch)
-    return job.random_transform === nothing ? batch : job.random_transform(batch, Xoshiro(UInt128(key) << 64 + number))
+function transformed(job::Job, outcome::Outcome, plan::Plan, request::Request, key::UInt64)
+    (outcome.batch === nothing || !has_transforms(job)) && return outcome
+    run() = drawing(outcome.draws, plan.has_leaders) do
+        batch = job.transform(outcome.batch.value)
+        job.random_transform === nothing ? batch : job.random_transform(batch, Xoshiro(UInt128(key) << 64 + request.number))
+    end
+    return with_batch(outcome, outcome.batch.value isa Py ? with_python(run) : run())
 end
 
-"The batch of the good rows, those rows, and an error for each bad one that the job skips."
-function read_skipping(job::Job, plan::Plan, request::Request, started::Union{Nothing,Vector{Any}})
+"The batch of the good rows, those rows and their draws, and an error for each bad one that the job skips."
+function read_skipping(job::Job, plan::Plan, request::Request, started::Union{Nothing,Vector{Any}}, here::Bool)
     (; rows, draws), skipped = request, NO_ERRORS
     while true
         try
-            isempty(rows) && !job.keeps_empty && return nothing, rows, skipped
-            batch = started === nothing ? read_batch(plan, job.format, rows, draws) : finish_batch(plan, job.format, rows, started, true)
-            return batch, rows, skipped
+            isempty(rows) && !job.keeps_empty && return nothing, rows, draws, skipped
+            batch = started === nothing ? read_batch(plan, job.format, rows, draws) : finish_batch(plan, job.format, rows, started, here)
+            return batch, rows, draws, skipped
         catch e
             e isa RowError && job.skips || rethrow()
             good = rows .!= e.row - 1 - with_python(() -> as_int(plan.view.source.first_row))
@@ -56,6 +72,3 @@ function read_skipping(job::Job, plan::Plan, request::Request, started::Union{No
         end
     end
 end
-
-part(draws::Draws, some) = Draws(draws.key, draws.places[some])
-part(::Nothing, _) = nothing

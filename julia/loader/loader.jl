@@ -39,7 +39,7 @@ mutable struct Loader{T}  # Serialization goes by the order of the fields, so th
 end
 
 function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = nothing, rng = nothing, partial::Bool = true,
-    parallel::Integer = false, num_workers::Integer = 0, prefetch::Union{Nothing,Integer} = nothing,
+    parallel::Integer = false, num_workers::Integer = 0, prefetch::Union{Nothing,Integer} = nothing, buffer::Bool = false,
     transform = identity, random_transform = nothing, rank = nothing, world_size = nothing,
     weights = nothing, balance = nothing, num_samples = nothing, group_by_length = nothing,
     buffer_size = 10_000, split_by::Name = "row", steps_per_epoch = nothing,
@@ -64,6 +64,7 @@ function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = noth
     end
     runner = num_workers > 0 ? Workers(Int(num_workers)) : threads > 0 ? Threaded(Base.Semaphore(threads)) : Serial()
     ahead = runner isa Serial ? 0 : something(prefetch, 2 * max(threads, num_workers))
+    buffer && num_workers == 0 && (runner = Reusing(runner, Spares()))
     B = batch_type(ds)
     T = result_type(B, transform, random_transform)
     return Loader{T}(ds, B, epochs, batchsize, something(world_size, 1), steps, transform, random_transform,
@@ -111,6 +112,7 @@ Base.IteratorEltype(::Type{Loader}) = Base.EltypeUnknown()
 Base.IteratorEltype(::Type{Loader{T}}) where {T} = T === Any ? Base.EltypeUnknown() : Base.HasEltype()
 Base.eltype(::Type{Loader{T}}) where {T} = T
 Base.length(loader::Loader) = loader.steps === nothing ? refuse_stream("length") : loader.steps
+Base.size(loader::Loader) = (length(loader),)
 
 """
     close(loader::Loader)
@@ -161,6 +163,7 @@ end
 """
     stats(loader) -> (; batches, seconds, waiting)
 
-For the latest pass: its batches, its seconds, and those of them spent waiting for data.
+For the latest pass: its batches, its seconds, and those of them spent waiting for data. On a
+device, those are also split into waiting for `reading` and for `copying`.
 """
 stats(loader::Loader) = (; loader.batches, seconds = (loader.ended - loader.began) / 1e9, waiting = loader.waited / 1e9)

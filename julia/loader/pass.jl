@@ -11,6 +11,8 @@ end
 
 mutable struct Pass
     const number::Int
+    const runner::Runner
+    const ahead::Int
     const job::Job
     const key::UInt64
     const core::Py            # Python's `Pass`,
@@ -23,18 +25,23 @@ mutable struct Pass
     stretch::Union{Nothing,Stretch}
     sent::Int  # how many steps of the `stretch` have gone out
     planned::Bool
+    lent::Vector{Array}  # the spares that the consumer's batch is in
 end
 
-function Pass(@nospecialize(loader::Loader))
+runner_of(@nospecialize(loader::Loader)) = loader.runner isa Reusing ? loader.runner.runner : loader.runner
+
+function Pass(@nospecialize(loader::Loader), runner::Runner = runner_of(loader), ahead::Int = loader.ahead)
     began, dataset = time_ns(), loader.dataset
     skips, keeps_empty = loader.max_skipped !== nothing, loader.world_size > 1
-    job = Job(handle(dataset).transform, loader.batch_type, loader.transform, loader.random_transform, skips, keeps_empty)
+    spares = loader.runner isa Reusing ? loader.runner.spares : nothing
+    job = Job(handle(dataset).transform, loader.batch_type, loader.transform, loader.random_transform, skips, keeps_empty, spares)
     loader.passes += 1
-    prepare!(loader.runner, job, dataset, loader.ahead)
+    prepare!(runner, job, dataset, ahead)
     pass = with_python() do
         core = pygetattr(loader.epochs, "begin")()
+        core.schedule.always_draws = has_transforms(job)  # they may read other datasets
         key = parse(UInt64, as_string(core.transform_key))
-        Pass(loader.passes, job, key, core, from_numpy(core.place), Pair{Int,Any}[], RowError[], began, 0, 0, nothing, 0, false)
+        Pass(loader.passes, runner, ahead, job, key, core, from_numpy(core.place), Pair{Int,Any}[], RowError[], began, 0, 0, nothing, 0, false, NO_ARRAYS)
     end::Pass
     report!(loader, pass, began)
     return pass
@@ -73,7 +80,7 @@ function submit_next!(@nospecialize(loader::Loader), pass::Pass)
     (stretch = pass.stretch) === nothing && return pass.planned = true
     start, stop, number, place, repeats = @view stretch.steps[:, pass.sent+=1]
     request = Request(stretch.rows[start+1:stop], part(stretch.draws, start+1:stop), number, repeats)
-    push!(pass.pending, place => submit(loader.runner, pass.job, stretch.plan, request, pass.key))
+    push!(pass.pending, place => submit(pass.runner, pass.job, stretch.plan, request, pass.key))
 end
 
 # Only this is compiled for each type of batch. As one inlined method, it leaves the caller's loops tight.
@@ -83,8 +90,9 @@ end
 end
 
 # Julia does not say when a loop has ended, but this one is known to end at once.
-function Base.first(loader::Loader)
-    next = iterate(loader)
+Base.first(loader::Loader) = first_of(loader, iterate(loader))
+
+function first_of(loader::Loader, next)
     next === nothing && throw(ArgumentError("the Loader has no batch"))
     leave(loader, next[2])
     return next[1]
@@ -99,7 +107,9 @@ function next_batch(@nospecialize(loader::Loader), pass::Pass)::Union{Nothing,So
     end
     batch = nothing
     while batch === nothing
-        while !pass.planned && length(pass.pending) <= loader.ahead
+        isempty(pass.lent) || give_back!(pass.job.spares, pass.lent, pass.ahead + 2)
+        pass.lent = NO_ARRAYS
+        while !pass.planned && length(pass.pending) <= pass.ahead
             submit_next!(loader, pass)
         end
         if isempty(pass.pending)
@@ -107,10 +117,10 @@ function next_batch(@nospecialize(loader::Loader), pass::Pass)::Union{Nothing,So
             break
         end
         place, ticket = popfirst!(pass.pending)
-        outcome = value_or_throw(ticket isa Failure ? ticket : redeem(loader.runner, ticket))::Outcome
+        outcome = value_or_throw(ticket isa Failure ? ticket : redeem(pass.runner, ticket))::Outcome
         pass.place[2] == 0 && with_python(() -> loader.epochs.follow(pass.core))
         isempty(outcome.skipped) || skip!(pass, outcome.skipped, loader.max_skipped)
-        pass.place[1], batch, loader.repeats = place, outcome.batch, outcome.repeats
+        pass.place[1], batch, loader.repeats, pass.lent = place, outcome.batch, outcome.repeats, outcome.lent
     end
     now = time_ns()
     pass.waited += now - asked

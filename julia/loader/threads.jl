@@ -30,10 +30,12 @@ another(runner::Threaded) = Threaded(Base.Semaphore(runner.turns.sem_size))
 
 function submit(runner::Threaded, job::Job, plan::Plan, request::Request, key::UInt64)
     started = try_to_start(job, plan, request)
-    run() = Base.acquire(() -> run_job(job, plan, request, key, started), runner.turns)
-    # Interrupts wait until the batch is there: python/helpers.jl says why.
-    return disable_sigint(() -> Threads.@spawn disable_sigint(() -> value_or_failure(run, portable)))
+    return spawn(() -> Base.acquire(() -> run_job(job, plan, request, key, started), runner.turns))
 end
+
+# Interrupts wait until the batch is there: python/helpers.jl says why.
+spawn(@nospecialize(f)) = disable_sigint(() -> Threads.@spawn disable_sigint(() -> value_or_failure(f, portable)))
+awaited(task::Task) = disable_sigint(() -> fetch(task))
 
 "The consumer's thread has Python now, and will be busy training while the job runs."
 function try_to_start(job::Job, plan::Plan, request::Request)
@@ -47,4 +49,12 @@ function try_to_start(job::Job, plan::Plan, request::Request)
     end
 end
 
-redeem(::Threaded, task::Task) = disable_sigint(() -> fetch(task))
+redeem(::Threaded, task::Task) = awaited(task)
+
+"With `buffer = true`: another runner, whose jobs write into these spares."
+struct Reusing <: Runner
+    runner::Runner
+    spares::Spares
+end
+
+another(reusing::Reusing) = Reusing(another(reusing.runner), Spares())

@@ -23,7 +23,8 @@ function call_on_image(f, planes, seed)
     generator = copy(Random.default_rng())
     try
         Random.seed!(seed)
-        return to_numpy(Array(Base.invokelatest(f, from_numpy(Py(planes)))))
+        run() = Base.invokelatest(f, from_numpy(Py(planes)))
+        return to_numpy(Array(task_local_storage(run, LOAN, nothing)))  # it may keep what it reads
     finally
         copy!(Random.default_rng(), generator)
     end

@@ -78,17 +78,6 @@ function from_started(in_python, started::Py)
     return ImageTask(started, NUMBERS[as_string(dtype)], dims, as_int(count), pytruth(has_steps), call)
 end
 
-"An image's random numbers depend on the key and on its own place alone."
-struct Draws
-    key::UInt64
-    places::Vector{Int}
-end
-
-fresh_draws(count::Int) = Draws(rand(UInt64), 0:count-1)
-
-python_draws(draws::Draws) = bridge().Draws(draws.key, int_numpy(draws.places))
-python_draws(::Nothing) = pybuiltins.None
-
 "Python's `ImageTask` or `ImageWork`: a batch of images that is planned, and has yet to be decoded."
 struct ImageTask
     task::Py

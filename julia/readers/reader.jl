@@ -34,20 +34,6 @@ function expand_runs(starts::Vector{Int}, stops::Vector{Int})
     return positions
 end
 
-"An array for a batch, which its reader will fill."
-function new_batch(::Type{T}, dims::Int...) where {T}
-    batch = Array{T}(undef, dims)
-    # A large array is fresh memory, and faulting it in by small pages takes longer than the copy.
-    @static if Sys.islinux()
-        page, MADV_HUGEPAGE = 1 << 21, 14
-        sizeof(batch) < 2page || GC.@preserve batch begin
-            start, stop = cld(Int(pointer(batch)), page) * page, Int(pointer(batch)) + sizeof(batch)
-            @ccall madvise(start::Int, (stop - start)::Csize_t, MADV_HUGEPAGE::Cint)::Cint
-        end
-    end
-    return batch
-end
-
 "The size of one row of a dense batch."
 row_size(batch::Array) = Base.front(size(batch))
 

@@ -42,3 +42,6 @@ Serialization.serialize(s::AbstractSerializer, column::Column) = serialize(s, co
 # A mapped stream carries one of these, whose plan holds addresses too.
 Serialization.serialize(s::AbstractSerializer, x::Stepper) = write_as(s, Stepper, (x.step, x.callback))
 Serialization.deserialize(s::AbstractSerializer, ::Type{Stepper}) = Stepper(deserialize(s)..., nothing)
+
+Serialization.serialize(s::AbstractSerializer, ::Spares) = write_as(s, Spares)
+Serialization.deserialize(::AbstractSerializer, ::Type{Spares}) = Spares()

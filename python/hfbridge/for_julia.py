@@ -24,6 +24,7 @@ from .julia.images import JuliaLambda
 from .julia.streams import allow_streams
 from .loader.epochs import Epochs
 from .loader.options import Batching, Sampling, Sharing, skip_limit
+from .media import pool
 from .media.images.task import ImageTask
 from .media.images.work import ImageWork
 from .order.draws import Draws

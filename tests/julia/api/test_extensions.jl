@@ -62,12 +62,20 @@ with_packages(:Functors) do
     @test mapped.weight == [2] && all(mapped.held .=== held)
 end
 
-with_packages(:MLDataDevices, :Flux) do
+with_packages(:MLDataDevices) do
     ds = with_format(Dataset((; x = Float64[1 2 3; 4 5 6], y = [5.0, 7, 9])), NamedTuple)
     loader = Loader(ds; batchsize = 2)
     # A device that converts shows that each batch has been through it.
     moved = MLDataDevices.cpu_device(Float32)(loader)
     @test length(moved) == 2 && typeof.(first(moved).x) == fill(Float32, 2, 2) && [y for (_, y) in moved] == [[5, 7], [9]]
+    @test first(moved).y == [5, 7] && state_dict(moved)["position"] == 2 && size(moved) == (2,)
+    both = MLDataDevices.cpu_device(Float16)((; moved, weight = [1.0]))
+    @test first(both.moved).x isa Matrix{Float16} && both.moved.loader === loader
+end
+
+with_packages(:MLDataDevices, :Flux) do
+    loader = Loader(with_format(Dataset((; x = Float64[1 2 3; 4 5 6], y = [5.0, 7, 9])), NamedTuple); batchsize = 2)
+    moved = MLDataDevices.cpu_device(Float32)(loader)
     @test collect(Flux.gpu(loader)) == collect(Flux.cpu(loader)) == collect(loader)
     model = Flux.Dense(2 => 1)
     loss(model, (x, y)) = Flux.mse(vec(model(x)), y)
@@ -116,4 +124,34 @@ with_packages(:ImageCore) do
             @test HFD.to_image(Dataset((; x = column))[2]["x"]) == image
         end
     end
+end
+
+with_packages(:ImageCore) do
+    (; Gray, N0f8, RGB), (; Grayscale, Normalize, Resize) = ImageCore, HFD.Vision
+    pixels = np.zeros((5, 6, 3), "uint8")
+    pixels[0, 5, 0] = 255
+    ds = as_julia(media.files(pylist([media.encode(pixels), media.encode(pixels)])))
+    picture = [RGB{N0f8}((y, x) == (1, 6), 0, 0) for y in 1:5, x in 1:6]
+    transformed(recipe...) = HFD.with_image_transforms(ds, :x, [Resize((5, 6)), recipe...])
+    @test HFD.to_image(transformed()[1]["x"]) == picture && HFD.to_image(transformed()[:]["x"]) == cat(picture, picture; dims = 3)
+    @test HFD.to_image(transformed()["x"]) == [picture, picture]
+    @test HFD.to_image(transformed(Grayscale())[1]["x"]; batched = false) isa Matrix{Gray{N0f8}}
+    mean, std = (0.5, 0.25, 0.5), (0.25, 0.5, 0.5)
+    @test HFD.to_image(transformed(Normalize(mean, std))[1]["x"]; mean, std) == picture
+    @test HFD.to_image(transformed(Normalize(0.5, 0.25))[1]["x"]) == picture
+    @test size(HFD.to_image(HFD.with_image_transforms(ds, :x; views = (; v = (4, [Resize((5, 6))])))[:]["v"])) == (5, 6, 4, 2)
+    @test size(HFD.to_image(zeros(UInt8, 6, 5, 3); batched = true)) == (5, 6, 3)
+end
+
+with_packages(:MLUtils) do
+    (; joinobs, mapobs, oversample) = MLUtils
+    ds = with_format(HFD.with_image_transforms(as_julia(pyimport("augmented").scenes()), :image, [HFD.Vision.RandomCrop(8)]), NamedTuple)
+    images(pick, data; batchsize = 4, kwargs...) = stack(image for batch in Loader(data; batchsize, seed = 0, kwargs...) for image in pick(batch))
+    in_batch(batch) = eachslice(batch.image; dims = 4)
+    expected = images(in_batch, ds)
+    @test images(in_batch ∘ first, (ds, 1:12)) == images(in_batch ∘ first, (ds, 1:12); batchsize = 5, parallel = 2) == expected
+    @test images(in_batch ∘ last, (ds, ds)) != expected
+    @test images(rows -> [row.image for row in rows], joinobs(view(ds, 1:5), view(ds, 6:12))) == expected
+    balanced = oversample(ds, (1:12) .< 3)
+    @test images(in_batch ∘ first, balanced) == images(in_batch ∘ first, balanced; batchsize = 3) != images(in_batch ∘ first, balanced; seed = 1)
 end

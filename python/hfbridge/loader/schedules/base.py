@@ -52,6 +52,7 @@ class Schedule(Pickled):
     saved: Progress = field(default_factory=dict)  # that of `start`
     trail: Trail | None = None  # where a stream's pass has been
     progress_keys: ClassVar[tuple[str, ...]] = ()  # those that `progress` may give
+    always_draws = False  # set on the copy of a pass whose transforms may read other datasets
 
     def stretches(self, place: Ints, how: Parallelism) -> Iterator[Stretch]:
         """`place[0]` follows the consumer. `how` is for a stream's `map`."""
@@ -102,7 +103,7 @@ class Schedule(Pickled):
     def _stretch(self, view: View, rows: Ints, first: int, stop: int) -> Stretch:
         """For the places `first` to `stop`, of which this rank reads these `rows`."""
         draws, size, ranks = None, self.batching.batch_size, self.world_size
-        if view.options.pipeline.is_random:
+        if self.always_draws or view.options.pipeline.is_random:
             draws = Draws(self.key(keys.IMAGES), self._own(np.arange(first, stop)))
         view.prepare(rows)
         begins = np.arange(0, len(rows), size)
