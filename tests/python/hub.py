@@ -1,18 +1,20 @@
 """A small Hub on this machine, for tests and benchmarks. It serves folders, and notes each request.
 
 A repository is the folder `<root>/<owner>/<name>`. One whose name starts with "private" needs the
-token "token-<name>".
+token "token-<name>". Like the real one, it can limit the requests for files, and redirect them to
+signed addresses on another host: here, under another name of the same server.
 """
 
 import hashlib
 import json
+import math
 import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 ROUTE = re.compile(
     r"(?:/api)?/datasets/(?P<repo>[^/]+/[^/]+)(?:/(?P<verb>[a-z-]+)/[^/]+/?(?P<path>.*))?"
@@ -21,7 +23,7 @@ ROUTE = re.compile(
 
 class Request(NamedTuple):
     method: str
-    verb: str  # "resolve" for a file
+    verb: str  # "resolve" for a file, and "signed" where that was redirected to
     repo: str
     path: str
     token: str | None
@@ -29,13 +31,19 @@ class Request(NamedTuple):
 
 
 class Hub(ThreadingHTTPServer):
-    """`fault(request)` may give a status to answer with, "drop", or "cut" for half an answer."""
+    """`fault(request)` may give a status to answer with, alone or with headers; or "drop"; or
+    "cut" for half an answer.
+
+    `limit` is a number of requests for files, and the seconds of the window that they are allowed
+    in. With `redirects`, each gets a signed address, which holds until `signature` is changed.
+    """
 
     request_queue_size = 256
 
     def __init__(self, root):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.root, self.url = Path(root), f"http://127.0.0.1:{self.server_port}"
+        self._lock = threading.Lock()
         self.reset()
 
     def __enter__(self):
@@ -49,14 +57,35 @@ class Hub(ThreadingHTTPServer):
     def reset(self):
         self.log, self.delay, self.fault = [], 0, lambda request: None
         self.busy = self.most_busy = 0
+        self.limit, self.refused, self._window, self._used = None, 0, 0, 0
+        self.redirects, self.signature = False, "a"
+        self.commits = 0  # raise it after changing a file
+
+    def admits(self):
+        """Whether one more request for a file is within the limit, and the headers that tell."""
+        if self.limit is None:
+            return True, {}
+        allowed, seconds = self.limit
+        with self._lock:
+            if (now := time.monotonic()) >= self._window:
+                self._window, self._used = now + seconds, 0
+            self._used += 1
+            self.refused += self._used > allowed
+            left, wait = max(allowed - self._used, 0), math.ceil(self._window - now)
+            return self._used <= allowed, {"RateLimit": f'"resolvers";r={left};t={wait}'}
 
     def handle_error(self, request, client_address):
         """Clients hang up, or are killed."""
 
     def fetched(self, suffix=""):
         """The requests for the content of files."""
-        wanted = (r for r in self.log if (r.method, r.verb) == ("GET", "resolve"))
+        verb = "signed" if self.redirects else "resolve"
+        wanted = (r for r in self.log if (r.method, r.verb) == ("GET", verb))
         return [request for request in wanted if request.path.endswith(suffix)]
+
+    def counted(self):
+        """The requests that count towards a limit: all but those to signed addresses."""
+        return [request for request in self.log if request.verb != "signed"]
 
     def environment(self):
         """For a process that is to use it."""
@@ -95,7 +124,8 @@ class _Handler(BaseHTTPRequestHandler):
                 return
             size //= 2
             if fault != "cut":
-                status, headers, body, size = fault, {}, b"", 0
+                status, headers = fault if isinstance(fault, tuple) else (fault, {})
+                body, size = b"", 0
         self.send_response(status)
         for name, value in (headers | {"Content-Length": len(body)}).items():
             self.send_header(name, str(value))
@@ -106,17 +136,21 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self, repo, verb, path, token, query, form):
         top, name = self.server.root / repo, repo.partition("/")[2]
+        if verb == "signed":
+            is_valid = query == f"signature={self.server.signature}"
+            return self._content(top / path, {}) if is_valid else (403, {}, b"")
         if (
             not name
             or not top.is_dir()
             or (name.startswith("private") and token != f"token-{name}")
         ):
             return 401, {"X-Error-Code": "RepoNotFound"}, b""
-        commit, target = _digest(top), top / path
+        commit, target = _digest((top, self.server.commits)), top / path
 
         def entry(each):
             kind, place = "file" if each.is_file() else "directory", str(each.relative_to(top))
-            return {"type": kind, "path": place, "size": each.stat().st_size, "oid": _digest(each)}
+            size, oid = each.stat().st_size, _digest((each, each.stat().st_mtime_ns))
+            return {"type": kind, "path": place, "size": size, "oid": oid}
 
         if verb in ("", "revision"):
             return 200, {}, {"id": repo, "sha": commit}
@@ -128,6 +162,16 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {"X-Repo-Commit": commit}
         if verb != "resolve" or not target.is_file():
             return 404, headers | {"X-Error-Code": "EntryNotFound"}, b""
+        is_admitted, told = self.server.admits()
+        if not is_admitted:
+            return 429, told, b""
+        if self.server.redirects and self.command == "GET":
+            place = f"{repo}/signed/{commit}/{quote(path)}?signature={self.server.signature}"
+            host = f"http://localhost:{self.server.server_port}"
+            return 302, headers | told | {"Location": f"{host}/datasets/{place}"}, b""
+        return self._content(target, headers | told)
+
+    def _content(self, target, headers):
         headers |= {"ETag": f'"{_digest(target)}"', "Accept-Ranges": "bytes"}
         size = target.stat().st_size
         wanted = re.match(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))

@@ -14,7 +14,7 @@ from ..order.draws import Draws
 from ..pipeline.options import Format, Options
 from ..pipeline.source import Source
 from ..pipeline.view import View
-from ..remote.hub import is_fault
+from ..remote.retries import is_fault
 from ..support.arrays import Ints
 from ..support.cached import cached_property
 from ..upstream.corrections import corrected

@@ -14,6 +14,7 @@ from datasets.exceptions import DatasetGenerationError
 from huggingface_hub.errors import HFValidationError
 
 from ..arrow.from_arrays import refuses_a_map
+from ..remote import hub
 from ..streams.to_arrow import had_audio
 from ..support.terminal import printable
 from ..upstream.corrections import corrected
@@ -33,6 +34,7 @@ _LOCAL_FILES = re.compile(
 
 
 @corrected
+@hub.loading()
 def load_dataset(
     path: str | os.PathLike[str], *args: Any, detect: bool = True, **kwargs: Any
 ) -> Any:

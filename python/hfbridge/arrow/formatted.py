@@ -6,7 +6,7 @@ import datasets
 import pyarrow as pa
 
 from ..errors import CellError
-from ..remote.hub import is_fault
+from ..remote.retries import is_fault
 from ..support.arrays import Ints
 from ..upstream.corrections import corrected
 from ..upstream.internals import FeatureType, get_formatter

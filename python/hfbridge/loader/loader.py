@@ -262,7 +262,7 @@ class Loader(Conventions, Pickled, kind="loader"):
     ) -> Generator[Result, None, None]:
         running = self._running
         if running.threads:
-            return on_threads(job, requests, running.threads, running.ahead)
+            return on_threads(job, requests, running.threads, running.ahead, joins=True)
         if running.workers:
             pins = running.pin_memory and self._mover is None
             settings = running.workers, running.ahead, running.context, pins, current.worker_seed
@@ -293,14 +293,18 @@ class Loader(Conventions, Pickled, kind="loader"):
             # A user's function stays on the thread where it would run without a device.
             results = self._run(job, current, requests)
             shipments = (
-                on_threads(sender.send, results, 1, 1) if link else _each(sender.send, results)
+                on_threads(sender.send, results, 1, 1, joins=True)
+                if link
+                else _each(sender.send, results)
             )
         elif running.threads or link or mover.device.type != "cpu":
             # While one thread waits for the pool of decoders, the other plans the next batch.
             threads = running.threads or 1 + bool(
                 self.dataset._options.pipeline.leaders and pool.size() > 2
             )
-            shipments = on_threads(sender.read, sender.bundles(requests), threads, running.ahead)
+            shipments = on_threads(
+                sender.read, sender.bundles(requests), threads, running.ahead, joins=True
+            )
         else:
             shipments = _each(sender.read, sender.bundles(requests))
         return sender.delivered(shipments, self._timing.add_copying)

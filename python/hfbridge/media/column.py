@@ -12,7 +12,7 @@ from xxhash import xxh3_64_hexdigest
 from ..arrow.base import Extents, Reader, expand_runs
 from ..arrow.convert import ArrayConverter, Convert
 from ..errors import CellError
-from ..remote.hub import is_fault
+from ..remote.retries import is_fault
 from ..steps import Step
 from ..support import progress
 from ..support.arrays import Array, Ints

@@ -3,12 +3,14 @@
 import os
 import threading
 from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from functools import cache
 from itertools import islice
 
+from ..system import abandoning
 from ..system.forks import register_at_fork
 from .files import read_file
+from .retries import is_fault
 
 _THREADS = 32
 _AHEAD = 64  # files that are fetched before they are asked for
@@ -31,6 +33,7 @@ class Downloads:
         self._expected: dict[str, None] = {}
         self._started: dict[str, Future[bytes]] = {}
         self._lock, self._process = threading.Lock(), os.getpid()
+        self._unwanted = threading.Event()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Downloads, ()
@@ -53,13 +56,32 @@ class Downloads:
     def _begin(self, path: str) -> None:
         self._expected.pop(path, None)
         if path not in self._started:
-            self._started[path] = _pool().submit(read_file, path)
+            self._started[path] = _pool().submit(abandoning.until(self._unwanted, read_file), path)
 
     def read(self, path: str, keep: bool = False) -> bytes:
         keep = keep and len(self._started) <= _KEPT
         started = self._started.get(path) if keep else self._started.pop(path, None)
-        return read_file(path) if started is None else started.result()
+        if started is None:
+            return read_file(path)
+        try:
+            return abandoning.result(started)
+        except (abandoning.Abandoned, CancelledError):
+            abandoning.check()
+            self._started.pop(path, None)
+            return read_file(path)  # the pass that began it has ended, but ours goes on
+        except BaseException as error:
+            # After a fault or Ctrl-C the others would keep trying, and fail a later read.
+            if is_fault(error) or not isinstance(error, Exception):
+                self._stop()
+            raise
+
+    def _stop(self) -> None:
+        unwanted, self._unwanted = self._unwanted, threading.Event()
+        stopped, self._started = self._started, {}
+        unwanted.set()
+        for started in list(stopped.values()):
+            started.cancel()
 
     def __del__(self) -> None:
-        for started in self._started.values() if self._process == os.getpid() else ():
-            started.cancel()
+        if self._process == os.getpid():
+            self._stop()

@@ -3,40 +3,51 @@
 import io
 import os
 import struct
-from typing import Any
+import threading
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..remote import hub
+from ..remote.ranges import RemoteFile, Span, joined
+from ..remote.windows import WINDOW_BYTES
 
 _WHOLE_BYTES = 1 << 27  # a larger group is decoded in batches, as one array holds only 2 GiB
 _BATCH_ROWS = 1 << 12
-_GAP = 1 << 14  # bytes between two wanted columns that cost less to fetch than a second request
+_LONG_JUMP = 1 << 18  # bytes between two headers that cost more to fetch than another request
+_DAMAGED = "the header of one of its messages is damaged"
 
 
 class File(io.RawIOBase):
     """A local or a remote file, of which only the bytes that are asked for are fetched."""
 
-    def __init__(self, path: str, size: int | None) -> None:
-        self.path, self.is_remote, self._at = path, size is not None, 0
-        self.size = os.path.getsize(path) if size is None else size
-        self.held: dict[int, bytes] = {}  # by offset
+    def __init__(self, path: str, remote: RemoteFile | None = None) -> None:
+        self.path, self.remote, self._at = path, remote, 0
+        self.size = os.path.getsize(path) if remote is None else remote.size
+        self.held: dict[Span, memoryview] = {}
 
-    def between(self, start: int, stop: int) -> bytes:
+    def between(self, start: int, stop: int, ahead: int = 0) -> memoryview:
+        """If it must fetch them, it also fetches and holds the `ahead` bytes that follow."""
         if start >= (stop := min(stop, self.size)):
-            return b""
-        for first, data in self.held.items():
-            if first <= start and stop <= first + len(data):
+            return memoryview(b"")
+        for (first, end), data in self.held.items():
+            if first <= start and stop <= end:
                 return data[start - first : stop - first]
-        if self.is_remote:
-            return hub.fetch(self.path, start, stop)
-        with open(self.path, "rb", buffering=0) as file:
-            file.seek(start)
-            return file.read(stop - start)
+        if self.remote is None:
+            with open(self.path, "rb", buffering=0) as file:
+                file.seek(start)
+                return memoryview(file.read(stop - start))
+        data = memoryview(self.remote.fetch(start, stop + ahead))
+        if ahead:
+            self.held = {(start, start + len(data)): data}
+        return data[: stop - start]
 
-    def read(self, size: int | None = -1) -> bytes:
+    def fetch(self, spans: list[Span]) -> Mapping[Span, memoryview]:
+        return self.remote.spans(spans) if self.remote else {s: self.between(*s) for s in spans}
+
+    def read(self, size: int | None = -1) -> memoryview:
         data = self.between(self._at, self.size if size is None or size < 0 else self._at + size)
         self._at += len(data)
         return data
@@ -57,6 +68,10 @@ class Layout:
     ends: Any
     nbytes: int  # that it holds in memory
 
+    def spans(self, number: int, columns: list[str] | None) -> list[Span]:
+        """The bytes that `group` reads. A remote file should hold them by then."""
+        raise NotImplementedError
+
     def group(self, file: File, number: int, columns: list[str] | None) -> pa.Table:
         raise NotImplementedError
 
@@ -64,123 +79,157 @@ class Layout:
 class ParquetLayout(Layout):
     def __init__(self, file: File, guess: int) -> None:
         """`guess` is how many bytes to fetch at first. Arrow would take 64 KiB of every file."""
-        tail = file.between(max(file.size - guess, 0), file.size)
-        self.nbytes = size = int.from_bytes(tail[-8:-4], "little") + 8
-        if tail[-4:] != b"PAR1" or size > file.size:
-            raise pa.ArrowInvalid("it is not a Parquet file, or it is cut short")
-        tail = file.between(file.size - size, file.size - len(tail)) + tail[-size:]
-        self._metadata = metadata = pq.read_metadata(pa.BufferReader(tail))
+        footer = _parquet_footer(file, guess)
+        self.nbytes = len(footer)
+        self._metadata = metadata = pq.read_metadata(pa.BufferReader(footer))
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         self.ends = np.cumsum([group.num_rows for group in groups], dtype=np.int64)
 
     def group(self, file: File, number: int, columns: list[str] | None) -> pa.Table:
-        if file.is_remote:
-            file.held = {a: file.between(a, b) for a, b in self._spans(number, columns)}
-        source = file if file.is_remote else file.path
+        source = file if file.remote else file.path
         reader = pq.ParquetFile(source, metadata=self._metadata, pre_buffer=False)
         # A remote file is read on no thread of Arrow's: one that calls Python at exit aborts.
-        threads = not file.is_remote and self._metadata.num_columns > 1
+        threads = not file.remote and self._metadata.num_columns > 1
         if self._metadata.row_group(number).total_byte_size < _WHOLE_BYTES:
             return reader.read_row_group(number, columns, threads)
         return pa.Table.from_batches(reader.iter_batches(_BATCH_ROWS, [number], columns, threads))
 
-    def _spans(self, number: int, columns: list[str] | None) -> list[list[int]]:
-        group, spans = self._metadata.row_group(number), list[list[int]]()
+    def spans(self, number: int, columns: list[str] | None) -> list[Span]:
+        group, spans = self._metadata.row_group(number), []
         wanted = ("",) if columns is None else tuple(f"{name}." for name in columns)
         for chunk in map(group.column, range(group.num_columns)):
             if f"{chunk.path_in_schema}.".startswith(wanted):
                 pages = chunk.dictionary_page_offset, chunk.data_page_offset
                 start = min(filter(None, pages), default=0)
-                if not spans or not 0 <= start - spans[-1][1] <= _GAP:
-                    spans.append([start, start])
-                spans[-1][1] = start + chunk.total_compressed_size
-        return spans
+                spans.append((start, start + chunk.total_compressed_size))
+        return joined(spans)
 
 
-def arrow_layout(file: File, guess: int) -> Layout:
-    return ArrowFileLayout(file) if file.between(0, 6) == b"ARROW1" else ArrowStreamLayout(file)
+def _parquet_footer(file: File, guess: int) -> bytes:
+    tail = bytes(file.between(max(file.size - guess, 0), file.size))
+    size = int.from_bytes(tail[-8:-4], "little") + 8
+    if tail[-4:] != b"PAR1" or size > file.size:
+        raise pa.ArrowInvalid("it is not a Parquet file, or it is cut short")
+    return bytes(file.between(file.size - size, file.size - len(tail))) + tail[-size:]
 
 
-class ArrowFileLayout(Layout):
+class ArrowIndex(NamedTuple):
+    """Where the parts of an Arrow file are. Finding that out takes a visit to each batch."""
+
+    has_footer: bool  # whether it is in the file format, and not in that of a stream
+    heads: list[Span]  # the schema or the footer, and any dictionaries
+    batches: list[Span]
+    rows: list[int]
+
+
+class ArrowLayout(Layout):
+    def __init__(self, index: ArrowIndex) -> None:
+        self.index, self._heads, self._lock = index, dict[Span, bytes](), threading.Lock()
+        self.ends, self.nbytes = np.cumsum(index.rows, dtype=np.int64), 100 * len(index.rows)
+
+    def spans(self, number: int, columns: list[str] | None) -> list[Span]:
+        start, stop = self.index.batches[number]
+        return [(start, stop)]
+
+    def group(self, file: File, number: int, columns: list[str] | None) -> pa.Table:
+        with self._lock:
+            if not self._heads:
+                spans = [(start, stop) for start, stop in self.index.heads]
+                self._heads = {span: bytes(data) for span, data in file.fetch(spans).items()}
+        if self.index.has_footer:
+            file.held |= {span: memoryview(data) for span, data in self._heads.items()}
+            # Rows are copied, and not mapped, as they may outlive the file.
+            source = file if file.remote else pa.OSFile(file.path)
+            options = pa.ipc.IpcReadOptions(use_threads=False)
+            table = pa.table(pa.ipc.open_file(source, options=options).get_batch(number))
+        else:
+            start, stop = self.index.batches[number]
+            heads = (data for (at, _), data in sorted(self._heads.items()) if at < start)
+            table = pa.ipc.open_stream(b"".join([*heads, file.between(start, stop)])).read_all()
+        table.validate(full=True)
+        return table
+
+
+def arrow_index(file: File) -> ArrowIndex:
+    has_footer = bytes(file.between(0, 6, ahead=1 << 12)) == b"ARROW1"
+    heads, batches, rows = [], [], []
+    for span, count in _by_footer(file) if has_footer else _by_headers(file):
+        if count is None:
+            heads.append(span)
+        else:
+            batches.append(span)
+            rows.append(count)
+    return ArrowIndex(has_footer, heads, batches, rows)
+
+
+def _by_footer(file: File) -> Iterator[tuple[Span, int | None]]:
     """The file format. Writers differ in how they begin it, so only its footer can be trusted."""
-
-    def __init__(self, file: File) -> None:
-        size = int.from_bytes(file.between(file.size - 10, file.size - 6), "little") + 10
-        start = max(file.size - size, 0)
-        self._footer = {start: file.between(start, file.size)}
-        # Asked for one field, Arrow fetches only that and the header of each batch.
-        types = self._open(file).schema.types
-        reader = self._open(file, [int(np.argmax(list(map(pa.types.is_primitive, types))))])
-        rows = [len(reader.get_batch(index)) for index in range(reader.num_record_batches)]
-        self.ends, self.nbytes = np.cumsum(rows, dtype=np.int64), size
-
-    def group(self, file: File, number: int, columns: list[str] | None) -> pa.Table:
-        table = pa.table(self._open(file).get_batch(number))
-        table.validate(full=True)
-        return table
-
-    def _open(self, file: File, fields: list[int] | None = None) -> pa.ipc.RecordBatchFileReader:
-        file.held = self._footer
-        options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=fields)
-        # Mapping makes counting free. Rows are copied, as they may outlive the file.
-        local = pa.memory_map if fields else pa.OSFile
-        return pa.ipc.open_file(file if file.is_remote else local(file.path), options=options)
+    tail = file.between(max(file.size - (1 << 12), 0), file.size, ahead=1)
+    start = file.size - 10 - int.from_bytes(tail[-10:-6], "little")
+    if bytes(tail[-6:]) != b"ARROW1" or start < 0:
+        raise pa.ArrowInvalid("it is not an Arrow file, or it is cut short")
+    footer = _Flatbuffer(file.between(start, file.size))
+    yield (start, file.size), None
+    for at, header, body in footer.blocks(2):
+        yield (at, at + header + body), None
+    for at, header, body in (batches := footer.blocks(3)):
+        data = file.between(at, at + header, _ahead(body) * (at != batches[-1][0]))
+        rows, _ = _parse_message(data[8 if data[:4] == b"\xff" * 4 else 4 :])
+        yield (at, at + header + body), rows or 0
 
 
-class ArrowStreamLayout(Layout):
+def _by_headers(file: File) -> Iterator[tuple[Span, int | None]]:
     """The stream format, which has no index: this goes from each message's header to the next."""
-
-    def __init__(self, file: File) -> None:
-        self._heads: list[tuple[int, int]] = []  # the schema, and any dictionaries
-        self._batches: list[tuple[int, int]] = []
-        at, rows, header = 0, [], 512
-        while len(data := file.between(at, at + header)) >= 8 and data[4:8] != bytes(4):
-            header = 8 + int.from_bytes(data[4:8], "little")
-            if data[:4] != b"\xff" * 4 or at + header > file.size:
-                raise pa.ArrowInvalid("it is not an Arrow file, or it is cut short")
-            count, body = _parse_message(
-                (data + file.between(at + len(data), at + header))[8:header]
-            )
-            span = at, at + header + body
-            if count is None:
-                self._heads.append(span)
-            else:
-                self._batches.append(span)
-                rows.append(count)
-            at = span[1]
-        self.ends, self.nbytes = np.cumsum(rows, dtype=np.int64), 100 * len(rows)
-        self._head_bytes = [file.between(*span) for span in self._heads]
-
-    def group(self, file: File, number: int, columns: list[str] | None) -> pa.Table:
-        start, stop = self._batches[number]
-        heads = (
-            data for data, (at, _) in zip(self._head_bytes, self._heads, strict=True) if at < start
-        )
-        table = pa.ipc.open_stream(b"".join([*heads, file.between(start, stop)])).read_all()
-        table.validate(full=True)
-        return table
+    at, header, ahead = 0, 512, 0
+    while len(data := file.between(at, at + header, ahead)) >= 8 and data[4:8] != bytes(4):
+        header = 8 + int.from_bytes(data[4:8], "little")
+        if data[:4] != b"\xff" * 4 or at + header > file.size:
+            raise pa.ArrowInvalid("it is not an Arrow file, or it is cut short")
+        whole = data if header <= len(data) else file.between(at, at + header, ahead=1 << 12)
+        rows, body = _parse_message(whole[8:header])
+        yield (at, at := at + header + body), rows
+        ahead = 1 << 12 if rows is None else _ahead(body)
 
 
-def _parse_message(data: bytes) -> tuple[int | None, int]:
+def _ahead(jump: int) -> int:
+    return WINDOW_BYTES if jump < _LONG_JUMP else 0
+
+
+def _parse_message(data: memoryview) -> tuple[int | None, int]:
     """From a flatbuffer `Message`: its rows, if it is a record batch, and the size of its body."""
+    message = _Flatbuffer(data)
+    kind, header, body = (message.field(message.root, index) for index in (1, 2, 3))
+    is_batch = message.number("B", kind) == 3
+    rows = message.number("q", message.field(message.follow(header), 0)) if is_batch else None
+    if min(rows or 0, size := message.number("q", body)) < 0:
+        raise pa.ArrowInvalid(_DAMAGED)
+    return rows, size
 
-    def number(code: str, at: int) -> int:
-        return struct.unpack_from(f"<{code}", data, at)[0] if at else 0
 
-    def field(table: int, index: int) -> int:
-        fields, entry = table - number("i", table), 4 + 2 * index
-        offset = (
-            number("H", fields + entry) if entry < struct.unpack_from("<H", data, fields)[0] else 0
-        )
+class _Flatbuffer:
+    """Its methods take and give offsets into it, of which 0 stands for a field that is absent."""
+
+    def __init__(self, data: memoryview) -> None:
+        self._data, self.root = data, int.from_bytes(data[:4], "little")
+
+    def _unpack(self, codes: str, at: int) -> tuple[int, ...]:
+        try:
+            return struct.unpack_from(f"<{codes}", self._data, at)
+        except struct.error:
+            raise pa.ArrowInvalid(_DAMAGED) from None
+
+    def number(self, code: str, at: int) -> int:
+        return self._unpack(code, at)[0] if at else 0
+
+    def follow(self, at: int) -> int:
+        return at + self.number("I", at)
+
+    def field(self, table: int, index: int) -> int:
+        fields, entry = table - self.number("i", table), 4 + 2 * index
+        offset = self.number("H", fields + entry) if entry < self._unpack("H", fields)[0] else 0
         return offset and table + offset
 
-    try:
-        message = int.from_bytes(data[:4], "little")
-        kind, header, body = (field(message, index) for index in (1, 2, 3))
-        is_batch = number("B", kind) == 3
-        rows = number("q", field(header + number("I", header), 0)) if is_batch else None
-        if min(rows or 0, number("q", body)) >= 0:
-            return rows, number("q", body)
-    except struct.error:
-        pass
-    raise pa.ArrowInvalid("the header of one of its messages is damaged")
+    def blocks(self, index: int) -> list[tuple[int, ...]]:
+        """From a `Footer`: each message's offset, and the sizes of its header and its body."""
+        vector = self.follow(self.field(self.root, index))
+        return [self._unpack("QI4xQ", vector + 4 + 24 * n) for n in range(self.number("I", vector))]

@@ -51,7 +51,7 @@ class FromShards:
             if stop is not None and first + skip >= stop:
                 skip -= stop - first
                 continue
-            reading = self.shards.read(shard, first := first + skip, stop)
+            reading = self.shards.read(shard, first := first + skip, stop, self._reach(number))
             try:
                 while portion := next(reading):
                     rows = max(first, portion.first), min(stop or portion.stop, portion.stop)
@@ -59,6 +59,15 @@ class FromShards:
                         yield number, portion, *rows
             except StopIteration as end:
                 skip = max(first - end.value, 0)
+
+    def _reach(self, number: int) -> int | None:
+        """The row up to which this range and the next ones read a shard without a gap."""
+        shard, _, stop = self.ranges[number]
+        for later in range(number + 1, len(self.ranges)):
+            if self.ranges[later][:2] != (shard, stop):
+                break
+            stop = self.ranges[later].stop
+        return stop
 
 
 @dataclass

@@ -13,7 +13,7 @@ import threading
 import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import partial
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ import pyarrow as pa
 
 from ..order.keys import derive_key
 from ..remote import hub
+from ..system.abandoning import Pool
 from ..system.ahead import results
 from ..system.own_state import Watch
 from ..system.workers import Workers, context_of
@@ -83,7 +84,7 @@ class Runner:
         self._ahead = 2 * max(how.threads, how.workers)
         self._watched = Counter[tuple[int, ...]]()  # rows
         self._seeds = (derive_key(how.seed, n) for n in itertools.count(1))
-        self._threads = ThreadPoolExecutor(max(how.threads, 1), "hfbridge-map")
+        self._threads = Pool(max(how.threads, 1), "hfbridge-map")
         has_maps = any(stages.kind(stage) == "map" for stage in known)
         self._workers = _workers(how, known) if how.workers and has_maps else None
 

@@ -1,29 +1,27 @@
 """The shards of a stream's source, read from any row on, and counted where that is cheap."""
 
 import contextlib
-import json
-import re
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import datasets
 import numpy as np
 import pyarrow as pa
-from xxhash import xxh3_128_hexdigest
 
 from ..arrow.from_arrays import maps_as_lists
-from ..remote import hub
+from ..remote import counts, hub
+from ..remote.ranges import RemoteFile
+from ..remote.windows import Window, Windows
 from ..support.cached import cached_property
 from ..support.terminal import one_line
 from ..system.ahead import on_threads
-from ..upstream import stages
+from ..upstream import internals, stages
 from ..upstream.internals import is_local_path
 from ..upstream.stages import Rows
 from .blocks import BLOCK_ROWS, block_at
-from .layouts import File, Layout, ParquetLayout, arrow_layout
+from .layouts import ArrowIndex, ArrowLayout, File, Layout, ParquetLayout, arrow_index
 
 
 class Portion(NamedTuple):
@@ -50,8 +48,11 @@ class Shards:
         # Otherwise it may be a user's code, which is not moved to another thread.
         self.reads_files = bool(getattr(config, "data_files", None))
 
-    def read(self, number: int, start: int, stop: int | None) -> Reading:
-        """Rows `start` to `stop` of a shard, and perhaps some around them."""
+    def read(self, number: int, start: int, stop: int | None, reach: int | None = None) -> Reading:
+        """Rows `start` to `stop` of a shard, and perhaps some around them.
+
+        The rows up to `reach` are read next, so they may be fetched along with these.
+        """
         arguments = stages.shard_arguments(self.source, number)
         items = (item for _, item in stages.generator_of(self.source)(**arguments))
         return _numbered(items if self.source.iter_arrow else in_lists(items), 0, stop)
@@ -63,7 +64,7 @@ class Shards:
 
 
 class _Datasets(Shards):
-    def read(self, number: int, start: int, stop: int | None) -> Reading:
+    def read(self, number: int, start: int, stop: int | None, reach: int | None = None) -> Reading:
         shard = self.source.kwargs["shards"][number].with_format("arrow")
         stop = len(shard) if stop is None else stop
         firsts = range(start, stop, BLOCK_ROWS)
@@ -79,29 +80,37 @@ class _Datasets(Shards):
 class _Files(Shards):
     """Parquet or Arrow, by groups of rows."""
 
-    def __init__(self, source: Any, layout: Any) -> None:
+    def __init__(self, source: Any, is_arrow: bool) -> None:
         super().__init__(source)
-        self._builder, self._new_layout = stages.builder_of(source), layout
+        self._builder, self._is_arrow = stages.builder_of(source), is_arrow
         self._schema = self._builder.info.features.arrow_schema
         self._classes = _classes(self._schema)
+        self._columns = getattr(self._builder.config, "columns", None)
         self._paths = list(map(str, source.kwargs["files"]))
-        self._sizes: dict[tuple[str, ...], int] = {}
+        self._access = _access_of(self._builder)
+        self._remotes: dict[int, RemoteFile | None] = {}
+        self._indices: dict[int, ArrowIndex] = {}
         self._layouts: dict[int, Layout] = {}
+        self._windows = Windows()
         self._kept_bytes, self._guess = 0, 2048
 
+    def _remote(self, number: int) -> RemoteFile | None:
+        if number not in self._remotes:
+            file = hub.on_hub(self._paths[number], self._access)
+            self._remotes[number] = file and RemoteFile(file)
+        return self._remotes[number]
+
     def _open(self, number: int) -> File:
-        if (file := hub.on_hub(path := self._paths[number])) is None:
-            return File(path, None)
-        if file not in self._sizes:
-            self._sizes |= {(*file[:2], name): n for name, n in file.sizes_in_folder().items()}
-        if file not in self._sizes:
-            raise FileNotFoundError(f"there is no file at {path}")
-        return File(path, self._sizes[file])
+        return File(self._paths[number], self._remote(number))
 
     def _layout(self, number: int) -> Layout:
         if (layout := self._layouts.get(number)) is None:
             with _blamed(self._paths[number]):
-                layout = self._new_layout(self._open(number), self._guess)
+                if self._is_arrow:
+                    index = self._indices.get(number) or arrow_index(self._open(number))
+                    layout = ArrowLayout(index)
+                else:
+                    layout = ParquetLayout(self._open(number), self._guess)
             self._guess = layout.nbytes + layout.nbytes // 8  # files of one dataset are alike
             if self._kept_bytes > _KEPT_BYTES:
                 self._layouts, self._kept_bytes = {}, 0
@@ -109,9 +118,9 @@ class _Files(Shards):
             self._kept_bytes += layout.nbytes
         return layout
 
-    def read(self, number: int, start: int, stop: int | None) -> Reading:
+    def read(self, number: int, start: int, stop: int | None, reach: int | None = None) -> Reading:
         # One request beats finding each batch.
-        if self._new_layout is arrow_layout and stop is None:
+        if self._is_arrow and stop is None:
             return (yield from super().read(number, start, stop))
         layout = self._layout(number)
         ends = layout.ends.tolist()
@@ -119,15 +128,25 @@ class _Files(Shards):
             raise OSError(
                 f"{one_line(self._paths[number])} has changed since its rows were counted"
             )
-        for group, (first, end) in enumerate(zip([0, *ends], ends, strict=False)):
-            if max(first, start) < (end if stop is None else min(end, stop)):
-                yield Portion(first, end, partial(self._load, number, layout, group))
-        return max(ends, default=0)
+        firsts = [0, *ends]
 
-    def _load(self, number: int, layout: Layout, group: int) -> pa.Table:
+        def groups(stop: int | None) -> list[int]:
+            limit = firsts[-1] if stop is None else stop
+            return [n for n, end in enumerate(ends) if max(firsts[n], start) < min(end, limit)]
+
+        spans = partial(layout.spans, columns=self._columns)
+        windows = self._windows.over(self._remote(number), groups(reach or stop), spans)
+        for group, window in zip(groups(stop), windows, strict=False):
+            load = partial(self._load, number, layout, group, window)
+            yield Portion(firsts[group], ends[group], load)
+        return firsts[-1]
+
+    def _load(self, number: int, layout: Layout, group: int, window: Window | None) -> pa.Table:
         with _blamed(self._paths[number]):
-            columns = getattr(self._builder.config, "columns", None)
-            table = layout.group(self._open(number), group, columns)
+            file, columns = self._open(number), self._columns
+            if window is not None:
+                file.held = window.take(group)
+            table = layout.group(file, group, columns)
             for name in columns or ():  # pyarrow passes over those that it does not find
                 if not {name, name.partition(".")[0]}.intersection(table.column_names):
                     raise pa.ArrowInvalid(f"it has no column {name!r}, which columns= names")
@@ -139,29 +158,25 @@ class _Files(Shards):
 
     @cached_property
     def runs(self) -> list[list[int]]:
-        def count(number: int) -> list[int]:
-            return _runs(self._layout(number).ends)
+        """Files on the Hub are counted once for a machine."""
+        by_repo: dict[str | None, dict[int, RemoteFile | None]] = {}
+        for number in range(self.count):  # this lists each folder once, and not on every thread
+            remote = self._remote(number)
+            by_repo.setdefault(remote.file.repo if remote else None, {})[number] = remote
+        found: dict[int, Any] = {}
+        for repo, remotes in by_repo.items():
+            if repo is None:
+                values = list(on_threads(self._count, remotes, _COUNTING_THREADS, 256))
+            else:
+                files = {number: remote.file for number, remote in remotes.items() if remote}
+                values = counts.counted(files, self._count, f"{self._is_arrow} {_RUNS}")
+            found.update(zip(remotes, values, strict=True))
+        self._indices = {n: ArrowIndex(*index) for n, (_, index) in found.items() if index}
+        return [found[number][0] for number in range(self.count)]
 
-        if (cached := self._cache()) is not None:
-            with contextlib.suppress(OSError, ValueError):
-                return json.loads(cached.read_text())
-        # Each folder is listed once, and not by every thread.
-        for number in range(len(self._paths)):
-            self._open(number)
-        first = [count(0)]
-        found = first + list(on_threads(count, range(1, self.count), _COUNTING_THREADS, 256))
-        with contextlib.suppress(OSError):
-            if cached is not None:
-                cached.parent.mkdir(parents=True, exist_ok=True)
-                cached.write_text(json.dumps(found))  # a part of it does not parse
-        return found
-
-    def _cache(self) -> Path | None:
-        """Only files at a commit of the Hub never change."""
-        if not all(re.search(r"@[0-9a-f]{40}/", path) for path in self._paths):
-            return None
-        name = xxh3_128_hexdigest("\n".join([datasets.config.HF_ENDPOINT, *self._paths]).encode())
-        return Path(datasets.config.HF_DATASETS_CACHE, "hfbridge", f"runs-{_RUNS}-{name}.json")
+    def _count(self, number: int) -> tuple[list[int], ArrowIndex | None]:
+        layout = self._layout(number)
+        return _runs(layout.ends), layout.index if isinstance(layout, ArrowLayout) else None
 
 
 def shards_of(source: Any) -> Shards:
@@ -170,8 +185,8 @@ def shards_of(source: Any) -> Shards:
     builder = stages.builder_of(source)
     # The builder for a repository is of a subclass that is named after it.
     names = {kind.__name__ for kind in type(builder).__mro__}
-    layout = ParquetLayout if "Parquet" in names else arrow_layout if "Arrow" in names else None
-    if layout is None or not isinstance(files := source.kwargs.get("files"), list) or not files:
+    files = source.kwargs.get("files")
+    if not (names & {"Parquet", "Arrow"} and isinstance(files, list) and files):
         return Shards(source)
     options = vars(builder.config)
     usual = (
@@ -181,19 +196,28 @@ def shards_of(source: Any) -> Shards:
         and not any(source.kwargs.get("row_groups_list") or ())
     )
     reached = all("::" not in f and (is_local_path(f) or hub.on_hub(f)) for f in map(str, files))
-    return _Files(source, layout) if usual and reached else Shards(source)
+    return _Files(source, "Arrow" in names) if usual and reached else Shards(source)
 
 
-def tokens_of(top: Any) -> hub.Tokens:
-    """For each repository whose files a stream reads, the token that those were loaded with."""
-    found = {}
-    for stage in stages.stages_under(top):
+def tokens_of(hf: datasets.IterableDataset) -> hub.Tokens:
+    """For each repository whose files a stream reads, the access that those were loaded with."""
+    found: dict[str, hub.Access] = {}
+    for stage in stages.stages_under(stages.root(hf)):
         builder = stages.builder_of(stage) if stages.kind(stage) == "source" else None
         splits = getattr(getattr(builder, "config", None), "data_files", None) or {}
         for folder in {str(path).rpartition("/")[0] for paths in splits.values() for path in paths}:
-            if file := hub.on_hub(folder.split("::")[-1] + "/"):
-                found[file.repo] = builder.storage_options.get("hf", {}).get("token", builder.token)  # type: ignore[union-attr]
-    return found
+            if file := hub.on_hub(folder.split("::")[-1] + "/", _access_of(builder)):
+                if found.get(file.repo, file.access).endpoint != file.access.endpoint:
+                    raise ValueError(f"a stream cannot read {file.repo} from two endpoints")
+                found[file.repo] = file.access
+    usual = datasets.config.HF_ENDPOINT
+    return {repo: hub.Access(usual, token) for repo, token in internals.tokens(hf).items()} | found
+
+
+def _access_of(builder: Any) -> hub.Access:
+    """Not the token in its `storage_options`: `datasets` writes that of the next load there."""
+    endpoint = builder.storage_options.get("hf", {}).get("endpoint")
+    return hub.Access(endpoint or datasets.config.HF_ENDPOINT, builder.token)
 
 
 def in_lists(rows: Iterator[Any]) -> Iterator[list[Any]]:

@@ -26,7 +26,7 @@ FETCHED_AHEAD = 3  # pieces of each file that is being read; a piece is at most 
 
 def use_tokens(hf: datasets.IterableDataset) -> None:
     """From now on, requests to its repositories carry the tokens that it was loaded with."""
-    hub.tokens.update({**tokens_of(stages.root(hf)), **internals.tokens(hf)})
+    hub.tokens.update(tokens_of(hf))
 
 
 def last_stage(hf: datasets.IterableDataset, epoch: int = 0) -> stages.Stage:

@@ -3,9 +3,11 @@
 import itertools
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import closing
 from typing import TypeVar
+
+from . import abandoning
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -29,13 +31,17 @@ def results(futures: Iterator[Future[R]], ahead: int) -> Generator[R, None, None
 
 
 def on_threads(
-    job: Callable[[T], R], items: Iterable[T], threads: int, ahead: int
+    job: Callable[[T], R], items: Iterable[T], threads: int, ahead: int, joins: bool = False
 ) -> Generator[R, None, None]:
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="hfbridge-loader")
+    """Closing it abandons the jobs that still run. With `joins`, it waits for them to end.
+
+    Otherwise it must not: the garbage collector may be the one to close it, and swallows a Ctrl-C.
+    """
+    pool = abandoning.Pool(threads, "hfbridge-loader")
     try:
         yield from results((pool.submit(job, item) for item in items), ahead)
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(joins, cancel_futures=True)
         if isinstance(items, Generator):  # it may have a thread of its own
             items.close()
 

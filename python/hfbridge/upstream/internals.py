@@ -10,7 +10,7 @@ import copy
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from functools import partial
 from operator import attrgetter, methodcaller
@@ -279,18 +279,24 @@ def with_json_codec(dumps: Callable[..., str], loads: Callable[..., object]) -> 
     return datasets.utils.json, "pd", _Overlay(pandas, io=_Overlay(pandas.io, json=codec))
 
 
-def with_token_choice(choose: Callable[[str, str | bool | None], object]) -> Patch:
-    """A patch that lets `choose(path, token)` give the token with which a file is opened."""
+def with_hub_options(choose: Callable[[str], Mapping[str, object]]) -> Patch:
+    """A patch that lets `choose(path)` give the endpoint and token with which a file is opened."""
     module, name = datasets.utils.file_utils, "_prepare_single_hop_path_and_storage_options"
     prepare = getattr(module, name)
 
-    def with_token(urlpath: str, download_config: object = None) -> tuple[str, object]:
+    def with_options(urlpath: str, download_config: object = None) -> tuple[str, object]:
         path, options = prepare(urlpath, download_config=download_config)
-        if "token" in options.get("hf", ()):
-            options["hf"]["token"] = choose(path, options["hf"]["token"])
+        if "hf" in options:
+            options["hf"].update(choose(urlpath))
         return path, options
 
-    return module, name, with_token
+    return module, name, with_options
+
+
+def with_retry_pause(pause: Callable[[float], None]) -> Patch:
+    """A patch that makes `datasets` wait with this function before it reads a file again."""
+    module = datasets.utils.file_utils
+    return module, "time", _Overlay(module.time, sleep=pause)
 
 
 FOLDER_BUILDERS = {

@@ -177,7 +177,7 @@ def test_arrow_files_by_shard(files, writer):
     assert sorted(v for batch in batches for v in batch["v"].tolist()) == sorted([*range(50)] * 2)
 
 
-def test_a_remote_arrow_file_is_counted_without_its_large_columns(monkeypatch):
+def test_a_remote_arrow_file_is_counted_without_its_large_columns():
     table = pa.table(
         {"blob": [bytes(100_000)] * 7, "kind": pa.array(["x"] * 7).dictionary_encode()}
     )
@@ -185,10 +185,11 @@ def test_a_remote_arrow_file_is_counted_without_its_large_columns(monkeypatch):
     with pa.ipc.new_file(sink := io.BytesIO(), table.schema) as out:
         out.write_table(table, 3)
     data, fetched = sink.getvalue(), []
-    monkeypatch.setattr(layouts.hub, "fetch", lambda _, a, b: fetched.append(b - a) or data[a:b])
-    layout = layouts.arrow_layout(layouts.File("remote", len(data)), 0)
+    remote = object.__new__(layouts.RemoteFile)
+    remote.size, remote.fetch = len(data), lambda a, b: fetched.append(len(data[a:b])) or data[a:b]
+    layout = layouts.ArrowLayout(layouts.arrow_index(layouts.File("remote", remote)))
     assert layout.ends.tolist() == [3, 6, 7] and sum(fetched) < 50_000
-    assert layout.group(layouts.File("remote", len(data)), 1, None) == table[3:6]
+    assert layout.group(layouts.File("remote", remote), 1, None) == table[3:6]
 
 
 def tar(files, *members):

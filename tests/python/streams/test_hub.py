@@ -128,7 +128,7 @@ def test_a_token_does_not_follow_a_link_to_another_repository(hub):
 @pytest.mark.parametrize("web", [False, True])
 def test_a_network_fault_is_retried_and_then_raised_as_itself(hub, fault, web, monkeypatch):
     monkeypatch.setattr(datasets.config, "STREAMING_READ_MAX_RETRIES", 3)
-    # Downloads that a case before this one gave up on may still be trying.
+    # A request that the case before this one gave up on may still be under way.
     ds, wanted = at_urls(hub, 3, name := f"photos-{fault}-{web}")
     if web:  # then it is any server
         monkeypatch.setattr(datasets.config, "HF_ENDPOINT", "http://127.0.0.1:1")
@@ -186,6 +186,7 @@ def test_each_rank_fetches_about_its_share(hub, kind, shuffle):
             with pa.ipc.new_stream(folder / f"{number}.arrow", table.schema) as writer:
                 writer.write_table(table, max_chunksize=50)
     stream, seen = streamed("text"), []
+    len(Loader(stream, 25, split_by="shard"))  # small batches of Arrow are counted by reading them
     for rank in range(4):
         hub.reset()
         seen += flat(xs(Loader(stream, 25, shuffle, rank=rank, world_size=4, split_by="shard")))

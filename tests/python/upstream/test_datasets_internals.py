@@ -102,11 +102,12 @@ CHECKS = {
     ),
     "_get_cache_file_path": lambda: callable(datasets.Dataset._get_cache_file_path),
     "_prepare_single_hop_path_and_storage_options": lambda: (
-        internals.with_token_choice(lambda path, token: "own")[2]("hf://datasets/a/b")[1]["hf"][
+        internals.with_hub_options(lambda _: {"token": "own"})[2]("hf://datasets/a/b")[1]["hf"][
             "token"
         ]
         == "own"
     ),
+    "file_utils.time": lambda: internals.with_retry_pause(print)[2].sleep is print,
     "_cast_table": lambda: callable(internals.Parquet._cast_table),
     "_get_pipeline_from_tar": lambda: list(internals.tar_samples(["a.tar"], [[]])) == [],
     "utils.json.pd": lambda: (
@@ -152,7 +153,7 @@ def test_no_other_module_reaches_into_datasets_or_torch():
     files = [path for path in PACKAGE.rglob("*.py") if not path.stem.endswith(REACHING_IN)]
     text = "".join(path.read_text() for path in files)
     assigned = re.findall(r"(?:def |^    |self\.)(_[a-z]\w*)", text, re.MULTILINE)
-    standard = {"_asdict", "_replace", "_getframe", "_xoptions", "_exit"}
+    standard = {"_asdict", "_replace", "_getframe", "_xoptions", "_exit", "_register_atexit"}
     assert set(re.findall(r"\.(_[a-z]\w*)", text)) - set(assigned) - standard == set()
     submodules = re.findall(r"(?:from|import) ((?:datasets|torch)\.[\w.]+)", text)
     assert set(submodules) <= {"datasets.exceptions", "datasets.utils"}

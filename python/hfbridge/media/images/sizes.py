@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from ...arrow.scan import Part, present_positions
-from ...remote.hub import is_fault
+from ...remote.retries import is_fault
 from ...support import progress
 from ...support.arrays import Ints
 from ...system import scratch
