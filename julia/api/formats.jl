@@ -87,11 +87,12 @@ with_jltransform(x::Wrapper, f) = set_jltransform!(copy(x), f)
 with_jltransform(f::Base.Callable, x::Wrapper) = with_jltransform(x, f)
 
 """
-    with_padding(ds, values; side = "right", max_length, multiple_of = 1, lengths = false, mask = false)
+    with_padding(ds, values; side = "right", max_length, length, keep = "first", multiple_of = 1, lengths = false, mask = false)
 
 Pad list or audio columns to the longest row of each batch. `values` gives each column's pad value,
-as pairs, a `Dict` or a `NamedTuple`. Longer rows keep their first `max_length` items. `lengths`
-and `mask` add the entries `<column>_length` and `<column>_mask`.
+as pairs, a `Dict` or a `NamedTuple`. Rows over `max_length` `keep` their `"first"` or their `"last"`
+items. `length`, in its place, also makes every batch that wide. `lengths` and `mask` add the entries
+`<column>_length` and `<column>_mask`.
 
 ```jldoctest
 julia> with_padding(Dataset((; ids = [[5], [6, 7]])), "ids" => 0)[:]["ids"]

@@ -7,13 +7,16 @@ struct Padded <: Reader
     left::Bool
     max_length::Int
     multiple_of::Int
+    keeps_last::Bool
+    least_width::Int
 end
 
 function Reader(::Val{:padded}, spec::Py)
     valid, limit = spec["valid"], spec["max_length"]
     return Padded(as_string(spec["part"]), Reader(spec["lists"]), isnone(valid) ? nothing : Reader(valid),
         to_julia(spec["value"], missing), pytruth(spec["left"]),
-        isnone(limit) ? typemax(Int) : as_int(limit), as_int(spec["multiple_of"]))
+        isnone(limit) ? typemax(Int) : as_int(limit), as_int(spec["multiple_of"]),
+        pytruth(spec["keeps_last"]), isnone(spec["length"]) ? 0 : as_int(spec["length"]))
 end
 
 isdense(::Padded) = true
@@ -21,10 +24,11 @@ isdense(::Padded) = true
 function take(r::Padded, positions::Vector{Int})
     starts, stops = runs(r.lists.bounds, positions)::NTuple{2,Vector{Int}}
     lengths = min.(stops .- starts, r.max_length)
+    r.keeps_last && (starts = stops .- lengths)
     valid = r.valid === nothing ? nothing : take(r.valid, positions)
     valid === nothing || (lengths .*= valid)
     r.part == "length" && return lengths
-    width = cld(maximum(lengths; init = 0), r.multiple_of) * r.multiple_of
+    width = cld(maximum(lengths; init = r.least_width), r.multiple_of) * r.multiple_of
     r.part == "mask" && return pad(fill(true, sum(lengths)), lengths, width, false, r.left)
     valid === nothing && return pad(r.lists.items, starts, lengths, width, r.value, r.left)
     flat = take_runs(r.lists.items, starts, starts + lengths)

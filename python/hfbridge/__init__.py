@@ -5,7 +5,7 @@ from typing import Any
 
 import datasets as _datasets
 
-from . import compat, distributed, legacy, vision
+from . import audio, compat, distributed, legacy, vision
 from .api.column import Column
 from .api.dataset import Dataset
 from .api.loading import concatenate_datasets, interleave_datasets, load_dataset, load_from_disk

@@ -58,7 +58,7 @@ class Step(Pickled):
         return ()
 
     def outputs(self, name: str) -> list[str]:
-        """The names that an entry of this name gives in a batch, if this is its last step."""
+        """The names that an entry of this name gives in a batch, after this step."""
         return [name]
 
     def result(self, spec: Spec) -> Spec:

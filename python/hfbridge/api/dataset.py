@@ -136,7 +136,7 @@ class Dataset(DatasetVerbs, Pickled, kind="dataset"):
         super()._check_padding(padding)
         view = View(self._view().source, Format("numpy"), self._options)
         for column in padding:
-            view.output(column)
+            view.output(view.pipeline.own_entry(column).outputs[0])
 
     def _view(self) -> View:
         """How to read now."""

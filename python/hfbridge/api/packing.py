@@ -29,7 +29,7 @@ def packed_pipeline(pipeline: Pipeline, packing: Packing) -> Pipeline:
     """Padding that was meant for documents must neither cut nor widen the packed rows."""
     for name in (*packing.values, POSITIONS):
         if padding := pipeline.own_entry(name).step(Padding):
-            kept = replace(padding, max_length=None, multiple_of=1)
+            kept = replace(padding, max_length=None, multiple_of=1, length=None)
             has_extras = padding.lengths or padding.mask
             pipeline = pipeline.with_step(name, padding.phase, kept if has_extras else None)
     return pipeline

@@ -13,6 +13,7 @@ from ..pipeline.options import Format, Transform
 from ..streams.packing import Packing
 from ..upstream.features import holds_images
 from . import matrix
+from .audio_transforms import set_audio_transforms
 from .image_transforms import check_transforms, set_transforms
 from .packing import packed_pipeline
 from .split_base import SplitBase
@@ -150,11 +151,14 @@ class Settings:
         multiple_of: int = 1,
         lengths: bool = False,
         mask: bool = False,
+        keep: str = "first",
+        length: int | None = None,
     ) -> Self:
         """Pad list or audio columns, each with its value, to the longest row of the batch.
 
-        Longer rows keep their first `max_length` items. `lengths` and `mask` add the entries
-        `<column>_length` and `<column>_mask`.
+        Rows over `max_length` `keep` their "first" or their "last" items. `length`, in its place,
+        also makes every batch that wide. `lengths` and `mask` add the entries `<column>_length`
+        and `<column>_mask`.
 
         >>> from hfbridge import Dataset
         >>> Dataset({"ids": [[5], [6, 7]]}).with_padding({"ids": 0})[:]["ids"].tolist()
@@ -163,7 +167,7 @@ class Settings:
         if not isinstance(values, Mapping):
             raise TypeError('with_padding takes a pad value per column, as in {"input_ids": 0}')
         padding = {
-            column: Padding(value, side, max_length, multiple_of, lengths, mask)
+            column: Padding(value, side, max_length, multiple_of, lengths, mask, keep, length)
             for column, value in values.items()
         }
         result = copy.copy(self)
@@ -274,4 +278,31 @@ class Settings:
         }
         for split, each in result._per_split(operations if recipe == () else recipe):
             set_transforms(split, column, each, masks, boxes, views, **others)
+        return result
+
+    def with_audio_transforms(
+        self, column: str, recipe: object = (), *, output: str | None = None, store: bool = True
+    ) -> Self:
+        """Run a recipe on a column's clips, with a draw for each row. A second call replaces it.
+
+        The results are float32 arrays with time last. If the recipe gives them one length, a batch
+        is one array, and otherwise a list, which `with_padding` can join.
+
+        Args:
+            column: A column of audio.
+            recipe: Operations of `hfbridge.audio`. None removes it. Splits also take a dict with
+                that of each.
+            output: The name of the result in a batch, in place of the column's.
+            store: False decodes on every read.
+
+        >>> from hfbridge import Audio, Dataset, Features, audio
+        >>> clip = {"array": [0.0] * 24000, "sampling_rate": 8000}
+        >>> ds = Dataset.from_dict({"audio": [clip]}, Features(audio=Audio()))
+        >>> recipe = [audio.Resample(16000), audio.RandomCrop(seconds=1)]
+        >>> ds.with_audio_transforms("audio", recipe)[:]["audio"].shape
+        (1, 16000)
+        """
+        result = copy.copy(self)
+        for split, each in result._per_split(recipe):
+            set_audio_transforms(split, column, each, output, store)
         return result

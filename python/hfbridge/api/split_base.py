@@ -161,10 +161,18 @@ class SplitBase:
         return features[column]
 
     def _check_padding(self, padding: Mapping[str, Padding]) -> None:
-        for column, each in padding.items() if self.hf.features is not None else ():
+        for column in padding if self.hf.features is not None else ():
             self._feature(column)
-            if taken := set(each.outputs(column)) & set(self.hf.column_names) - {column}:
-                raise ValueError(f"padding {column!r} would hide the column {taken.pop()!r}")
+            self._check_outputs(column, "padding")
+
+    def _check_outputs(self, name: str, what: str = "the result of") -> None:
+        """No output of this entry may take the name of a column, or of another's output."""
+        pipeline = self._options.pipeline
+        entry = pipeline.named(name) or pipeline.own_entry(name)
+        columns = [column for column in self.hf.column_names or () if column not in entry.columns]
+        others = {n for column in columns for e in pipeline.reading(column) for n in e.outputs}
+        if taken := set(entry.outputs) & {*columns, *others}:
+            raise ValueError(f"{what} {name!r} would hide the column {taken.pop()!r}")
 
     def _reads_as_julia(self) -> bool:
         return self._options.julia and self._format().type == "numpy"

@@ -22,12 +22,15 @@ class Margins(NamedTuple):
     left: bool
     max_length: int | None
     multiple_of: int
+    keeps_last: bool = False  # of a row over `max_length`
+    length: int | None = None  # the width of every batch
 
     def clip(self, lengths: Ints) -> Ints:
         return lengths if self.max_length is None else np.minimum(lengths, self.max_length)
 
     def width(self, lengths: Ints) -> int:
-        return round_up(lengths.item(lengths.argmax()) if len(lengths) else 0, self.multiple_of)
+        longest = self.length or (lengths.item(lengths.argmax()) if len(lengths) else 0)
+        return round_up(longest, self.multiple_of)
 
     def filled(self, lengths: Ints) -> Array:
         """`(rows, width)`: true where an item goes."""
@@ -56,6 +59,7 @@ class Padded(Reader):
     valid: Bits | None
     source: Any  # the reader of the cells, without their nulls
     dense = needs_whole_batch = True
+    axis = 0  # of a cell, along which it is padded
 
     def take(self, positions: Ints) -> Any:
         if self.part != "values":
@@ -88,6 +92,7 @@ class Padded(Reader):
     def _runs(self, positions: Ints) -> tuple[Ints, Ints]:
         starts, stops = self.source.bounds(positions)
         lengths = self.margins.clip(stops - starts)
+        starts = stops - lengths if self.margins.keeps_last else starts
         return starts, lengths if self.valid is None else lengths * self.valid.take(positions)
 
     def _lengths(self, positions: Ints) -> Ints:

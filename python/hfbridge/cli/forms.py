@@ -12,6 +12,7 @@ from ..media.audio.readers import Audio
 from ..media.images.plain import Images
 from ..media.store import RECORD
 
+_NO_STORE = "no store could be made, so every read decodes; `hfbridge doctor` says why"
 _PERIODS = {"s": "Second", "ms": "Millisecond", "us": "Microsecond", "ns": "Nanosecond"}
 _INSTANTS = {"date": "Date", "timestamp": "DateTime", "time": "Time"}
 
@@ -91,14 +92,15 @@ def slow_reasons(described: Description) -> Iterator[str]:
         store, images = reader.column.store, reader.column.length
         size = math.prod(described.get("shape", [0])) * np.dtype(described.get("dtype")).itemsize
         if store is None:
-            yield "no store could be made, so every read decodes; `hfbridge doctor` says why"
+            yield _NO_STORE
         elif size and (room := store.capacity // (size + RECORD.itemsize)) < images:
             yield (
                 f"the store has room for {room:,} of {images:,} images, and the rest are decoded "
                 "on every read; raise HFBRIDGE_STORE_BYTES"
             )
     elif isinstance(reader, Audio):
-        yield "audio is decoded on every read"
+        if reader.column.store is None:
+            yield _NO_STORE
     elif isinstance(reader, Documents):
         yield "JSON is parsed on every read"
     elif described["kind"] == "python":

@@ -12,7 +12,7 @@ from ..display.describe import counted, type_name
 from ..errors import RowError
 from ..media.images import native
 from ..support.terminal import aligned, one_line
-from ..upstream.features import holds_images
+from ..upstream.features import holds_audio, holds_images
 from .forms import batch_forms, slow_reasons
 from .opening import open_splits
 from .sheet import write_sheet
@@ -88,7 +88,11 @@ def _scan(ds: Dataset, name: str) -> _Column:
         column.python, column.julia = batch_forms(described)
         column.why_slow = "; ".join(dict.fromkeys(slow_reasons(described)))
         # A missing decoder shows on the first read. Images need none, and must stay unread.
-        if column.why_slow and not reader.dense and column.nulls < len(ds):
+        if (
+            (column.why_slow or holds_audio(ds.features[name]))
+            and not reader.dense
+            and column.nulls < len(ds)
+        ):
             with contextlib.suppress(RowError):
                 ds[name][pc.index(cells.is_valid(), True).as_py()]
     except Exception as error:

@@ -67,7 +67,7 @@ class Collection:
             try:
                 self._claim = scratch.Claim(self.numbering.name)
             except OSError as error:
-                message = f"images will be decoded on every read, for want of a folder: {error}"
+                message = f"files will be decoded on every read, for want of a folder: {error}"
                 warnings.warn(f"{message}; HFBRIDGE_SCRATCH_DIR chooses one", stacklevel=2)
                 return None
         return self._claim.path

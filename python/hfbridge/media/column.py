@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import IO, Any, Generic, TypeVar
 
 import numpy as np
 from xxhash import xxh3_64_hexdigest
@@ -14,9 +14,9 @@ from ..arrow.convert import ArrayConverter, Convert
 from ..errors import CellError
 from ..remote.retries import is_fault
 from ..steps import Step
-from ..support import progress
 from ..support.arrays import Array, Ints
 from ..support.cached import cached_property
+from . import pool
 from .codec import Codec, Decoded
 from .collection import Collection
 from .files import Files
@@ -24,6 +24,8 @@ from .store import RECORD, Store
 
 C = TypeVar("C", bound=Codec)
 S = TypeVar("S", bound=Step)
+T = TypeVar("T")
+_STORED_PIECE = 4  # cells that a thread takes at a time
 
 
 class MediaColumn(Generic[C]):
@@ -80,28 +82,65 @@ class MediaColumn(Generic[C]):
         """Keep a cell that has just been decoded, and warn of its flaw."""
         self.keep(np.array([position]), stamp, cell.array[None], cell.tag)
         if cell.flaw is not None:
-            self._warn(CellError(cell.flaw, self.files.paths.cell(position), position))
+            self.warn(position, cell.flaw)
+
+    def warn(self, position: int, flaw: str) -> None:
+        self._warn(CellError(flaw, self.files.paths.cell(position), position))
+
+    def may_keep(self, size: int) -> bool:
+        return self.store is not None and self.store.may_keep(size)
 
     def decoded(self, positions: Ints) -> list[Decoded]:
         """Each cell from the store, or else from its file. The caller owns the arrays."""
-        offsets, records = self.find(positions)
-        missing = positions[offsets == 0]
-        files = zip(
-            missing.tolist(), self.stamps(missing), self.files.sources(missing), strict=True
-        )
-        found = []
-        with progress.counting(len(positions), f"Decoding {self.codec.noun}") as advance:
-            for offset, record in zip(offsets.tolist(), records, strict=True):
-                if self.store is not None and offset:
-                    cell = Decoded(self.store.array(offset, record).copy(), int(record["tag"]))
-                else:
-                    position, stamp, source = next(files)
-                    with self.blaming(position):
-                        cell = self.codec.decode(self.files.read(source))
-                    self.note(position, stamp, cell)
-                found.append(cell)
-                advance(1)
-        return found
+        return self.visit(positions, _owned)
+
+    def visit(
+        self,
+        positions: Ints,
+        use: Callable[[int, Decoded], T],
+        decode_part: Callable[[int, IO[bytes]], Decoded | None] | None = None,
+    ) -> list[T]:
+        """`use(index, cell)` for each cell, on the pool of threads. A stored array is read-only.
+
+        For a cell that is not stored, `decode_part(index, file)` may give all that `use` needs.
+        """
+        store, (offsets, records) = self.store, self.find(positions)
+        files = {}
+        if len(missing := np.flatnonzero(offsets == 0)):
+            stamps, sources = self.stamps(positions[missing]), self.files.views(positions[missing])
+            files = dict(zip(missing.tolist(), zip(stamps, sources, strict=True), strict=True))
+
+        def cell(index: int) -> Decoded:
+            if store is not None and index not in files:
+                array = store.array(offsets.item(index), record := records[index])
+                array.flags.writeable = False
+                return Decoded(array, int(record["tag"]))
+            position, (stamp, source) = positions.item(index), files[index]
+            with self.blaming(position), self.files.open_once(source) as file:
+                if decode_part is not None:
+                    if (part := decode_part(index, file)) is not None:
+                        return part
+                    file.seek(0)
+                whole = self.codec.decode(file.read())
+            self.note(position, stamp, whole)
+            return whole
+
+        results: list[Any] = [None] * len(positions)
+        failures: dict[int, CellError] = {}  # the first is raised, whichever thread finds it
+
+        def work(start: int, stop: int) -> None:
+            for index in range(start, min([stop, *failures])):
+                try:
+                    results[index] = use(index, cell(index))
+                except CellError as error:
+                    failures[index] = error
+                    return
+
+        piece = 1 if files else _STORED_PIECE
+        pool.run(work, len(positions), piece, f"Decoding {self.codec.noun}")
+        if failures:
+            raise failures[min(failures)]
+        return results
 
     @contextlib.contextmanager
     def blaming(self, position: int) -> Iterator[None]:
@@ -158,6 +197,10 @@ class Wanted:
 
     def step(self, kind: type[S]) -> S | None:
         return next((step for step in self.steps if isinstance(step, kind)), None)
+
+
+def _owned(index: int, cell: Decoded) -> Decoded:
+    return cell if cell.array.flags.writeable else cell._replace(array=cell.array.copy())
 
 
 def _stamp(path: str | None) -> int | None:

@@ -1,5 +1,6 @@
 """Cells that hold a file, as `struct<bytes, path>`: the storage of images and audio."""
 
+import io
 from collections.abc import Sequence
 from typing import IO, Any
 
@@ -54,6 +55,18 @@ class Files(Structs):
             self._downloads.start(self._urls(sources))
         return sources
 
+    def views(self, positions: Ints) -> list[memoryview | bytes | str | None]:
+        """`sources`, for `open_once`, but embedded files stay where they are."""
+        if not self.embedded.take(positions).all():
+            return list(self.sources(positions))
+        return list(self.data.span.slices(*self.data.bounds(positions)))
+
+    def open_once(self, source: memoryview | bytes | str | None) -> IO[bytes]:
+        """For reading any part of it. A download is not kept."""
+        if isinstance(source, memoryview):
+            return io.BufferedReader(_Memory(source))
+        return open_file(self._downloads.read(source) if is_remote(source) else source)
+
     def _urls(self, sources: list[Any]) -> list[str]:
         return list(filter(is_remote, sources))
 
@@ -76,3 +89,28 @@ class Files(Structs):
             return self.data.take(positions)
         cells = self.take(positions)
         return [cell["path"] if cell["bytes"] is None else cell["bytes"] for cell in cells]
+
+
+class _Memory(io.RawIOBase):
+    """A file over memory, which `BytesIO` would copy whole."""
+
+    def __init__(self, data: memoryview) -> None:
+        self._data, self._at = data, 0
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._at = max(offset + (0, self._at, len(self._data))[whence], 0)
+        return self._at
+
+    def readinto(self, room: Any) -> int:
+        part = self._data[self._at : self._at + len(room)]
+        room[: len(part)], self._at = part, self._at + len(part)
+        return len(part)
+
+    def readall(self) -> bytes:
+        rest, self._at = bytes(self._data[self._at :]), max(self._at, len(self._data))
+        return rest

@@ -1,7 +1,6 @@
 """The features whose files we decode. It is all that the pipeline knows of images and audio."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import datasets
 import pyarrow as pa
@@ -17,26 +16,11 @@ from .column import Wanted
 from .files import Files
 from .images.build import image_reader
 
-
-class MediaKind(NamedTuple):
-    reader: Callable[
-        [FeatureType, Files, Collection | None, Wanted, Sequence[Part], Context], Reader
-    ]
-    is_stored: bool  # whether its cells get numbers, which the store needs
-
-
-KINDS = {
-    datasets.Image: MediaKind(image_reader, is_stored=True),
-    datasets.Audio: MediaKind(audio_reader, is_stored=False),
-}
+KINDS = {datasets.Image: image_reader, datasets.Audio: audio_reader}
 
 
 def holds_media(feature: FeatureType) -> bool:
     return holds(tuple(KINDS), feature)
-
-
-def is_stored(feature: FeatureType) -> bool:
-    return holds(tuple(kind for kind, media in KINDS.items() if media.is_stored), feature)
 
 
 def stored_arrays(feature: FeatureType, array: pa.Array) -> Iterator[pa.Array]:
@@ -46,7 +30,7 @@ def stored_arrays(feature: FeatureType, array: pa.Array) -> Iterator[pa.Array]:
     elif isinstance(feature, dict):
         for name in feature:
             yield from stored_arrays(feature[name], array.field(name))
-    elif len(array) and is_stored(feature):
+    elif len(array) and holds_media(feature):
         yield array
 
 
@@ -59,10 +43,10 @@ def media_reader(
     context: Context,
 ) -> Reader | None:
     """None for a feature of another kind."""
-    media = next((media for kind, media in KINDS.items() if isinstance(feature, kind)), None)
-    if media is None:
+    build = next((build for kind, build in KINDS.items() if isinstance(feature, kind)), None)
+    if build is None:
         return None
     files = Files([part.array for part in parts], storage)
     if not feature.decode:
         return files
-    return media.reader(feature, files, collection, wanted, parts, context)
+    return build(feature, files, collection, wanted, parts, context)

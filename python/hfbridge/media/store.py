@@ -52,6 +52,10 @@ class Store:
     def room(self) -> int:
         return self.capacity - int(self._used[0])
 
+    def may_keep(self, size: int) -> bool:
+        """False if it is known that an array of this size would find no room."""
+        return size < self.room() and time.monotonic() >= self._full_until
+
     def find(
         self, numbers: Ints, stamps: Callable[[Array], Ints], rechecks: bool
     ) -> tuple[Ints, Array]:

@@ -21,17 +21,23 @@ class Padding(Collate, kind="padding"):
     multiple_of: int = 1
     lengths: bool = False
     mask: bool = False
+    keep: str = "first"
+    length: int | None = None
 
     def __post_init__(self) -> None:
         if self.side not in ("left", "right"):
             raise ValueError(f"side={self.side!r} must be 'left' or 'right'")
-        for name in ("max_length", "multiple_of"):
+        if self.keep not in ("first", "last"):
+            raise ValueError(f"keep={self.keep!r} must be 'first' or 'last'")
+        if self.length is not None and self.max_length is not None:
+            raise ValueError("pass length or max_length, not both")
+        for name in ("multiple_of", "max_length", "length"):
             if (number := getattr(self, name)) is not None and operator.index(number) < 1:
                 raise ValueError(f"{name}={number} must be at least 1")
-        if self.max_length is not None and self.max_length % self.multiple_of:
-            raise ValueError(
-                f"max_length={self.max_length} is not a multiple of multiple_of={self.multiple_of}"
-            )
+            if number is not None and number % self.multiple_of:
+                raise ValueError(
+                    f"{name}={number} is not a multiple of multiple_of={self.multiple_of}"
+                )
 
     @property
     def _extras(self) -> list[str]:
@@ -56,7 +62,8 @@ class Padding(Collate, kind="padding"):
                 "numbers or arrays of one shape"
             )
         kind, dtype = padder
-        margins = Margins(self.side == "left", self.max_length, self.multiple_of)
+        most, keeps_last = self.length or self.max_length, self.keep == "last"
+        margins = Margins(self.side == "left", most, self.multiple_of, keeps_last, self.length)
         valid = reader.valid if isinstance(reader, Nullable) else None
         shared = margins, fill_value(self.value, name, dtype), valid, without_nulls(reader)
         return [kind(part, *shared) for part in ("values", *self._extras)]

@@ -25,7 +25,11 @@ class Entry(Pickled, kind="entry"):
 
     @property
     def outputs(self) -> list[str]:
-        return self.steps[-1].outputs(self.name) if self.steps else [self.name]
+        """Each step works on the first output of the one before."""
+        names = [self.name]
+        for step in self.steps:
+            names[:1] = step.outputs(names[0])
+        return names
 
     @property
     def followers(self) -> tuple[str, ...]:

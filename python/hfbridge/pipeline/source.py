@@ -25,7 +25,7 @@ from ..arrow.tables import checked, chunks_with
 from ..errors import CellError, RowError
 from ..media.collection import Collection, Numbering, collection_of
 from ..media.column import Wanted
-from ..media.kinds import is_stored, media_reader, stored_arrays
+from ..media.kinds import holds_media, media_reader, stored_arrays
 from ..remote import hub
 from ..support.arrays import Array, Ints
 from ..support.cached import cached_property
@@ -66,7 +66,7 @@ class Source:
         features, joined = hf.info.features, internals.tables_under(hf)
         source = cls(hf.data.table, features, internals.indices(hf), joined=joined)
         source.opened = opened.identify(hf)
-        for name in (name for name, feature in features.items() if is_stored(feature)):
+        for name in (name for name, feature in features.items() if holds_media(feature)):
             arrays = [
                 (array, (file := source.opened.get(path or "")) and (file.size, file))
                 for _, path, table in source._files(name)

@@ -95,17 +95,21 @@ class View:
         if entry.given_name is None and not self._formats(column):
             chunks = [chunk for chunk in source.table.column(column).chunks if len(chunk)]
             return {column: Output(column, Formatted(chunks, source.features[column]), None)}
-        readers: Sequence[Reader]
-        if (collate := entry.step(Collate)) is not None:
+        outputs = map(partial(self._output, column), self._readers(entry, source))
+        return dict(zip(entry.outputs, outputs, strict=True))
+
+    def _readers(self, entry: Entry, source: Source) -> Sequence[Reader]:
+        """One for each output."""
+        column, collate = entry.columns[0], entry.step(Collate)
+        if (step := entry.step(ItemStep)) is None:
             read = partial(source.reader, wanted=self._decoding(entry))
-            readers = collate.readers(entry.name, entry.columns, read)
-        elif (step := entry.step(ItemStep)) is not None:
-            planar = self.format.type == "torch" or self.options.julia
-            columns = Columns(source.features, partial(_read_after, source, self.pipeline, planar))
-            readers = step.leader(column, columns).own()
-        else:
-            readers = [source.reader(column, wanted=self._decoding(entry))]
-        return dict(zip(entry.outputs, map(partial(self._output, column), readers), strict=True))
+            return collate.readers(entry.name, entry.columns, read) if collate else [read(column)]
+        planar = self.format.type == "torch" or self.options.julia
+        columns = Columns(source.features, partial(_read_after, source, self.pipeline, planar))
+        first, *others = step.leader(column, columns).own()
+        if collate is None:
+            return [first, *others]
+        return [*collate.readers(entry.name, entry.columns, lambda *_, **__: first), *others]
 
     def _output(self, column: str, reader: Reader) -> Output:
         return Output(column, reader, reader.converter(self.converter) if self.converter else None)

@@ -154,11 +154,12 @@ def _uneven(reader: Any) -> Callable[[list[Any]], Any]:
 
 def _padder(reader: Any) -> Callable[[list[Any]], Any]:
     left, value = reader.margins.left, reader.value.item() if reader.part == "values" else False
+    axis = reader.axis
 
-    def pad(cells: list[Any], axis: int = 0) -> Any:
+    def pad(cells: list[Any]) -> Any:
         if isinstance(cells[0], dict):  # audio
             rates = np.array([cell["sampling_rate"] for cell in cells])
-            samples = pad([cell["array"] for cell in cells], axis=-1)
+            samples = pad([cell["array"] for cell in cells])
             return {"array": samples, "sampling_rate": torch.from_numpy(rates)}
         longest = max(cells, key=lambda cell: cell.shape[axis])
         batch = longest.new_full((len(cells), *longest.shape), value)

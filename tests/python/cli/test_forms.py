@@ -57,7 +57,7 @@ def test_julia_forms(case, julia):
         ("struct_with_image", None),
         ("list_ragged_strings_null", None),
         ("image_sizes_null", None),
-        ("audio_mono", "audio"),
+        ("audio_mono", None),
         ("list_of_decimals", "formatter"),
     ],
 )

@@ -17,8 +17,8 @@ from .decoders import read, runs_of, sound_file
 
 _REACH = 256  # of the resampler's filter to either side, in samples at the lower rate
 _SEEKS_EXACTLY = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")
-# The start and stop of the part that is wanted, from a clip's frames and rate.
-Choose = Callable[[int, int], tuple[int, int]]
+# The start and stop of the part that is wanted, from a clip's frames and rate. None for all of it.
+Choose = Callable[[int, int], tuple[int, int] | None]
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class AudioCodec(Codec):
         if decoder_of(file) == LIBSNDFILE:
             with sound_file(file) as sound:
                 rate = self.rate or sound.samplerate
-                frames = _frames_at(rate, sound.frames, sound.samplerate)
+                frames = frames_at(rate, sound.frames, sound.samplerate)
                 return self.channels or sound.channels, frames, rate
         file.seek(0)
         samples, rate, _ = self.decode(file.read())
@@ -66,7 +66,9 @@ class AudioCodec(Codec):
             if not (sound.seekable() and sound.subtype.startswith(_SEEKS_EXACTLY)):
                 return None
             stored, rate = sound.samplerate, self.rate or sound.samplerate
-            start, stop = choose(_frames_at(rate, sound.frames, stored), rate)
+            if (part := choose(frames_at(rate, sound.frames, stored), rate)) is None:
+                return None
+            start, stop = part
             # The resampler needs samples around the part, and to begin where both rates have one.
             reach = 0 if rate == stored else math.ceil(_REACH * max(rate / stored, 1))
             period = rate // math.gcd(rate, stored)
@@ -83,7 +85,7 @@ def resampled(samples: Array, stored: int, rate: int) -> Array:
     return require("soxr", "audio").resample(np.ascontiguousarray(samples.T), stored, rate).T
 
 
-def _frames_at(rate: int, frames: int, stored: int) -> int:
+def frames_at(rate: int, frames: int, stored: int) -> int:
     """As the resampler rounds."""
     return int(frames / (stored / rate) + 0.5)
 

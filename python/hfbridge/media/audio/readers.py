@@ -1,7 +1,6 @@
-"""Audio columns, as clips of any length or padded to one."""
+"""Choosing the reader for a column of audio, and that of clips as they are."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import datasets
 import numpy as np
@@ -9,16 +8,17 @@ import numpy as np
 from ...arrow.base import Reader
 from ...arrow.build import Context
 from ...arrow.convert import ArrayConverter, Convert
-from ...arrow.nullable import mask_rows, spread
 from ...arrow.padded import Padded
 from ...arrow.scan import Part
-from ...errors import CellError
-from ...support.arrays import Array, Ints
+from ...support.arrays import Ints
 from ..codec import Decoded
 from ..collection import Collection
 from ..column import MediaColumn, MediaReader, Wanted
 from ..files import Files
 from .codec import AudioCodec, as_clip
+from .padding import PaddedAudio
+from .recipe import AudioRecipe
+from .transformed import TransformedClips
 
 
 def audio_reader(
@@ -29,64 +29,39 @@ def audio_reader(
     parts: Sequence[Part],
     context: Context,
 ) -> Reader:
-    return Audio(MediaColumn(files, AudioCodec.of(feature), collection, context.warn))
+    codec = AudioCodec.of(feature)
+    if (recipe := wanted.step(AudioRecipe)) is None:
+        return Audio(MediaColumn(files, codec, collection, context.warn))
+    codec, rest = recipe.shared_with(codec)
+    column = MediaColumn(files, codec, collection, context.warn)
+    return TransformedClips(column, rest, parts, context)
 
 
 class Audio(MediaReader[AudioCodec]):
     """A cell is `{"array", "sampling_rate"}`."""
 
-    _latest: tuple[bytes, list[Decoded]] = b"", []
+    def __init__(self, column: MediaColumn[AudioCodec]) -> None:
+        super().__init__(column)
+        # One more than each clip's frames when it was last read, or 0. With these the lengths and
+        # the mask of a batch, which are read after its values, need no second decode.
+        self._frames = np.zeros(column.length, np.int64)
 
     def take(self, positions: Ints) -> list[dict[str, object]]:
         return list(map(as_clip, self.column.decoded(positions)))
 
-    def latest(self, positions: Ints) -> list[Decoded]:
-        """Not the caller's own: the values, lengths and mask of a batch come from one decode."""
-        key, clips = self._latest
-        if key != positions.tobytes():
-            self._latest = _, clips = positions.tobytes(), self.column.decoded(positions)
+    def decoded(self, positions: Ints) -> list[Decoded]:
+        """Not the caller's own."""
+        clips = self.column.visit(positions, lambda _, clip: clip)
+        self._frames[positions] = [clip.array.shape[-1] + 1 for clip in clips]
         return clips
+
+    def frames(self, positions: Ints) -> Ints:
+        if len(unknown := positions[self._frames.take(positions) == 0]):
+            self.decoded(unknown)
+        return self._frames.take(positions) - 1
 
     def converter(self, format: ArrayConverter) -> Convert:
         return lambda clip: clip | {"array": format.array(clip["array"])}
 
     def padder(self) -> tuple[type[Padded], np.dtype[np.generic]]:
         return PaddedAudio, np.dtype(np.float32)
-
-
-class PaddedAudio(Padded):
-    """A batch is one dict, with the samples and the sampling rates of all its rows."""
-
-    describe = Reader.describe
-
-    def _clips(self, positions: Ints) -> list[Any]:
-        valid = np.ones(len(positions), bool) if self.valid is None else self.valid.take(positions)
-        return spread(self.source.latest(positions[valid]), valid)
-
-    def _lengths(self, positions: Ints) -> Ints:
-        frames = [clip.array.shape[-1] if clip else 0 for clip in self._clips(positions)]
-        return self.margins.clip(np.array(frames, np.int64))
-
-    def _padded(self, positions: Ints) -> dict[str, Array]:
-        clips = self._clips(positions)
-        frames = [clip.array.T[: self.margins.max_length] for clip in clips if clip]
-        if len({clip.shape[1:] for clip in frames}) > 1:
-            raise CellError("its clips differ in channels; cast it to Audio(num_channels=1) first")
-        flat = np.concatenate(frames) if frames else np.empty(0, np.float32)
-        samples = np.moveaxis(self._spaced(flat, self._lengths(positions)), 1, -1)
-        rates = np.array([clip.tag if clip else 0 for clip in clips], np.int64)
-        return {"array": np.ascontiguousarray(samples), "sampling_rate": rates}
-
-    def _masked(self, batch: dict[str, Array], valid: Array) -> dict[str, Array]:
-        return {name: mask_rows(part, valid) for name, part in batch.items()}
-
-    def _rows(self, batch: dict[str, Array]) -> list[object]:
-        return list(map(as_clip, map(Decoded, batch["array"], batch["sampling_rate"].tolist())))
-
-    def _values_converter(self, format: ArrayConverter) -> Convert:
-        def convert(clips: dict[str, Any]) -> dict[str, object]:
-            rate = clips["sampling_rate"]
-            rate = rate if isinstance(rate, int) else format.counts(rate)
-            return {"array": format.array(clips["array"]), "sampling_rate": rate}
-
-        return convert
