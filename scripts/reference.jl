@@ -12,7 +12,8 @@ println("# Julia reference")
 for (title, m, listed) in (
     ("Exported", HuggingFaceDatasets, Base.isexported),
     ("Public, not exported", HuggingFaceDatasets, !Base.isexported),
-    ("HuggingFaceDatasets.Vision {#Vision}", HuggingFaceDatasets.Vision, Base.isexported))
+    ("HuggingFaceDatasets.Vision {#Vision}", HuggingFaceDatasets.Vision, Base.isexported),
+    ("HuggingFaceDatasets.Audio {#Audio}", HuggingFaceDatasets.Audio, Base.isexported))
     println("\n## ", title)
     for name in sort(names(m); by = lowercase ∘ string)
         listed(m, name) && which(m, name) === m && !(getglobal(m, name) isa Module) || continue

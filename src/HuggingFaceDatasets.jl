@@ -16,15 +16,15 @@ export with_padding, with_images, py2jl, jl2py, numpy2jl, jl2numpy
     eval(Expr(:public, :Column, :Value, :features, :class_names, :int2str, :str2int, :class_counts,
         :from_csv, :from_json, :from_parquet, :state_dict, :load_state_dict!, :set_epoch!, :stats,
         :to_image, :with_image_transforms, :with_matrix, :matrix_statistics, :pack,
-        :Vision, :with_python, :RowError, :PythonError))
+        :Vision, :Audio, :with_audio_transforms, :with_windows, :with_python, :RowError, :PythonError))
 end
 
 # In the order in which their types are needed.
 for (folder, files) in (
     "." => "errors",
     "python" => "internals helpers python_thread modules narrow dates arrays",
-    "readers" => "buffers draws reader fixed nullable bounds text lists structs padded images matrix from_python named plan observation batches",
-    "api" => "wrapper features forwarding formats dataset column stream splits loading labels map images vision show",
+    "readers" => "buffers draws reader fixed nullable bounds text lists structs padded images matrix windows from_python named plan observation batches",
+    "api" => "wrapper features forwarding formats dataset column stream splits loading labels map images vision audio show",
     "python" => "convert to_arrow host",
     "loader" => "job threads batch_type loader pass devices",
     "transport" => "internals serialization shipping mailboxes workers",

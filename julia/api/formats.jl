@@ -118,11 +118,13 @@ scale on the way. `store = false` decodes on every read.
 with_images(x::Wrapper, column::Union{AbstractString,Symbol}; kwargs...) = reshaped(x, "with_images", (column,), kwargs)
 
 """
-    with_matrix(ds, name, columns; standardize = false, fill = nothing)
+    with_matrix(ds, name, columns; standardize = false, fill = nothing, dtype = Float32, one_hot = false)
 
-Read columns of numbers as one `Float32` entry `name`, of size `(D, N)`, in their place.
+Read columns of numbers as one entry `name`, of size `(D, N)`, in their place.
 `standardize = true` subtracts this dataset's means and divides by its deviations; for splits, those
-of `"train"`. It also takes what [`matrix_statistics`](@ref) gives. A null is `fill`, or `NaN`.
+of `"train"`. It also takes what [`matrix_statistics`](@ref) gives. A null is `fill`, or `NaN`; a
+`Dict` or a `NamedTuple` gives each column its own. An integer `dtype` keeps ids exact. `one_hot` names
+the `ClassLabel` columns that become a row for each class, or is `true` for all of them.
 
 ```jldoctest
 julia> HuggingFaceDatasets.with_matrix(Dataset((; a = [1, 2], b = [3, missing])), :x, [:a, :b]; fill = 0)[:]["x"]
@@ -131,8 +133,8 @@ julia> HuggingFaceDatasets.with_matrix(Dataset((; a = [1, 2], b = [3, missing]))
  3.0  0.0
 ```
 """
-function with_matrix(x::Wrapper, name::Union{AbstractString,Symbol}, columns; standardize = false, fill = nothing)
-    return with_callbacks(() -> reshaped(x, "with_matrix", (name,), pairs((; columns, standardize, fill))), x)
+function with_matrix(x::Wrapper, name::Union{AbstractString,Symbol}, columns; dtype = Float32, kwargs...)
+    return with_callbacks(() -> reshaped(x, "with_matrix", (name,), pairs((; columns, dtype = lowercase(string(dtype)), kwargs...))), x)
 end
 
 """
@@ -143,6 +145,28 @@ What a matrix is standardized with. Pass it as `standardize` for a test split.
 function matrix_statistics(x::Wrapper, name::Union{AbstractString,Symbol})
     return with_arguments(() -> to_julia(core(x).matrix_statistics(string(name)), nothing))
 end
+
+"""
+    with_windows(ds, offsets; within, edges = "repeat")
+
+Let each row hold the cells of the rows at some `offsets` from it, given for each column or matrix as
+pairs, a `Dict` or a `NamedTuple`. A batch is `(..., offsets, N)`. No window crosses a value of the
+column `within`. Past the ends of its series a window repeats them, and `<column>_mask` is true for
+its real cells. `edges = "drop"` leaves out such rows instead.
+
+```jldoctest
+julia> HuggingFaceDatasets.with_windows(Dataset((; x = [5, 6, 7])), :x => -1:0; edges = :drop)[:]["x"]
+2×2 Matrix{Int64}:
+ 5  6
+ 6  7
+```
+"""
+function with_windows(x::Wrapper, offsets::Union{AbstractDict,NamedTuple}; kwargs...)
+    lists = Dict{Any,Any}(name => each isa AbstractVector ? collect(each) : each for (name, each) in pairs(offsets))
+    return reshaped(x, "with_windows", (lists,), kwargs)
+end
+
+with_windows(x::Wrapper, offsets::Pair...; kwargs...) = with_windows(x, Dict{Any,Any}(offsets); kwargs...)
 
 """
     pack(ds, values; length = 1024, strategy = "concat")

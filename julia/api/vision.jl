@@ -46,7 +46,9 @@ function image_operation(name::Symbol, args::Tuple, kwargs)
     return op
 end
 
-function Base.show(io::IO, op::ImageOperation)
+Base.show(io::IO, op::ImageOperation) = show_operation(io, op)
+
+function show_operation(io::IO, op)
     print(io, op.name, "(", join([map(repr, op.args)..., ("$k = $(repr(v))" for (k, v) in pairs(op.kwargs))...], ", "), ")")
 end
 

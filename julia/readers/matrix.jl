@@ -1,30 +1,31 @@
-"Columns of numbers as one `Float32` matrix, with a row for each."
-struct MatrixOf <: Reader
+"Columns of numbers as one matrix, with a row for each, or one for each class of a one-hot column."
+struct MatrixOf{T} <: Reader
     columns::Vector{Reader}
     valid::Vector{Union{Nothing,Bits}}
     mean::Vector{Float64}
     std::Vector{Float64}
-    fill::Float32
+    fills::Vector{Union{Nothing,Int,Float64}}
+    classes::Vector{Int}  # 0 for a column that is not one-hot
     warnings::Vector{Union{Nothing,String}}  # for a column of integers that `Float32` may round
 end
 
 function Reader(::Val{:matrix}, spec::Py)
     valid = Union{Nothing,Bits}[isnone(each) ? nothing : Reader(each) for each in spec["valid"]]
     columns = Reader[Reader(each) for each in spec["columns"]]
+    fills = Union{Nothing,Int,Float64}[to_julia(each, nothing) for each in spec["fills"]]
     warnings = Union{Nothing,String}[as_string_or_none(each) for each in spec["warnings"]]
-    return MatrixOf(columns, valid, from_numpy(spec["mean"]), from_numpy(spec["std"]), pyconvert(Float64, spec["fill"]), warnings)
+    return MatrixOf{NUMBERS[as_string(spec["dtype"])]}(columns, valid, from_numpy(spec["mean"]), from_numpy(spec["std"]),
+        fills, int_vector(spec["classes"]), warnings)
 end
 
 isdense(::MatrixOf) = true
 
-function take(r::MatrixOf, positions::Vector{Int})
-    batch = new_batch(Float32, length(r.columns), length(positions))
+function take(r::MatrixOf{T}, positions::Vector{Int}) where {T}
+    batch, index = new_batch(T, sum(count -> max(count, 1), r.classes), length(positions)), 1
     for d in eachindex(r.columns)
-        fill_row!(batch, MatrixRow(d, r.mean[d], r.std[d]), r.columns[d], positions)
-        (valid = r.valid[d]) === nothing || for (i, position) in enumerate(positions)
-            cell(valid, position) || (batch[d, i] = r.fill)
-        end
-        r.warnings[d] === nothing || warn_of_rounding(r, d, view(batch, d, :), positions)
+        fill_row!(batch, MatrixRow(index, r.mean[d], r.std[d], r.classes[d], r.valid[d], r.fills[d]), r.columns[d], positions)
+        r.warnings[d] === nothing || warn_of_rounding(r, d, view(batch, index, :), positions)
+        index += max(r.classes[d], 1)
     end
     return batch
 end
@@ -40,10 +41,27 @@ struct MatrixRow
     index::Int
     mean::Float64
     std::Float64
+    classes::Int
+    valid::Union{Nothing,Bits}
+    fill::Union{Nothing,Int,Float64}
 end
 
-function fill_row!(batch::Matrix{Float32}, row::MatrixRow, column::Reader, positions::Vector{Int})
+function fill_row!(batch::Matrix{T}, row::MatrixRow, column::Reader, positions::Vector{Int}) where {T}
+    (; index, classes, valid) = row
     @inbounds for i in eachindex(positions)
-        batch[row.index, i] = (Float64(cell(column, positions[i])) - row.mean) / row.std
+        is_null = valid !== nothing && !cell(valid, positions[i])
+        is_null && row.fill === nothing && throw(BadCell())
+        if classes > 0
+            id = is_null ? Int(row.fill) : Int(cell(column, positions[i]))
+            id < classes || throw(BadCell())
+            for class in 0:classes-1
+                batch[index+class, i] = class == id
+            end
+        else
+            batch[index, i] = is_null ? T(row.fill) : matrix_value(T, cell(column, positions[i]), row)
+        end
     end
 end
+
+matrix_value(::Type{T}, x, row::MatrixRow) where {T<:AbstractFloat} = T((Float64(x) - row.mean) / row.std)
+matrix_value(::Type{T}, x, ::MatrixRow) where {T<:Integer} = typemin(T) <= x <= typemax(T) ? x % T : throw(BadCell())

@@ -29,9 +29,16 @@ class RowError(ValueError):
 class CellError(Exception):
     """Raised by readers, which know why a cell is bad but not its row. Becomes a `RowError`."""
 
-    def __init__(self, reason: str, file: str | None = None, position: int | None = None) -> None:
+    def __init__(
+        self,
+        reason: str,
+        file: str | None = None,
+        position: int | None = None,
+        column: str | None = None,
+    ) -> None:
+        """`column` is for a reader of several."""
         super().__init__(reason)
-        self.file, self.position = file, position
+        self.file, self.position, self.column = file, position, column
 
 
 class UnknownNameError(KeyError, ValueError):

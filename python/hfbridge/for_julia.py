@@ -5,7 +5,7 @@ from typing import Any
 
 import datasets
 
-from . import vision
+from . import audio, vision
 from .api.column import Column
 from .api.dataset import Dataset
 from .api.labels import int2str, str2int

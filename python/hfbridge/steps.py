@@ -26,6 +26,7 @@ class Phase(IntEnum):
     DECODE = 0  # a file becomes an array
     ITEM = 1  # each array is changed by itself, perhaps at random
     COLLATE = 2  # the cells of some rows become a batch
+    WINDOW = 3  # each row gets the cells of the rows around it
 
 
 class Spec(NamedTuple):

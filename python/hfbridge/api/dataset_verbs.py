@@ -3,20 +3,25 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import datasets
+import numpy as np
 
 from ..arrow.from_arrays import nested, storable, to_column, with_nested_cells
 from ..media.audio.cells import with_stored_clips
+from ..pipeline.windows import Window
+from ..upstream import internals
 from ..upstream.corrections import corrected
 from ..upstream.features import holds_arrays, holds_audio, innermost
 from ..upstream.internals import is_unread
 from .indexing import is_mask, to_rows
 from .split_base import SplitBase
+from .windows import with_indices
 from .wrapper import Wrapper, unwrap, wrap
 
 _Callback = Callable[..., object]
+_CUTTING_VERBS = ("select", "take", "skip", "shard", "train_test_split")
 
 
 class DatasetVerbs(SplitBase, Wrapper):
@@ -37,7 +42,14 @@ class DatasetVerbs(SplitBase, Wrapper):
         indices = list(indices) if isinstance(indices, Iterator) else unwrap(indices)
         if is_mask(indices):
             indices = to_rows(indices, len(self.hf))
-        return self._derive(self.hf.select(indices, *args, **kwargs))
+        return self._derive(self._subject_of("select").select(indices, *args, **kwargs))
+
+    def _subject_of(self, verb: str) -> Any:
+        """Without indices, these verbs cut the table, and windows would lose the rows beyond."""
+        has_windows = any(self._options.pipeline.steps(Window))
+        if has_windows and verb in _CUTTING_VERBS and internals.indices(self.hf) is None:
+            return with_indices(self.hf, np.arange(len(self.hf)), "all")
+        return super()._subject_of(verb)
 
     def add_column(self, name: str, column: object, *args: object, **kwargs: object) -> Self:
         """As in `datasets`. It takes any column that the constructor takes."""

@@ -17,6 +17,7 @@ from .audio_transforms import set_audio_transforms
 from .image_transforms import check_transforms, set_transforms
 from .packing import packed_pipeline
 from .split_base import SplitBase
+from .windows import windowed
 
 
 class Settings:
@@ -182,12 +183,17 @@ class Settings:
         name: str,
         columns: Sequence[str],
         standardize: object = False,
-        fill: float | None = None,
+        fill: float | Mapping[str, float] | None = None,
+        *,
+        dtype: object = "float32",
+        one_hot: bool | Sequence[str] = False,
     ) -> Self:
-        """Read columns of numbers as one float32 entry `name`, of shape `(N, D)`, in their place.
+        """Read columns of numbers as one entry `name`, of shape `(N, D)`, in their place.
 
         `standardize=True` subtracts this dataset's means and divides by its deviations; for splits,
-        those of "train". It also takes what `matrix_statistics` gives. A null is `fill`, or NaN.
+        those of "train". It also takes what `matrix_statistics` gives. A null is `fill`, or NaN;
+        a dict gives each column its own. An integer `dtype` keeps ids exact. `one_hot` names the
+        `ClassLabel` columns that become a column for each class, or is true for all of them.
 
         >>> from hfbridge import Dataset
         >>> ds = Dataset({"age": [20, 40], "fare": [7.5, None]})
@@ -195,8 +201,36 @@ class Settings:
         [[-1.0, 0.0], [1.0, 0.0]]
         """
         result = copy.copy(self)
-        matrix.add_matrix(result._splits(), name, columns, standardize, fill)
+        matrix.add_matrix(result._splits(), name, columns, standardize, fill, dtype, one_hot)
         return result
+
+    def with_windows(
+        self,
+        offsets: Mapping[str, Sequence[int]],
+        within: str | Sequence[str] | None = None,
+        edges: str = "repeat",
+    ) -> Self:
+        """Let each row hold the cells of the rows around it, as `(N, offsets, ...)` in a batch.
+
+        The windows are of the rows in their present order. Shuffling, selecting or filtering
+        afterwards chooses among them. Verbs that write rows anew, such as `map`, must come before.
+
+        Args:
+            offsets: For each column of numbers, arrays or images, or each matrix: the rows of its
+                window, counted from the row itself.
+            within: The column, or columns, whose values no window crosses. The rows of each value
+                must be contiguous.
+            edges: With "repeat", a window repeats the first or last cell of its series, and
+                `<column>_mask` is true for its real cells. "drop" leaves out such rows.
+
+        >>> from hfbridge import Dataset
+        >>> ds = Dataset({"x": [1, 2, 3, 8, 9], "series": ["a", "a", "a", "b", "b"]})
+        >>> ds.with_windows({"x": [-1, 0]}, within="series", edges="drop")[:]["x"].tolist()
+        [[1, 2], [2, 3], [8, 9]]
+        """
+        splits = self._splits()
+        made: Any = {name: windowed(s, offsets, within, edges) for name, s in splits.items()}
+        return made[None] if None in splits else type(self)(made)  # type: ignore[call-arg]
 
     def matrix_statistics(self, name: str) -> matrix.Statistics:
         """The `(mean, std)` that a matrix is standardized with, to pass on for a test split."""

@@ -16,6 +16,7 @@ from ..pipeline.collate import Padding
 from ..pipeline.options import Format, Options
 from ..pipeline.source import Source
 from ..pipeline.view import View
+from ..pipeline.windows import Window
 from ..pytorch import torch_rows
 from ..pytorch.runtime import in_worker
 from ..steps import Phase, Step
@@ -24,6 +25,7 @@ from ..support.arrays import Ints
 from ..support.checks import check_int
 from ..upstream.internals import FeatureType, get_format_type_from_alias
 from . import labels
+from .windows import inherited_windows
 
 
 class SplitBase:
@@ -134,6 +136,9 @@ class SplitBase:
         self._options = parent._options
         if renamed:
             self._configure(pipeline=self._options.pipeline.renamed(renamed))
+        if any(self._options.pipeline.steps(Window)):
+            pipeline = inherited_windows(self._options.pipeline, parent.hf, self.hf, renamed)
+            self._configure(pipeline=pipeline)
         if format.columns is not None:
             columns = [renamed.get(name, name) for name in format.columns]
             if (names := self.hf.column_names) is not None:
@@ -168,7 +173,7 @@ class SplitBase:
     def _check_outputs(self, name: str, what: str = "the result of") -> None:
         """No output of this entry may take the name of a column, or of another's output."""
         pipeline = self._options.pipeline
-        entry = pipeline.named(name) or pipeline.own_entry(name)
+        entry = pipeline.entry(name)
         columns = [column for column in self.hf.column_names or () if column not in entry.columns]
         others = {n for column in columns for e in pipeline.reading(column) for n in e.outputs}
         if taken := set(entry.outputs) & {*columns, *others}:

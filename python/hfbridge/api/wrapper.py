@@ -71,8 +71,10 @@ class Wrapper(Settings, metaclass=_ForwardsConstructors):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         if not callable(getattr(type(self.hf), name, None)):
             return getattr(self.hf, name)
-        hf = self._unformatted() if name in _UNFORMATTED_VERBS else self.hf
-        return _forwarded(corrected(getattr(hf, name)), self._derive)
+        return _forwarded(corrected(getattr(self._subject_of(name), name)), self._derive)
+
+    def _subject_of(self, verb: str) -> Any:
+        return self._unformatted() if verb in _UNFORMATTED_VERBS else self.hf
 
     def _unformatted(self) -> datasets.Dataset:
         plain = all(split._own_format() == Format(None) for split in self._splits().values())

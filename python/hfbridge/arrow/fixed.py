@@ -69,12 +69,19 @@ class Fixed(Reader):
         shape = (length, *self.shape)
         return Fixed(self.span, chunks, self.bases, self.dtype, shape, self.stride * length)
 
+    def runs(self, length: int) -> "Fixed":
+        """At each position, the `length` values from there on. They must lie in one chunk."""
+        shape = (length, *self.shape)
+        return Fixed(self.span, self.chunks, self.bases, self.dtype, shape, self.stride)
+
     def addresses(self, positions: Ints) -> Ints:
         return self.chunks.pick(self.bases, positions) + positions * self.stride
 
     def take(self, positions: Ints) -> Array:
         if self._window is None:
-            return self.take_runs(positions, positions + 1)
+            first = self.addresses(positions)
+            data = self.span.join(first, first + self.width)
+            return np.frombuffer(data, self.dtype).reshape(-1, *self.shape)
         steps = positions if self._scale == 1 else positions * self._scale
         found = self._window[self.chunks.pick(self._bases, positions) + steps]
         return found.view(self.dtype).reshape(-1, *self.shape) if self.shape else found

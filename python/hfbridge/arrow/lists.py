@@ -32,6 +32,11 @@ class Lists(Reader):
             return split(flat, lengths)
         return flat.reshape(len(positions), self.length, *flat.shape[1:])
 
+    def inside(self, positions: Ints) -> tuple[Ints, Ints]:
+        """The positions of their items, and how many each has."""
+        starts, stops = self.bounds(positions)
+        return expand_runs(starts, stops), stops - starts
+
     @property
     def gives_numbers(self) -> bool:
         return self.items.gives_numbers

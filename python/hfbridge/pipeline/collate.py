@@ -73,13 +73,15 @@ class Padding(Collate, kind="padding"):
 class SideBySide(Collate, kind="matrix"):
     """The columns of an entry as one matrix."""
 
-    fill: float  # for a null, after standardizing
+    fill: float | tuple[float, ...]  # for a null, after standardizing
     mean: tuple[float, ...] | None = None
     std: tuple[float, ...] | None = None
+    dtype: str = "float32"
+    classes: tuple[int, ...] = ()  # of each column, or 0 if it is not one-hot
     is_row_wise = True
 
     def result(self, spec: Spec) -> Spec:
-        return Spec((None,), np.dtype(np.float32))
+        return Spec((None,), np.dtype(self.dtype))
 
     def summary(self, columns: tuple[str, ...]) -> str:
         return f"{len(columns)} columns" + ", standardized" * bool(self.mean)
@@ -88,4 +90,5 @@ class SideBySide(Collate, kind="matrix"):
         self, name: str, columns: tuple[str, ...], read: Callable[..., Reader]
     ) -> list[Reader]:
         scales = np.array([self.mean, self.std]) if self.mean else None
-        return [Matrix([(column, read(column)) for column in columns], self.fill, scales)]
+        readers = [(column, read(column)) for column in columns]
+        return [Matrix(readers, self.fill, scales, self.dtype, self.classes)]

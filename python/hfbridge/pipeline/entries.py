@@ -60,6 +60,9 @@ class Pipeline(Pickled, kind="pipeline"):
     def named(self, name: str) -> Entry | None:
         return next((entry for entry in self.entries if entry.given_name == name), None)
 
+    def entry(self, name: str) -> Entry:
+        return self.named(name) or self.own_entry(name)
+
     def reading(self, column: str) -> list[Entry]:
         """The entries that stand for a column in a batch. Named ones take the place of its own."""
         named = [e for e in self.entries if e.given_name is not None and column in e.columns]
@@ -89,8 +92,8 @@ class Pipeline(Pickled, kind="pipeline"):
         return list(dict.fromkeys(c for name in outputs for c in origins.get(name, (name,))))
 
     def with_step(self, column: str, phase: Phase, step: Step | None) -> Self:
-        """With `step`, or none, in this phase of a column's own entry."""
-        old = self.own_entry(column)
+        """With `step`, or none, in this phase of a column's own entry, or for a window of any."""
+        old = self.entry(column) if phase == Phase.WINDOW else self.own_entry(column)
         steps = [each for each in (*(s for s in old.steps if s.phase != phase), step) if each]
         new = replace(old, steps=tuple(sorted(steps, key=attrgetter("phase"))))
         if old.has_item_step and new.has_item_step:  # it keeps its place among the leaders

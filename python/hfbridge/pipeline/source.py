@@ -76,6 +76,12 @@ class Source:
             source.collections[name] = collection_of(arrays, (inherited or {}).get(name))
         return source
 
+    def with_rows(self, indices: internals.Table | None) -> "Source":
+        """The same table, with other rows of it."""
+        other = Source(self.stored, self.features, indices, joined=self._joined)
+        other.opened, other.collections = self.opened, self.collections
+        return other
+
     def serves(self, hf: datasets.Dataset) -> bool:
         same_rows = hf.data.table is self.stored and internals.indices(hf) is self.indices
         return same_rows and hf.info.features == self.features
@@ -115,6 +121,13 @@ class Source:
             return rows
         if not _all_below(positions := mapping.take(rows), len(self.table)):
             raise self._stale()
+        return positions
+
+    def stored_positions(self, rows: Ints) -> Ints:
+        """In the whole table, of which `table` may be a part."""
+        positions = rows if self.indices is None else self._stored_mapping.take(rows)
+        if self.indices is not None and not _all_below(positions, len(self.stored)):
+            raise ValueError(f"a row cannot be read: {self._stale()}")
         return positions
 
     def position(self, row: int) -> int:
@@ -202,6 +215,7 @@ class Source:
             raise self.blame(str(error.column), row, CellError(DAMAGED)) from None
 
     def blame(self, column: str, row: int, error: CellError) -> RowError:
+        column = error.column or column
         position = row if self.indices is None else int(self._stored_mapping.cell(row))
         holders = (path for span, path, _ in self._files(column) if position in span)
         arrow, row = next(holders, None), row + self.first_row

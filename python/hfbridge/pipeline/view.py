@@ -14,10 +14,11 @@ import numpy as np
 
 from ..arrow import paging
 from ..arrow.base import Reader
-from ..arrow.convert import ArrayConverter
+from ..arrow.convert import ArrayConverter, Convert, unchanged
 from ..arrow.formatted import Formatted
 from ..arrow.scan import History
 from ..arrow.tables import copy_rows
+from ..arrow.windows import Windows
 from ..errors import CellError, RowError, require_name
 from ..media.column import Wanted
 from ..media.kinds import holds_media
@@ -31,6 +32,7 @@ from .gather import LONG, Gather, Output
 from .group import Group
 from .options import Format, Options
 from .source import Source
+from .windows import Window, check_window
 
 _TRIED_CELLS = 32
 Finish = Callable[[Work], object]
@@ -79,7 +81,8 @@ class View:
     def entry(self, name: str) -> Entry:
         """The one that gives this name."""
         column = self.names.get(name) or self.pipeline.columns_of([name])[0]
-        return self.pipeline.named(name) or self.pipeline.own_entry(column)
+        giving = (entry for entry in self.pipeline.reading(column) if name in entry.outputs)
+        return next(giving, self.pipeline.own_entry(column))
 
     def output(self, name: str) -> Output:
         """It is built on first use, so reading the labels never scans the images."""
@@ -95,17 +98,28 @@ class View:
         if entry.given_name is None and not self._formats(column):
             chunks = [chunk for chunk in source.table.column(column).chunks if len(chunk)]
             return {column: Output(column, Formatted(chunks, source.features[column]), None)}
-        outputs = map(partial(self._output, column), self._readers(entry, source))
+        if (window := entry.step(Window)) is None:
+            readers = self._readers(entry, source, unchanged)
+        else:
+            check_window(self.pipeline, entry)
+            then, neighbours = window.over(source)
+            (first,) = self._readers(entry, then, partial(Windows, neighbours))
+            readers = window.readers(entry.name, neighbours, first)
+        outputs = map(partial(self._output, column), readers)
         return dict(zip(entry.outputs, outputs, strict=True))
 
-    def _readers(self, entry: Entry, source: Source) -> Sequence[Reader]:
-        """One for each output."""
+    def _readers(self, entry: Entry, source: Source, spread: Convert) -> Sequence[Reader]:
+        """One for each output. `spread` makes windows, which an item step sees as lists."""
         column, collate = entry.columns[0], entry.step(Collate)
         if (step := entry.step(ItemStep)) is None:
             read = partial(source.reader, wanted=self._decoding(entry))
-            return collate.readers(entry.name, entry.columns, read) if collate else [read(column)]
+            readers = (
+                collate.readers(entry.name, entry.columns, read) if collate else [read(column)]
+            )
+            return list(map(spread, readers))
         planar = self.format.type == "torch" or self.options.julia
-        columns = Columns(source.features, partial(_read_after, source, self.pipeline, planar))
+        read_after = partial(_read_after, source, self.pipeline, planar)
+        columns = Columns(source.features, lambda name, step: spread(read_after(name, step)))
         first, *others = step.leader(column, columns).own()
         if collate is None:
             return [first, *others]
@@ -144,6 +158,7 @@ class View:
         groups = []
         for number, entry in self._leaders:
             outputs = {name: self.output(name) for name in entry.outputs if name in self.names}
+            outputs = {n: each for n, each in outputs.items() if isinstance(each.reader, Derived)}
             shown = [name for name in entry.followers if name in self.names]
             if outputs or shown:
                 leader = cast(Derived[Any], self.output(entry.outputs[0]).reader).leader

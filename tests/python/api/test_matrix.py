@@ -3,12 +3,15 @@
 import pickle
 import warnings
 
+import datasets
+import media
 import numpy as np
 import pytest
+import torch
 from sklearn.preprocessing import StandardScaler
 from torch.utils.data import DataLoader
 
-from hfbridge import Dataset, DatasetDict, Loader, concatenate_datasets
+from hfbridge import Dataset, DatasetDict, Loader, RowError, concatenate_datasets
 
 COLUMNS = ["fare", "age", "alone", "big", "same"]
 
@@ -117,3 +120,55 @@ def test_integers_that_float32_would_merge_give_a_warning(streamed, large):
     with warnings.catch_warnings(action="error"):
         read([2**24, None, -(2**24)])
         read([0, None, large], standardize=True)
+
+
+@pytest.mark.filterwarnings("error:.*rounds")
+def test_an_integer_matrix_keeps_ids_exact():
+    columns = {"user": [2**62 + 1, 5], "item": [None, 2**24 + 1], "new": [True, False]}
+    ds = Dataset(columns | {"huge": np.uint64([1, 2**63]), "price": [0.5, 1]})
+    ids = ds.with_matrix("x", list(columns), dtype=torch.int64, fill={"item": -(2**60) - 1})
+    assert ids[:]["x"].tolist() == [[2**62 + 1, -(2**60) - 1, 1], [5, 2**24 + 1, 0]]
+    assert ds.with_matrix("x", ["new"], dtype=np.uint8)[0]["x"].dtype == np.uint8
+    assert ds.with_matrix("x", ["item"], dtype=float)[1]["x"].tolist() == [2**24 + 1]
+    for names, dtype, message in [
+        (["new", "item"], "int64", "column 'item', row 0: it is null"),
+        (["new", "user"], "int32", "column 'user', row 0: it does not fit"),
+        (["new", "huge"], "int64", "column 'huge', row 1: it does not fit"),
+    ]:
+        with pytest.raises(RowError, match=message):
+            ds.with_matrix("x", names, dtype=dtype)[:]
+    for names, options, message in [
+        (["price"], {"dtype": "int64"}, "holds floats"),
+        (["user"], {"dtype": "int64", "standardize": True}, "cannot be standardized"),
+        (["item"], {"dtype": "uint8", "fill": -1}, "fill of column 'item'"),
+        (["user"], {"dtype": "complex64"}, "dtype="),
+        (["user"], {"fill": {"item": 0}}, "no matrix column 'item'"),
+        (["user"], {"one_hot": ["user"]}, "not a ClassLabel"),
+        (["user"], {"one_hot": True}, "needs a ClassLabel"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            ds.with_matrix("x", names, **options)
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_one_hot_columns_and_a_fill_for_each(streams):
+    classes = datasets.ClassLabel(names=list("abc"))
+    ds = Dataset({"a": [1.0, 3, None], "kind": [2, -1, None], "b": [None, 4, 8]})
+    ds = ds.cast_column("kind", classes)
+    ds, names = ds.to_iterable_dataset() if streams else ds, ["a", "kind", "b"]
+
+    def rows(ds):
+        return np.nan_to_num([row["x"] for row in pickle.loads(pickle.dumps(ds))], nan=99).tolist()
+
+    scaled = ds.with_matrix("x", names, standardize=True, one_hot=True, fill=0)
+    assert rows(scaled) == [[-1, 0, 0, 1, 0], [1, 0, 0, 0, -1], [0, 0, 0, 0, 1]]
+    again = ds.with_matrix("x", names, scaled.matrix_statistics("x"), 0, one_hot=["kind"])
+    assert rows(again) == rows(scaled)
+    filled = ds.with_matrix("x", names, one_hot=["kind"], fill={"a": 7, "kind": 1})
+    assert rows(filled) == [[1, 0, 0, 1, 99], [3, 0, 0, 0, 4], [7, 0, 1, 0, 8]]
+
+
+def test_an_id_without_a_class_is_refused():
+    hf = media.column(datasets.ClassLabel(names=["a", "b"]), [0, 2])
+    with pytest.raises(RowError, match="row 1: there are 2 classes, and no id 2"):
+        Dataset(hf).with_matrix("m", ["x"], one_hot=True)[:]

@@ -19,6 +19,39 @@ def case(name):
     return Dataset(CASES[name].build())
 
 
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("limit", ["max_length", "length"])
+@pytest.mark.parametrize("count", [1, 40])
+def test_the_last_items_and_a_fixed_length(side, limit, count):
+    stored = [list(range(1, n % 7 + 1)) for n in range(2, count + 2)]
+    options = {"side": side, "keep": "last", limit: 4, "lengths": True, "mask": True}
+    kept = [row[-4:] for row in stored]
+    width = 4 if limit == "length" else max(map(len, kept))
+    spare = [[0] * (width - len(row)) for row in kept]
+    expected = [s + k if side == "left" else k + s for k, s in zip(kept, spare, strict=True)]
+    lists = Dataset({"x": stored}).with_padding({"x": 0}, **options)[:]
+    sounds = media.files([media.wav(row, 8000) for row in stored], hfbridge.Audio())
+    clips = Dataset(sounds).with_padding({"x": 0}, **options)[:]
+    assert lists["x"].tolist() == (clips["x"]["array"] * 32768).tolist() == expected
+    for batch in (lists, clips):
+        assert batch["x_length"].tolist() == list(map(len, kept))
+        assert batch["x_mask"].tolist() == (np.array(expected) > 0).tolist()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"keep": "end"},
+        {"length": 0},
+        {"length": 4, "max_length": 4},
+        {"length": 3, "multiple_of": 2},
+    ],
+)
+def test_a_bad_keep_or_length(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        Dataset({"ids": TOKENS}).with_padding({"ids": 0}, **options)
+
+
 def test_ragged_rows_have_one_form_in_every_batch_until_padded():
     ds = Dataset({"ids": TOKENS})
     assert type(ds[:2]["ids"]) is type(ds[1:]["ids"]) is list

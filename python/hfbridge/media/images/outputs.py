@@ -5,10 +5,11 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ...arrow.base import Extents, Reader, expand_runs
+from ...arrow.base import Extents, Reader
 from ...arrow.convert import ArrayConverter, Convert
 from ...arrow.lists import Lists
 from ...arrow.nullable import Nullable, without_nulls
+from ...arrow.windows import Windows
 from ...errors import CellError
 from ...order.draws import Draws
 from ...steps import Derived, Leader
@@ -44,7 +45,7 @@ class Recipes(Leader[Drawn]):
 
     def __init__(self, readers: Sequence[tuple[int | None, Reader]]) -> None:
         self.reader, inner = readers[0][1], [without_nulls(reader) for _, reader in readers]
-        self.lists = inner[0] if isinstance(inner[0], Lists) else None
+        self.lists = inner[0] if isinstance(inner[0], Lists | Windows) else None
         self.counts = [count for count, _ in readers]
         self.images = [cast(TransformedImages, getattr(each, "items", each)) for each in inner]
         self.stacks = self.images[0].size is not None
@@ -60,8 +61,7 @@ class Recipes(Leader[Drawn]):
             and not (valid := self.reader.valid.take(positions)).all()
         ):
             raise CellError("it is null, so it cannot be transformed", None, positions[~valid][0])
-        starts, stops = self.lists.bounds(positions)
-        items, lengths = expand_runs(starts, stops), stops - starts
+        items, lengths = self.lists.inside(positions)
         draws = draws or Draws.fresh(len(positions))  # a row's images share theirs
         shared = Draws(draws.key, draws.places.repeat(lengths))
         return self._draw(positions.repeat(lengths), items, shared, lengths)
