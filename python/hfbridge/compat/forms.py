@@ -68,7 +68,7 @@ class PictureForms:
 
     def form(self, source: Source, name: str) -> ColumnForm | None:
         column = _image_column(source, name, ImageCodec())
-        if source.table.column(name).null_count or column.files.has_urls or column.store is None:
+        if source.table.column(name).null_count or column.files.has_urls:
             return None
         return ColumnForm(Pictures(column, source.features[name]), _same, _same)
 

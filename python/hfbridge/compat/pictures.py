@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, ImageOps
 from ..arrow.base import Reader
 from ..media.images.codec import ANY_USE, CHANNELS, PLAIN_USE
 from ..media.images.decoding import ColumnTask, ImageColumn
+from ..media.images.unread import unread
 from ..support.arrays import Array, Ints
 from ..upstream.internals import is_local_path
 
@@ -26,7 +27,7 @@ class Pictures(Reader):
         self._column, self._feature = column, feature
 
     def take(self, positions: Ints) -> list[Image.Image]:
-        stored = ColumnTask(self._column, positions, PLAIN_USE).stored()
+        stored = ColumnTask(self._column, positions, PLAIN_USE).without_pillow()
         cells = zip(positions[:, None], self._column.files.cells(positions), stored, strict=True)
         return [self._picture(*each) or self._feature.decode_example(each[1]) for each in cells]
 
@@ -41,11 +42,12 @@ class Pictures(Reader):
             is_plain = image.format in ("JPEG", "PNG") and not getattr(image, "is_animated", False)
             if not is_plain or image.mode not in _OF_BYTES:
                 return None
-            if pixels is not None:
-                if image.size != pixels.shape[1::-1]:
-                    return None
+            if pixels is None:
+                image.load()
+            elif image.size == pixels.shape[1::-1]:
                 _load_with(image, pixels)
-            image.load()
+            else:
+                return None
         if (orientation := image.getexif().get(ExifTags.Base.Orientation)) not in (None, 1):
             if pixels is not None:  # they are upright already
                 return None
@@ -62,9 +64,13 @@ class Pictures(Reader):
 
 
 def _load_with(image: Any, pixels: Array) -> None:
-    """The steps of `ImageFile.load`, with these pixels in place of its decoder's."""
-    image.load_prepare()
-    image.fp.seek(image.tile[0][2])
-    image.frombytes(pixels.data)
+    """What `ImageFile.load` does, with these pixels in place of its decoder's."""
+    if image.format == "PNG":  # it may have text after its pixels
+        image.load_prepare()
+        image.frombytes(pixels.data)
+        image.fp.seek(image.tile[0][2])
+        image.load_end()
+        Image.Image.load(image)  # for its palette
+    else:
+        unread(image, pixels)
     image.tile, image.readonly = [], 0
-    image.load_end()

@@ -1,5 +1,6 @@
 """PIL images from the store, against those of `datasets`."""
 
+import copy
 import pickle
 
 import datasets
@@ -7,10 +8,12 @@ import media
 import numpy as np
 import pytest
 from identical import described
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image, ImageDraw, ImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
 from torch.utils.data import DataLoader
 
-from hfbridge import compat
+from hfbridge import compat, vision
 from hfbridge.media.images import native
 
 pytestmark = pytest.mark.usefixtures("eager")
@@ -86,10 +89,9 @@ def test_a_later_read_decodes_nothing(kernels, transform, monkeypatch):
     ours, theirs = (ds.with_transform(transform) if transform else ds for ds in both(USUAL))
     expected = in_full(theirs[:])
     ours[:]
-    decoders = []
     monkeypatch.setattr(native, "shapes", None)
-    monkeypatch.setattr(ImageFile.ImageFile, "load_seek", decoders.append, raising=False)
-    assert in_full(ours[:]) == expected and not decoders
+    monkeypatch.setattr(ImageFile.ImageFile, "load_seek", None, raising=False)
+    assert in_full(ours[:]) == expected
 
 
 def test_drawing_on_one_changes_no_other():
@@ -112,3 +114,28 @@ def test_a_bad_image_raises_what_datasets_raises():
     for row, error in (1, OSError), (2, Image.UnidentifiedImageError):
         with pytest.raises(error):
             ours[[0, row]]
+
+
+USES = [
+    lambda image: image.convert("RGB"),
+    lambda image: image.convert("RGB").convert("L").rotate(9),
+    lambda image: vision.Compose([vision.CenterCrop(9), vision.ToTensor()])(image.convert("RGB")),
+    lambda image: vision.RandomInvert(1)(image),
+    lambda image: (image.thumbnail((9, 9)), image.putalpha(7), image),
+    lambda image: (ImageDraw.Draw(image).line((0, 0, 9, 9)), vision.Resize(9)(image)),
+    lambda image: (Image.new("RGB", (9, 9)) == image, image == image.copy(), image == image),
+    lambda image: Image.blend(image.convert("RGB"), image.convert("RGB"), 0.5),
+    lambda image: media.encode(image, "PNG"),
+    lambda image: (image.load()[0, 0], type(image) in (JpegImageFile, PngImageFile)),
+    copy.copy,
+    copy.deepcopy,
+    np.array,
+]
+
+
+@pytest.mark.parametrize("use", USES)
+def test_any_first_use_finds_the_pixels(use):
+    ours, theirs = both(USUAL)
+    for _ in range(2):
+        assert described(list(map(use, ours[:]["x"]))) == described(list(map(use, theirs[:]["x"])))
+    assert ours[0]["x"] == ours[0]["x"] == theirs[0]["x"] == ours[0]["x"]

@@ -19,8 +19,8 @@ from ..column import MediaColumn
 from ..store import whole
 from . import native
 from .codec import ANY_USE, CHANNELS, TRANSFORM_USE, ImageCodec
-from .native import DECLINED, TO_DO, address
-from .task import ImageTask
+from .native import DECLINED, DONE, TO_DO, address
+from .task import ImageTask, addresses_in
 
 ImageColumn = MediaColumn[ImageCodec]
 
@@ -112,19 +112,22 @@ class ColumnTask(ImageTask):
                 self.jobs["record"]["dtype"][index] = np.dtype(dtype).char
         return sizes.copy()
 
-    def stored(self) -> list[Array | None]:
-        """A view of each image in the store, once the kernels have put there what they can."""
-        if (store := self.column.store) is None:
-            return [None] * len(self.positions)
-        jobs, offsets, records = self.jobs, self._offsets, self.jobs["record"]
-        if not offsets.all():
-            jobs["status"][jobs["keep_at"] == 0] = DECLINED
+    def without_pillow(self) -> list[Array | None]:
+        """Each image as a view of the store, or as the kernels decode it. None for the others."""
+        jobs, store = self.jobs, self.column.store
+        found: list[Array | None] = [
+            store.array(offset, record) if store and offset else None
+            for offset, record in zip(self._offsets.tolist(), jobs["record"], strict=True)
+        ]
+        jobs["status"][self._offsets > 0] = DECLINED
+        if len(todo := np.flatnonzero(jobs["status"] == TO_DO)):
+            arrays = [np.empty(shape, np.uint8) for shape in jobs["base"][todo].tolist()]
+            (outs := np.zeros(len(jobs), np.int64))[todo] = addresses_in(arrays)
             self.aim(jobs["base"], np.uint8, planar=False)
-            self.run_kernels(None)
-            offsets, records = self.column.find(self.positions)
-            offsets = offsets * ((records["tag"] == ANY_USE) | (records["tag"] == self._use))
-        found = zip(offsets.tolist(), records, strict=True)
-        return [store.array(offset, record) if offset else None for offset, record in found]
+            self.run_kernels(outs)
+            for index, array in zip(todo.tolist(), arrays, strict=True):
+                found[index] = array if jobs["status"][index] == DONE else None
+        return found
 
     def _decoded(self, index: int) -> Array:
         job, store = self.jobs[index], self.column.store

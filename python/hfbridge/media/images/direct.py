@@ -13,6 +13,7 @@ from . import pillow
 from .finishing import Scaling, mixed_labels
 from .program import Program
 from .task import ArrayTask
+from .unread import pixels_of
 from .work import ImageWork
 
 
@@ -69,8 +70,9 @@ def _program(
 def _on_picture(program: Program, image: Image.Image) -> Any:
     is_array = program.is_tensor or program.is_float
     if has_kernels(image):
-        image = program.take_crop(image)
-        program.images = ArrayTask([np.asarray(image).reshape(image.height, image.width, -1)])
+        if (pixels := pixels_of(image)) is None:
+            pixels = np.asarray(program.take_crop(image))
+        program.images = ArrayTask([np.atleast_3d(pixels)])
         pixels = ImageWork(program, program.all_sizes[0].tolist(), program.is_tensor).finish()[0]
         if not is_array:
             return pillow.from_array(pixels)

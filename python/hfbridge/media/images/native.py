@@ -77,7 +77,7 @@ def resizes_down_first() -> bool:
 
 
 def address(array: Array) -> int:
-    return array.__array_interface__["data"][0]
+    return array.ctypes.data
 
 
 def shapes(addresses: Ints, sizes: Ints) -> Ints:
