@@ -19,7 +19,15 @@ from inputs import BUILD
 from hfbridge.media.images import native
 
 _PACKAGES = ["datasets", "pyarrow", "numpy", "pillow", "torch", "litdata", "grain"]
-_PACKAGES += ["torchvision", "albumentations", "ffcv", "nvidia-dali-cuda120", "transformers", "trl"]
+_PACKAGES += [
+    "torchvision",
+    "albumentations",
+    "ffcv",
+    "nvidia-dali-cuda120",
+    "transformers",
+    "torchcodec",
+    "trl",
+]
 _PAGES = ["README.md", "docs/performance.md"]
 _FIGURES = re.compile(r"(<!-- figures: (.*?) -->\n).*?(?=<!-- end of figures -->)", re.DOTALL)
 

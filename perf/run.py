@@ -14,6 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PARTS = ["mnist", "table", "tokens", "jpegs", "photos", "packing", "streams", "cold", "compat"]
 PARTS += ["trainer", "matrix", "typed", "recipes", "gpu", "parallel", "startup", "torch", "flux"]
+PARTS += ["speech", "windows"]
 
 
 def arguments() -> argparse.Namespace:
@@ -47,6 +48,8 @@ def run_part(part: str, data: str, julia: str) -> None:
     from model_inputs.parts import PARTS as MODEL_INPUTS
     from photos.parts import photos
     from photos.recipes import recipes
+    from sequences.speech import speech
+    from sequences.windows import windows
 
     datasets.disable_progress_bars()
     torch.set_num_threads(1)  # its idle threads spin, and would slow whoever runs next
@@ -58,7 +61,7 @@ def run_part(part: str, data: str, julia: str) -> None:
         | FRAMEWORKS
         | CORPUS
         | MODEL_INPUTS
-        | {"photos": photos, "recipes": recipes, "gpu": gpu}
+        | {"photos": photos, "recipes": recipes, "gpu": gpu, "speech": speech, "windows": windows}
     )
     parts[part](results, data, shlex.split(julia))
     report.save(part, results)

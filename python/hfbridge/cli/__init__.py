@@ -60,7 +60,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--config", metavar="NAME", help="which configuration, if the dataset has several")
     add("--split", metavar="NAME", help="only this split")
     add("--sheet", metavar="FILE.png", help="write a labelled contact sheet of the first split")
-    add("--column", metavar="NAME", help="the images for --sheet (default: the first such column)")
+    add(
+        "--column",
+        metavar="NAME",
+        help="the images or audio for --sheet (default: the first such column)",
+    )
     add("--seconds", type=_seconds, default=1.0, help="how long to read each split (default: 1)")
 
     summary = "show the versions in use, and the cure for each known clash"

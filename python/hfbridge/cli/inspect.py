@@ -30,7 +30,7 @@ def inspect(
     seconds: float,
 ) -> None:
     if sheet is None and column is not None:
-        raise ValueError("--column chooses the images for --sheet, which is missing")
+        raise ValueError("--column chooses the images or audio for --sheet, which is missing")
     if sheet is not None and not sheet.lower().endswith(".png"):
         raise ValueError(f"--sheet writes a PNG, so its name must end in .png: {sheet}")
     splits = open_splits(dataset, config, split)

@@ -1,4 +1,4 @@
-"""A contact sheet: labelled images from all over a split, in one PNG."""
+"""A contact sheet: labelled images or clips from all over a split, in one PNG."""
 
 import textwrap
 
@@ -11,8 +11,10 @@ from ..api.dataset import Dataset
 from ..display.describe import class_name, counted
 from ..display.thumbnails import RemoteFileError, local_bytes, thumbnail
 from ..errors import require_name
+from ..media.kinds import KINDS
 from ..support.terminal import one_line
 from ..upstream.features import Feature, innermost
+from .sound import sound_tile
 
 ACROSS, DOWN = 8, 6
 SIDE, GAP, LINE = 112, 12, 16  # in pixels: a tile, the space between two, a line of text
@@ -45,7 +47,7 @@ def write_sheet(ds: Dataset, split: str, column: str | None, path: str) -> str:
     for place, row in enumerate(rows):
         x, y = GAP + place % ACROSS * step_x, TOP + place // ACROSS * step_y
         draw.rectangle((x - 1, y - 1, x + SIDE, y + SIDE), "#f4f4f4", "#d0d0d0")
-        tile = _tile(_cell(ds, column, row), features[column])
+        tile, note = _tile(_cell(ds, column, row), features[column])
         if isinstance(tile, str):
             for line, text in enumerate(textwrap.wrap(tile, 15)[:6]):
                 write(x + 5, y + 5 + line * LINE, text, "#b00020", SIDE - 8)
@@ -53,7 +55,7 @@ def write_sheet(ds: Dataset, split: str, column: str | None, path: str) -> str:
             sheet.paste(tile, (x + (SIDE - tile.width) // 2, y + (SIDE - tile.height) // 2))
         if label:
             write(x, y + SIDE + 3, _caption(_cell(ds, label, row), features[label]), "black")
-        write(x, y + SIDE + 3 + LINE * bool(label), f"row {row}", "#707070")
+        write(x, y + SIDE + 3 + LINE * bool(label), f"row {row}{note}", "#707070")
     try:
         sheet.save(path, "PNG")
     except OSError as error:
@@ -66,9 +68,10 @@ def _cell(ds: Dataset, column: str, row: int) -> pa.Scalar:
 
 
 def _image_column(features: datasets.Features, wanted: str | None) -> str:
-    found = [name for name, f in features.items() if isinstance(innermost(f), datasets.Image)]
+    found = [name for name, f in features.items() if isinstance(innermost(f), tuple(KINDS))]
+    found.sort(key=lambda name: isinstance(innermost(features[name]), datasets.Audio))
     if not found:
-        raise ValueError("--sheet needs a column of images, and this dataset has none")
+        raise ValueError("--sheet needs a column of images or audio, and this dataset has none")
     if wanted is not None:
         require_name("image column", wanted, found)
     return wanted or found[0]
@@ -82,19 +85,22 @@ def _label_column(features: datasets.Features) -> str | None:
     return next(iter(classes + plain), None)
 
 
-def _tile(cell: pa.Scalar, feature: Feature) -> Image.Image | str:
-    """The cell's first image, or the words that stand in its place."""
-    file = cell.as_py()
+def _tile(cell: pa.Scalar, feature: Feature) -> tuple[Image.Image | str, str]:
+    """The cell's first file, or the words that stand in its place, and a note for its caption."""
+    file, is_audio = cell.as_py(), isinstance(innermost(feature), datasets.Audio)
     while isinstance(file, list):
         file = file[0] if file else None
     if file is None:
-        return "no image"
+        return f"no {'audio' if is_audio else 'image'}", ""
     try:
-        return thumbnail(local_bytes(file), SIDE, innermost(feature).mode)[0]
+        if is_audio:
+            tile, length = sound_tile(local_bytes(file), SIDE)
+            return tile, f", {length}"
+        return thumbnail(local_bytes(file), SIDE, innermost(feature).mode)[0], ""
     except RemoteFileError as error:
-        return f"not fetched: {error}"
+        return f"not fetched: {error}", ""
     except Exception as error:  # Pillow's plugins raise all kinds
-        return f"cannot be decoded: {error}"
+        return f"cannot be decoded: {error}", ""
 
 
 def _caption(cell: pa.Scalar, feature: Feature) -> str:

@@ -152,6 +152,21 @@ def test_the_sheet_has_upright_images_from_the_whole_split_with_their_labels(rep
     assert not np.array_equal(cat, dog)
 
 
+def test_the_sheet_draws_a_waveform_over_a_spectrogram(report):
+    time = np.arange(16000) / 16000
+    low_then_high = np.where(time < 0.5, 0.1 * np.sin(time * 1200), 0.9 * np.sin(time * 30000))
+    files = [media.wav(n, 16000) for n in (low_then_high * 32767, [], [5])]
+    media.files([*files, None, b"junk"], datasets.Audio()).save_to_disk("saved")
+    report("saved", "--sheet", "out.png")
+    picture = np.asarray(Image.open("out.png").convert("L"))
+    tile = picture[sheet.TOP :, sheet.GAP :][: sheet.SIDE, : sheet.SIDE]
+    waveform, spectrogram = np.split(tile, [sheet.SIDE * 2 // 5])
+    assert (waveform[:, 20] < 255).sum() < 8 and (waveform[:, 90] < 255).sum() > 36
+    assert spectrogram[:, 20].argmax() > 55 and spectrogram[:, 90].argmax() < 15
+    lone_sample = picture[sheet.TOP + sheet.SIDE - 5, 3 * sheet.GAP + 2 * sheet.SIDE + 5]
+    assert lone_sample < 200  # a spectrogram, and not the grey of a failure
+
+
 def test_the_sheet_takes_a_column_of_lists_and_text_labels(report):
     pixels = media.pixels(4, 4, 3)
     album = media.files([[media.encode(pixels)]], datasets.List(datasets.Image()))
