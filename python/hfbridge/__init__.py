@@ -9,6 +9,7 @@ from . import audio, compat, distributed, legacy, vision
 from .api.column import Column
 from .api.dataset import Dataset
 from .api.loading import concatenate_datasets, interleave_datasets, load_dataset, load_from_disk
+from .api.mixing import mix
 from .api.splits import DatasetDict, IterableDatasetDict
 from .api.stream import IterableDataset
 from .errors import RowError
@@ -27,6 +28,7 @@ __all__ = [
     "interleave_datasets",
     "load_dataset",
     "load_from_disk",
+    "mix",
 ]
 
 legacy.install()

@@ -75,7 +75,7 @@ def _write(
     def documents(advance: Callable[[int], object]) -> Iterator[Any]:
         for first in range(0, source.length, _DOCUMENTS):
             rows = np.arange(first, min(first + _DOCUMENTS, source.length))
-            yield packing.documents(source, rows, [0, first])
+            yield packing.documents(source, rows, (0, first))
             advance(len(rows))
 
     schema = features.arrow_schema

@@ -11,6 +11,7 @@ import numpy as np
 from ..pickling import Pickled
 from ..streams.tables import StreamTables
 from ..upstream import stages
+from ..upstream.encoded_cells import LazyRow
 from ..upstream.internals import TensorFormatter, get_formatter
 from .split_base import SplitBase
 from .wrapper import Wrapper
@@ -94,11 +95,18 @@ class _OnTensors(Pickled, kind="callback on tensors"):
 
     def __call__(self, /, *args: Any, **kwargs: object) -> object:
         count = len(args) - self.with_indices
-        values = [_scalars(self.formatter.recursive_tensorize(arg)) for arg in args[:count]]
+        if isinstance(row := args[0], LazyRow):
+            row.update({n: self._formatted(row[n]) for n in list(row) if n not in row.encoded})
+            row.format_by(self._formatted, self.function)
+            return self.function(*args, **kwargs)
+        values = list(map(self._formatted, args[:count]))
         if self.in_place:
             args[0].update(values[0])
             values[0] = args[0]
         return self.function(*values, *args[count:], **kwargs)
+
+    def _formatted(self, value: object) -> object:
+        return _scalars(self.formatter.recursive_tensorize(value))
 
 
 def _scalars(value: object) -> object:

@@ -228,6 +228,7 @@ class Epochs(Pickled, kind="epochs"):
 
     def load_state_dict(self, saved: Any) -> None:
         schedule = self.schedule
+        saved = schedule.merged(state.of_ranks(saved))
         own = {"version": state.VERSION, "seed": schedule.seed, "epoch": 0, "position": 0}
         free = {"epoch", "position"} | ({"seed"} if self._takes_any_seed else set())
         state.check(saved, own | self._settings(), free, schedule.progress_keys)

@@ -86,6 +86,7 @@ class Loader(Conventions, Pickled, kind="loader"):
         steps_per_epoch: int | None = None,
         memory_format: Any = None,
         device_transform: Callable[[Any], Any] | None = None,
+        partitions: int | None = None,
     ) -> None:
         self.dataset = wrap(dataset)
         if not isinstance(self.dataset, Dataset | IterableDataset):
@@ -101,7 +102,7 @@ class Loader(Conventions, Pickled, kind="loader"):
             seed,
             Batching(batch_size, shuffle, drop_last, buffer_size),
             Sampling(weights, balance, num_samples, group_by_length),
-            Sharing(rank, world_size, split_by, steps_per_epoch),
+            Sharing(rank, world_size, split_by, steps_per_epoch, partitions),
         )
         self._running = Running(
             num_threads, num_workers, multiprocessing_context, prefetch, pin_memory
@@ -166,16 +167,21 @@ class Loader(Conventions, Pickled, kind="loader"):
         unused = self._timing.batches and holds_a_batch()
         return self._epochs.state_dict(self._before if unused else None)
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Go on after the last batch received. The number of ranks may differ."""
+    def load_state_dict(self, state: dict[str, Any] | list[dict[str, Any]]) -> None:
+        """Go on after the last batch received. The number of ranks may differ.
+
+        Where each rank saves a state of its own, as with `partitions`, pass the list of them all.
+        """
         self._epochs.load_state_dict(state)
 
-    def stats(self) -> dict[str, float]:
+    def stats(self) -> dict[str, Any]:
         """For the latest pass: `batches`, its `seconds`, and those spent `waiting` for data.
 
-        With a device, those are split into waiting for `reading` and for `copying`.
+        With a device, those are split into waiting for `reading` and for `copying`. A mixture adds
+        `sources`: the `rows` and the finished `cycles` of each since the run began. If it is read
+        in partitions, those are of this rank's.
         """
-        stats = asdict(self._timing)
+        stats = asdict(self._timing) | self._epochs.schedule.stats()
         copying = stats.pop("copying")
         parts = {"reading": max(stats["waiting"] - copying, 0), "copying": copying}
         return stats if self._mover is None else stats | parts

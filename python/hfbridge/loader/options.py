@@ -45,6 +45,7 @@ class Sharing(NamedTuple):
     world_size: int | None
     split_by: str
     steps_per_epoch: int | None
+    partitions: int | None = None
 
 
 @dataclass(frozen=True)

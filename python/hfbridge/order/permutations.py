@@ -44,6 +44,13 @@ def shuffled(count: int, key: int) -> Order:
     return lambda start, stop: rows[start:stop]
 
 
+def shuffled_places(count: int, key: int) -> Callable[[Ints], Ints]:
+    """The same permutation, at any places."""
+    if count > 1 << _SORTED_BITS:
+        return lambda places: _feistel(places.astype(np.uint64), count, key)
+    return shuffled(count, key)(0, count).take
+
+
 def _feistel(places: NDArray[np.uint64], count: int, key: int) -> Ints:
     """Permute a square just over `count`; a result past the end goes round again."""
     side = math.isqrt(count - 1) + 1

@@ -7,7 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrow.tables import copy_rows
-from ..order.permutations import Order
+from ..media.as_decoded import as_decoded
+from ..order import permutations
+from ..upstream.features import decodes_media
 
 BLOCK_ROWS = 1000  # what `datasets` itself reads at a time
 _JOINED_BYTES = 1 << 30
@@ -30,6 +32,8 @@ def regroup(tables: Iterable[pa.Table], size: int, first: int = 0) -> Iterator[p
 def join(tables: list[pa.Table]) -> pa.Table:
     if len(tables) == 1:
         return tables[0]
+    if len({(table.schema.metadata or {}).get(b"huggingface") for table in tables}) > 1:
+        tables = _with_agreeing_media(tables)
     joined = pa.concat_tables(tables, promote_options="permissive")
     if all(table.schema.equals(tables[0].schema) for table in tables):
         return joined
@@ -42,10 +46,19 @@ def join(tables: list[pa.Table]) -> pa.Table:
     return joined.replace_schema_metadata(features.arrow_schema.metadata)
 
 
-def reordered(
-    table: pa.Table, order: Order, start: int = 0, stop: int | None = None
+def _with_agreeing_media(tables: list[pa.Table]) -> list[pa.Table]:
+    """Where tables decode a column to other modes or rates, each stores what it would give."""
+    each = [datasets.Features.from_arrow_schema(table.schema) for table in tables]
+    media = [{n: f for n, f in features.items() if decodes_media(f)} for features in each]
+    differing = {n for one in media for n in one if any(one[n] != m.get(n, one[n]) for m in media)}
+    return [as_decoded(table, differing) for table in tables] if differing else tables
+
+
+def shuffled(
+    table: pa.Table, key: int, start: int = 0, stop: int | None = None
 ) -> Iterator[pa.Table]:
-    """The rows at the places `start` to `stop`, in blocks."""
+    """The places `start` to `stop` of a shuffled order of the rows, in blocks."""
+    order = permutations.shuffled(len(table), key)
     # Arrow's `take` joins all chunks for each call, which copies them and overflows past 2 GiB.
     parts = [pa.Table.from_batches(group).combine_chunks() for group in _groups(table.to_batches())]
     ends, count = np.cumsum(list(map(len, parts))), len(table) if stop is None else stop

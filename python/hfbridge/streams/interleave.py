@@ -1,101 +1,90 @@
 """Rows from several nodes in turn, or by draws, in the order of `interleave_datasets`."""
 
 import copy
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
-from ..arrow.tables import copy_rows
-from .blocks import block_at
-from .pieces import BEGINNING, Cursor, Node, Piece, Start, dropping, rows_of
+from ..support.arrays import Ints
+from ..upstream.stages import own_generator
+from .blocks import BLOCK_ROWS, block_at
+from .node import Deal, Node, arranged, cut, runs_in_order
+from .pieces import BEGINNING, Cursor, Feed, Piece, Start, dropping, woven
+from .running import Runner
 
+T = TypeVar("T")
 EACH_ONCE = "all_exhausted_without_replacement"
-_DRAWS = 100  # for each piece, at most. Resuming repeats the draws of one piece
-
-
-class _Input:
-    """One of the nodes. `draw` only counts a row, which is cheap; `drawn` cuts them out later."""
-
-    def __init__(self, node: Node, cursor: Cursor) -> None:
-        self._node = node
-        self._drawn: list[Piece] = []
-        self.restart(cursor)
-
-    def restart(self, cursor: Cursor) -> None:
-        self._cursor, self._pieces = cursor, self._node.read(*cursor)
-        self._piece: Piece | None = None
-        self._size = self._used = 0
-
-    def has_row(self) -> bool:
-        if self._used == self._size:
-            self._drawn += [self._piece] if self._piece else []
-            self._piece = next(self._pieces, None)
-            self._size, self._used = len(self._piece.rows) if self._piece else 0, 0
-        return self._used < self._size
-
-    def draw(self) -> bool:
-        self._used += (found := self.has_row())
-        return found
-
-    def drawn(self) -> list[Piece]:
-        """The rows drawn since the last call."""
-        pieces, self._drawn = self._drawn, []
-        if self._piece and self._used:
-            pieces.append(self._piece.part(0, self._used))
-            self._piece = self._piece.part(self._used)
-            self._size = self._size - self._used
-            self._used = 0
-        return pieces
-
-    @property
-    def cursor(self) -> Cursor:
-        return self._piece.cursor if self._piece else self._cursor
+LANES = 4  # runs or files that a shuffle reads side by side. Each holds a row group in memory
 
 
 @dataclass
-class Interleaved:
+class Interleaved(Node):
     """A start holds the number of draws so far, each node's cursor, and which have run out."""
 
     nodes: Sequence[Node]
     strategy: str = EACH_ONCE
     probabilities: Sequence[float] | None = None
-    generator: Any = None
+    generator: np.random.Generator | None = None
+    piece_draws: int = 100  # at most. Resuming repeats the draws of one piece
 
-    def read(self, start: Start | None, skip: int) -> Iterator[Piece]:
-        count = len(self.nodes)
-        return dropping(skip, self._pieces(*(start or (0, [BEGINNING] * count, [False] * count))))
+    def share(self, deal: Deal) -> Node:
+        generator = self.generator and own_generator(self.generator, deal.draw_key, deal.number)
+        return replace(self, nodes=[node.share(deal) for node in self.nodes], generator=generator)
 
-    def _draws(self, first: int, count: int) -> list[int]:
+    def read(self, start: Start | None, skip: int, runner: Runner) -> Iterator[Piece]:
+        first, cursors, ended = start or (
+            0,
+            [BEGINNING] * len(self.nodes),
+            [False] * len(self.nodes),
+        )
+        return dropping(skip, self._pieces(first, cursors, np.array(ended, bool), runner))
+
+    def _draws(self, first: int, count: int) -> Ints:
         if self.generator is None:
-            return (np.arange(first, first + count) % len(self.nodes)).tolist()
+            return np.arange(first, first + count) % len(self.nodes)
         generator = copy.deepcopy(self.generator)
-        generator.bit_generator.advance(first)  # each draw takes one number
-        return generator.choice(len(self.nodes), count, p=self.probabilities).tolist()
+        generator.bit_generator.advance(first)  # type: ignore[attr-defined]  # one for each draw
+        return generator.choice(len(self.nodes), count, p=self.probabilities)
 
-    def _pieces(self, first: int, cursors: list[Cursor], ended: list[bool]) -> Iterator[Piece]:
-        inputs, ended = list(map(_Input, self.nodes, cursors)), list(ended)
-        once = self.strategy == EACH_ONCE
+    def _pieces(
+        self, first: int, cursors: list[Cursor], ended: Ints, runner: Runner
+    ) -> Iterator[Piece]:
+        """A piece ends early at a draw that takes the last row of a node."""
+        feeds = [Feed(n.read(*c, runner), c) for n, c in zip(self.nodes, cursors, strict=True)]
         is_over = any if self.strategy == "first_exhausted" else all
-        while inputs and not is_over(ended):
-            size = min(block_at(first), _DRAWS - first % _DRAWS)
-            start, picks = [first, [each.cursor for each in inputs], list(ended)], []
-            for number in self._draws(first, size):
-                if once and ended[number]:
-                    continue
-                if (each := inputs[number]).draw():
-                    picks.append(number)
-                if not each.has_row():
-                    ended[number] = True
-                    if is_over(ended):
-                        break
-                    each.restart(BEGINNING)
-            first += size
-            if picks:
-                rows = rows_of([piece for each in inputs for piece in each.drawn()])
-                places = np.argsort(np.argsort(picks, kind="stable"))
-                mixed = (
-                    [rows[n] for n in places] if isinstance(rows, list) else copy_rows(rows, places)
-                )
-                yield Piece(mixed, start, 0)
+        while feeds and not is_over(ended):
+            start = [first, [feed.cursor for feed in feeds], ended.tolist()]
+            draws = self._draws(
+                first, min(block_at(first), self.piece_draws - first % self.piece_draws)
+            )
+            is_live, last = ~ended[draws] | (self.strategy != EACH_ONCE), None
+            for number in np.unique(draws[is_live]).tolist():
+                places = np.flatnonzero(draws == number)
+                if len(places) and (left := feeds[number].has(len(places) + 1)) <= len(places):
+                    draws, last = draws[: places[max(left - 1, 0)] + 1], number
+                    is_live[places[0]] = left > 0
+            first += len(draws)
+            if len(picks := draws[is_live[: len(draws)]]):
+                yield Piece(woven(feeds, picks), start, 0)
+            if last is not None:
+                ended[last], feeds[last] = True, Feed(self.nodes[last].read(None, 0, runner))
+
+
+def side_by_side(parts: Sequence[T], node: Callable[[Sequence[T]], Node], deal: Deal) -> Node:
+    """One share's shards or runs: in turn, or if they are shuffled, a few at a time."""
+    parts = [parts[number] for number in arranged(len(parts), deal.order_key)]
+    lanes = min(LANES // deal.shares if deal.is_partition else LANES, len(parts))
+    if deal.key is None or lanes < 2:
+        return node(parts)
+    return Interleaved([node(parts[lane::lanes]) for lane in range(lanes)], piece_draws=BLOCK_ROWS)
+
+
+def counted_share(node: Node, deal: Deal) -> Node | None:
+    """An equal part of a node's rows, if it can count them. No share is empty."""
+    if (edges := node.edges) is None:
+        return None
+    first, stop = (int(edges[-1]) * n // deal.shares for n in (deal.number, deal.number + 1))
+    ranges = cut(runs_in_order(edges, deal.key), first, max(stop, first + 1))
+    return side_by_side(ranges, node.over, deal)

@@ -1,61 +1,88 @@
 """The nodes that run a stream's `map` and `filter`."""
 
 import itertools
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+import numpy as np
+
+from ..arrow.tables import copy_rows
+from ..support.arrays import Ints
 from ..upstream.stages import Rows
 from .blocks import block_at
-from .pieces import BEGINNING, Cursor, Feed, Node, Piece, Start, dropping, rows_of
-from .running import Group
-
-Work = Callable[[Iterator[Group]], Iterator[tuple[Group, Rows]]]
-
-
-def plain(change: Callable[[Rows, int], Rows]) -> Work:
-    return lambda groups: ((group, change(rows_of(group[0]), group[1])) for group in groups)
+from .interleave import counted_share
+from .node import Deal, Node, Passing, Ranges
+from .pieces import BEGINNING, Cursor, Feed, Piece, Start, dropping
+from .running import Group, Runner, Task
 
 
 @dataclass
-class Mapped:
+class _Calling(Passing):
+    task: Task | Callable[[Rows, int], Rows]  # the latter gets rows, and the index of the first
+    batch_size: int | None = None  # None where each row is treated by itself
+    counts: bool = False  # we assume that a batched `map` keeps the count, and check as it runs
+
+    @property
+    def edges(self) -> Ints | None:
+        return self.inner.edges if self.counts else None
+
+    def over(self, ranges: Ranges) -> Node:
+        firsts = [first for first, _ in ranges]
+        return OneForOne(self.inner.over(ranges), self.task, self.batch_size, firsts=firsts)
+
+
+@dataclass
+class Mapped(_Calling):
     """Runs a function that may drop or add rows. A start holds a batch's cursor and first index."""
 
-    inner: Node
-    work: Work
-    batch_size: int | None  # None where each row is treated by itself
+    indexed: bool = False  # it needs the indices of the whole stream
 
-    def read(self, start: Start | None, skip: int) -> Iterator[Piece]:
-        done = self.work(self._groups(*(start or (BEGINNING, 0))))
+    def __post_init__(self) -> None:
+        self.keeps_shards = self.inner.keeps_shards and not (self.batch_size or self.indexed)
+
+    @property
+    def base(self) -> Node:
+        return self if self.indexed else self.inner.base
+
+    def share(self, deal: Deal) -> Node:
+        if not self.indexed:
+            return super().share(deal)
+        is_cheap = not (self.batch_size or deal.is_partition)
+        return (counted_share(self, deal) if is_cheap else None) or whole_share(self, deal)
+
+    def read(self, start: Start | None, skip: int, runner: Runner) -> Iterator[Piece]:
+        cursor, index = start or (BEGINNING, 0)
+        done = runner.results(self.task, self._groups(cursor, index, runner))
         pieces = (Piece(rows, [some[0].cursor, at], 0, some[0].shard) for (some, at), rows in done)
         return dropping(skip, pieces)
 
-    def _groups(self, cursor: Cursor, index: int) -> Iterator[Group]:
-        feed, size = Feed(self.inner.read(*cursor)), self.batch_size
+    def _groups(self, cursor: Cursor, index: int, runner: Runner) -> Iterator[Group]:
+        feed, size = Feed(self.inner.read(*cursor, runner)), self.batch_size
         while pieces := feed.take(size or block_at(index), one_start=size is None):
             yield pieces, index
             index += sum(len(piece.rows) for piece in pieces)
 
 
 @dataclass
-class OneForOne:
-    """Runs a function that keeps the number of rows, so the inner node's cursors stay valid.
+class OneForOne(_Calling):
+    """Runs a function that keeps the number of rows, so the inner node's cursors stay valid."""
 
-    With `firsts`, the inner node reads ranges, and `firsts[n]` is the index of the first row of
-    range `n`. A batch then stays within one range.
-    """
-
-    inner: Node
-    work: Work
-    batch_size: int | None = None
-    firsts: Sequence[int] | None = None
     by_piece: bool = False  # for work that is too light to be worth regrouping
+    # Over ranges: the index of each one's first row. A batch then stays within one range.
+    firsts: Sequence[int] | None = None
 
-    def read(self, start: object, skip: int) -> Iterator[Piece]:
+    def __post_init__(self) -> None:
+        self.keeps_shards, self.keeps_rows = self.inner.keeps_shards, self.inner.keeps_rows
+
+    def read(self, start: object, skip: int, runner: Runner) -> Iterator[Piece]:
         again = skip % (self.batch_size or 1)
-        return dropping(again, self._pieces(Feed(self.inner.read(start, skip - again))))
+        groups = self._groups(Feed(self.inner.read(start, skip - again, runner)))
+        return dropping(again, self._pieces(runner.results(self.task, groups)))
 
-    def _pieces(self, feed: Feed) -> Iterator[Piece]:
-        for (pieces, _), rows in self.work(self._groups(feed)):
+    def _pieces(self, done: Iterator[tuple[Group, Rows]]) -> Iterator[Piece]:
+        for (pieces, _), rows in done:
             ends = list(itertools.accumulate(len(piece.rows) for piece in pieces))
             if len(rows) != ends[-1]:
                 raise ValueError(
@@ -71,3 +98,26 @@ class OneForOne:
             size = len(piece.rows) if self.by_piece else self.batch_size or block_at(count)
             index, count = firsts[piece.start] + piece.skip if firsts else 0, count + size
             yield feed.take(size, one_start=firsts is not None), index
+
+
+def turns(node: Node, first: int, step: int) -> Node:
+    """Every `step`th row."""
+    return node if step == 1 else Mapped(node, partial(_every, first, step), indexed=True)
+
+
+def _every(first: int, step: int, rows: Rows, index: int) -> Rows:
+    places = np.arange((first - index) % step, len(rows), step)
+    if isinstance(rows, list) or not len(places):
+        return [rows[place] for place in places]
+    return copy_rows(rows, places)
+
+
+def whole_share(node: Node, deal: Deal) -> Node:
+    """For a node whose rows depend on all those before them."""
+    if deal.is_partition and deal.shares > 1:
+        warnings.warn(
+            "each partition reads all of this stream, as one of its verbs needs the rows before "
+            "it. Choose files instead of rows, and take no indices",
+            stacklevel=2,
+        )
+    return turns(node, deal.number, deal.shares)

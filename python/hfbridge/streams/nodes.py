@@ -1,140 +1,170 @@
-"""The nodes that read shards, and those that only choose or reorder rows."""
+"""The nodes that only choose, join or reorder rows."""
 
 import itertools
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import cast
 
-from ..order import permutations
+import numpy as np
+
 from ..order.keys import derive_key
-from ..system.ahead import in_background, on_threads
-from ..upstream.corrections import corrected
-from ..upstream.stages import Rows
-from .blocks import BLOCK_ROWS, reordered
-from .pieces import BEGINNING, Feed, Node, Piece, Start, dropping, rows_of
+from ..support.arrays import Ints
+from ..support.cached import cached_property
+from ..upstream import stages
+from .blocks import BLOCK_ROWS, shuffled
+from .interleave import counted_share
+from .node import Deal, Node, Ranges, locate
+from .pieces import BEGINNING, Feed, Piece, Start, dropping, rows_of
 from .running import Runner
-from .shards import Portion, Shards
+from .sources import FromShards, Whole
 
-
-class ShardRange(NamedTuple):
-    """Rows of one shard."""
-
-    shard: int
-    first: int = 0
-    stop: int | None = None
+_LEAST_WINDOW = 64
 
 
 @dataclass
-class FromShards:
-    """Reads ranges in turn, fetching `ahead` pieces early. A start is the number of a range."""
-
-    shards: Shards
-    ranges: Sequence[ShardRange]
-    ahead: int
-
-    def read(self, start: int | None, skip: int) -> Iterator[Piece]:
-        wanted = corrected.each(self._wanted(start or 0, skip))
-        if not (self.ahead and self.shards.reads_files):
-            return map(self._piece, wanted)
-        return on_threads(self._piece, in_background(wanted, 1), self.ahead, self.ahead)
-
-    def _piece(self, wanted: tuple[int, Portion, int, int]) -> Piece:
-        number, portion, first, stop = wanted
-        rows = portion.load()[first - portion.first : stop - portion.first]
-        return Piece(rows, number, first - self.ranges[number].first, number)
-
-    def _wanted(self, start: int, skip: int) -> Iterator[tuple[int, Portion, int, int]]:
-        """Each portion with the number of its range, and the rows of the shard to take from it."""
-        for number in range(start, len(self.ranges)):
-            shard, first, stop = self.ranges[number]
-            if stop is not None and first + skip >= stop:
-                skip -= stop - first
-                continue
-            reading = self.shards.read(shard, first := first + skip, stop, self._reach(number))
-            try:
-                while portion := next(reading):
-                    rows = max(first, portion.first), min(stop or portion.stop, portion.stop)
-                    if rows[0] < rows[1]:
-                        yield number, portion, *rows
-            except StopIteration as end:
-                skip = max(first - end.value, 0)
-
-    def _reach(self, number: int) -> int | None:
-        """The row up to which this range and the next ones read a shard without a gap."""
-        shard, _, stop = self.ranges[number]
-        for later in range(number + 1, len(self.ranges)):
-            if self.ranges[later][:2] != (shard, stop):
-                break
-            stop = self.ranges[later].stop
-        return stop
-
-
-@dataclass
-class FromBeginning:
-    """Rows that cannot be jumped into: to skip some, it reads them."""
-
-    parts: Callable[[], Iterator[Rows]]
-
-    def read(self, start: int | None, skip: int) -> Iterator[Piece]:
-        return dropping(skip, self._pieces())
-
-    def _pieces(self) -> Iterator[Piece]:
-        count = 0
-        for rows in corrected.each(self.parts()):
-            yield Piece(rows, 0, count)
-            count += len(rows)
-
-
-@dataclass
-class Chain:
-    """Reads `part(0)`, then `part(1)`, and so on. With no `count`, until one is empty."""
+class Chain(Node):
+    """Reads `part(0)`, then `part(1)`, and so on. With no `count`, until `patience` are empty."""
 
     part: Callable[[int], Node]
     count: int | None
+    patience: int = 1
 
-    def read(self, start: Start | None, skip: int) -> Iterator[Piece]:
-        return (
-            dropping(skip, self._pieces(0, None, 0))
-            if start is None
-            else self._pieces(start[0], start[1], skip)
-        )
+    def share(self, deal: Deal) -> Node:
+        return Chain(lambda number: self.part(number).share(deal), self.count)
 
-    def _pieces(self, first: int, start: object, skip: int) -> Iterator[Piece]:
+    def read(self, start: Start | None, skip: int, runner: Runner) -> Iterator[Piece]:
+        if start is None:
+            return dropping(skip, self._pieces(0, None, 0, runner))
+        return self._pieces(start[0], start[1], skip, runner)
+
+    def _pieces(self, first: int, start: object, skip: int, runner: Runner) -> Iterator[Piece]:
+        filled = first - 1
         for number in itertools.count(first) if self.count is None else range(first, self.count):
-            piece = None
-            for piece in self.part(number).read(start, skip):
+            for piece in self.part(number).read(start, skip, runner):
+                if self.patience > 1 and filled < number - 1:
+                    warn_of_an_empty_share()
+                filled = number
                 yield Piece(piece.rows, [number, piece.start], piece.skip)
-            if piece is None and self.count is None:
+            if self.count is None and number - filled >= self.patience:
                 return
             start, skip = None, 0
 
 
-@dataclass
-class Slice:
-    """Skips `first` rows, then gives `count` rows, or all the rest."""
+def warn_of_an_empty_share() -> None:
+    message = "a share of this stream has no rows, so the next is read in its place, and repeats"
+    warnings.warn(message, stacklevel=2)
 
+
+def cycled(node: Node, deal: Deal) -> Node:
+    """A share of a node of tables, without end. Each cycle has the next share, in a new order.
+
+    So a row of a short share comes as often in the end as one of a long share.
+    """
+
+    def cycle(number: int) -> Node:
+        draws = derive_key(deal.key or 0, deal.number, number)
+        key = None if deal.key is None else draws
+        own = (deal.number + number) % deal.shares
+        share = node.share(deal._replace(number=own, draw_key=draws, order_key=key))
+        size = max(deal.buffer_size // deal.shares, min(deal.buffer_size, _LEAST_WINDOW))
+        return share if key is None else Shuffled(share, size, key)
+
+    return Chain(cycle, None, deal.shares)
+
+
+class Concatenated(Chain):
+    def __init__(self, parts: Sequence[Node]) -> None:
+        super().__init__(parts.__getitem__, len(parts))
+        self.parts = parts
+
+    @property
+    def edges(self) -> Ints | None:
+        found = np.zeros(1, np.int64)
+        for part in self.parts:
+            if (edges := part.edges) is None:
+                return None
+            found = np.union1d(found, edges + found[-1])
+        return found
+
+    def over(self, ranges: Ranges) -> Node:
+        return _AcrossParts(self.parts, ranges)
+
+
+@dataclass
+class _AcrossParts(Node):
+    parts: Sequence[Node]
+    ranges: Ranges
+
+    def read(self, start: int | None, skip: int, runner: Runner) -> Iterator[Piece]:
+        firsts = np.cumsum([0, *(part.edges[-1] for part in self.parts if part.edges is not None)])
+        number, skip = locate(self.ranges, start or 0, skip)
+        rest = self.ranges[number:]
+        for home, some in itertools.groupby(rest, lambda r: firsts.searchsorted(r[0], "right") - 1):
+            ranges = _shifted(list(some), -int(firsts[home]))
+            for piece in self.parts[home].over(ranges).read(0, skip, runner):
+                yield piece._replace(start=number + piece.start)
+            number, skip = number + len(ranges), 0
+
+
+def _shifted(ranges: Ranges, by: int) -> Ranges:
+    return [(first + by, stop + by) for first, stop in ranges]
+
+
+@dataclass
+class Slice(Node):
+    """A `take` or a `skip`. It skips `first` rows, then gives `count` or the rest."""
+
+    stage: stages.Stage
     inner: Node
     first: int
     count: int | None
-    runner: Runner | None = None  # if a function runs under it
 
-    def _inner(self, start: object, skip: int) -> Iterator[Piece]:
-        if start is not None or self.runner is None:
-            return self.inner.read(start, skip)
+    @property
+    def edges(self) -> Ints | None:
+        if stages.shuffles(self.stage) or (edges := self.inner.edges) is None:
+            return None
+        first = min(self.first, int(edges[-1]))
+        return np.unique(edges.clip(first, self.count)) - first
+
+    def over(self, ranges: Ranges) -> Node:
+        return self.inner.over(_shifted(ranges, self.first))
+
+    @cached_property
+    def _as_shards(self) -> Node | None:
+        """The same rows from a source that has only those, if it can be cut without counting."""
+        inner = self.inner._as_shards if isinstance(self.inner, Slice) else self.inner
+        if not (inner and inner.keeps_shards and inner.keeps_rows):
+            return None
+        source = cast(FromShards, inner.base)
+        before, after = source.split_at(self.first if self.count is None else self.count)
+        return inner.on(after if self.count is None else before)
+
+    def share(self, deal: Deal) -> Node:
+        base = self.inner.base
+        may_count = base.may_count(deal) if isinstance(base, FromShards) else not deal.is_partition
+        if may_count and (counted := counted_share(self, deal)):
+            return counted
+        return ((self._as_shards if deal.is_partition else None) or Whole(self.stage)).share(deal)
+
+    def _inner(self, start: object, skip: int, runner: Runner) -> Iterator[Piece]:
+        calls = any(map(stages.callback_of, stages.stages_under(self.stage)))
+        if start is not None or not (skip and calls):
+            return self.inner.read(start, skip, runner)
         # A function with state of its own must see the skipped rows. The first block tells.
-        pieces = dropping(seen := min(skip, BLOCK_ROWS), self.inner.read(None, 0))
+        pieces = dropping(seen := min(skip, BLOCK_ROWS), self.inner.read(None, 0, runner))
         first = list(itertools.islice(pieces, 1))
-        if seen == skip or self.runner.stateful:
+        if seen == skip or runner.stateful:
             return dropping(skip - seen, itertools.chain(first, pieces))
-        return self.inner.read(None, skip)
+        return self.inner.read(None, skip, runner)
 
-    def read(self, start: Start | None, skip: int) -> Iterator[Piece]:
+    def read(self, start: Start | None, skip: int, runner: Runner) -> Iterator[Piece]:
         # A start holds the inner node's start, and how many rows we have given at that point.
         inner, taken = start or (None, -self.first)
         skip += self.first * (start is None)
         taken, count = taken + skip, sys.maxsize if self.count is None else self.count
-        for piece in self._inner(inner, skip) if taken < count else ():
+        for piece in self._inner(inner, skip, runner) if taken < count else ():
             rows = piece.rows[: min(len(piece.rows), count - taken)]
             yield Piece(rows, [piece.start, taken - piece.skip], piece.skip)
             if (taken := taken + len(rows)) >= count:
@@ -142,26 +172,21 @@ class Slice:
 
 
 @dataclass
-class Shuffled:
+class Shuffled(Node):
     """Shuffles each window of `size` rows. The inner node must give tables."""
 
     inner: Node
     size: int
     key: int
 
-    def read(self, start: Start | None, skip: int) -> Iterator[Piece]:
+    def read(self, start: Start | None, skip: int, runner: Runner) -> Iterator[Piece]:
         cursor, first = start or (BEGINNING, 0)
-        feed = Feed(self.inner.read(*cursor))
+        feed = Feed(self.inner.read(cursor[0], cursor[1], runner))
         for number in itertools.count(first):
-            if not (pieces := feed.take(self.size)):
+            if not (count := feed.has(self.size)):
                 return
-            start, window = [pieces[0].cursor, number], rows_of(pieces)
-            blocks = reordered(
-                window, permutations.shuffled(len(window), derive_key(self.key, number)), skip
-            )
-            count = len(window)
-            del pieces, window  # `reordered` makes a copy
-            for block in blocks:
+            start = [feed.cursor, number]
+            for block in shuffled(rows_of(feed.take(count)), derive_key(self.key, number), skip):
                 yield Piece(block, start, skip)
                 skip += len(block)
             skip = max(skip - count, 0)

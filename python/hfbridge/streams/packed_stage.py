@@ -1,4 +1,4 @@
-"""`pack` as a stage of `datasets`, so that every verb works on a packed stream."""
+"""Nodes of ours as stages of `datasets`, so that every verb works on their streams."""
 
 from collections.abc import Iterator
 
@@ -7,11 +7,17 @@ import pyarrow as pa
 
 from ..pickling import Pickled
 from ..upstream.stages import OwnStage, Stage
-from .build import Builder
+from .build import Tree
 from .packing import Packing
 
 
-class PackStage(Pickled, OwnStage, kind="pack stage"):
+class CompiledStage(OwnStage):
+    def tables(self, skip: int) -> Iterator[pa.Table]:
+        with (tree := Tree(self, None)).running() as runner:
+            yield from (piece.rows for piece in tree.root.read(None, skip, runner))
+
+
+class PackStage(Pickled, CompiledStage, kind="pack stage"):
     kind = "pack"
 
     def __init__(
@@ -19,6 +25,3 @@ class PackStage(Pickled, OwnStage, kind="pack stage"):
     ) -> None:
         super().__init__()
         self.ex_iterable, self.stored_features, self.packing = ex_iterable, stored_features, packing
-
-    def tables(self, skip: int) -> Iterator[pa.Table]:
-        return (piece.rows for piece in Builder(self).node(self).read(None, skip))

@@ -14,7 +14,6 @@ import datasets
 import numpy as np
 import pyarrow as pa
 
-from ..arrow.fixed import Fixed
 from ..arrow.nullable import without_nulls
 from ..arrow.padded import fill_value
 from ..errors import CellError, require_name
@@ -23,16 +22,19 @@ from ..pipeline.source import Source
 from ..support.arrays import Array, Ints
 from ..support.checks import check_int
 from ..upstream.features import is_number
-from .pieces import BEGINNING, Cursor, Node, Piece, Start, dropping
+from .node import Passing
+from .pieces import BEGINNING, Cursor, Piece, Start, dropping
+from .running import Runner
 
 POSITIONS = "position_ids"
 _WINDOW_ROWS = 512  # packed at a time. Only the last row of a window is left half empty
 _STREAMED_ROWS = 64  # for "concat", whose result does not depend on it: resuming repeats as many
+_CONCAT_TOKENS = 1 << 19
 
 
 class TokenLists(NamedTuple):
     lengths: Ints
-    tokens: dict[str, list[Array]]  # of each column and document, where they are stored
+    tokens: dict[str, Array]  # of each column, end to end
     cursor: Cursor  # of the first
 
 
@@ -84,71 +86,63 @@ class Packing(Pickled, kind="packing"):
         self, parts: Iterable[TokenLists], offset: int = 0, concat_rows: int = _WINDOW_ROWS
     ) -> Iterator[tuple[Any, pa.Table]]:
         """Tables, each with the cursor of its first document and the tokens of that before it."""
+        concat_rows = min(concat_rows, max(_CONCAT_TOKENS // self.length, 1))
         window = self.length * (concat_rows if self.strategy == "concat" else _WINDOW_ROWS)
-        held: dict[str, list[Array]] = {name: [] for name in self.values}
-        lengths, start = list[int](), None
+        held, count, start = list[TokenLists](), 0, None
         for part in parts:
             ends = np.cumsum(part.lengths)
             while offset < ends[-1]:
-                wanted = offset + window - sum(lengths)
+                wanted = offset + window - count
                 first, last = ends.searchsorted([offset + 1, min(wanted, ends[-1])]).tolist()
                 stop = int(min(wanted, ends[last]) if self.strategy == "concat" else ends[last])
                 before = offset - int(ends[first] - part.lengths[first])
-                after = int(ends[last]) - stop
                 start = start or [[part.cursor[0], part.cursor[1] + first], before]
-                for name, tokens in part.tokens.items():
-                    some = tokens[first : last + 1]
-                    some[-1] = some[-1][: len(some[-1]) - after]
-                    some[0] = some[0][before:]
-                    held[name] += some
-                lengths += np.diff(ends[first : last + 1].clip(max=stop), prepend=offset).tolist()
-                if (offset := stop) >= wanted:
-                    yield start, self._table(held, np.array(lengths))
-                    held, lengths, start = {name: [] for name in held}, [], None
+                lengths = np.diff(ends[first : last + 1].clip(max=stop), prepend=offset)
+                tokens = {name: flat[offset:stop] for name, flat in part.tokens.items()}
+                held.append(TokenLists(lengths, tokens, part.cursor))
+                count, offset = count + stop - offset, stop
+                if stop >= wanted:
+                    yield start, self._table(held)
+                    held, count, start = [], 0, None
             offset -= int(ends[-1])
-        if lengths:
-            yield start, self._table(held, np.array(lengths))
+        if held:
+            yield start, self._table(held)
 
-    def _table(self, tokens: dict[str, list[Array]], lengths: Ints) -> pa.Table:
-        size, counting = self.length, np.arange(self.length, dtype=np.int32)
-        segments = (_in_order if self.strategy == "concat" else _best_fit)(lengths, size)
-        documents, starts, sizes = (each.tolist() for each in segments)
+    def _table(self, parts: list[TokenLists]) -> pa.Table:
+        size, lengths = self.length, np.concatenate([part.lengths for part in parts])
+        is_in_order = self.strategy == "concat"  # then the segments are the documents, end to end
+        documents, starts, sizes = (_in_order if is_in_order else _best_fit)(lengths, size)
+        starts += np.cumsum(np.append(0, lengths))[documents]
         columns = {}
-        for name, views in tokens.items():
-            value = fill_value(self.values[name], name, views[0].dtype)
-            if self.strategy == "concat":  # the segments are the documents, end to end
-                parts = [*views, np.full(-lengths.sum() % size, value)]
-            else:
-                views = [*views, np.full(size, value)]
-                parts = [
-                    views[d][a : a + n] for d, a, n in zip(documents, starts, sizes, strict=True)
-                ]
-            columns[name] = np.concatenate(parts)
-        counts = counting.tobytes()
-        positions = b"".join([counts[:n] for n in (segments[2] * counting.itemsize).tolist()])
-        columns[POSITIONS] = np.frombuffer(positions, counting.dtype)
+        for name, value in self.values.items():
+            tokens = [part.tokens[name] for part in parts]
+            padding = -lengths.sum() % size if is_in_order else size
+            flat = np.concatenate(
+                [*tokens, np.full(padding, fill_value(value, name, tokens[0].dtype))]
+            )
+            columns[name] = flat if is_in_order else _joined(flat, starts, sizes)
+        columns[POSITIONS] = _joined(np.arange(size, dtype=np.int32), np.zeros_like(sizes), sizes)
         return pa.table({n: pa.FixedSizeListArray.from_arrays(c, size) for n, c in columns.items()})
 
 
-def _tokens(source: Source, name: str, positions: Ints) -> tuple[Ints, list[Array]]:
-    """The lengths and the items of lists. A null is an error."""
+def _joined(flat: Array, starts: Ints, sizes: Ints) -> Array:
+    """These runs of an array, end to end."""
+    data, joined, width = flat.view(np.uint8).data, bytearray(), flat.itemsize
+    for start, size in zip((starts * width).data, (sizes * width).data, strict=True):
+        joined += data[start : start + size]
+    return np.frombuffer(joined, flat.dtype)
+
+
+def _tokens(source: Source, name: str, positions: Ints) -> tuple[Ints, Array]:
+    """The lengths of lists, and their items end to end. A null is an error."""
     reader: Any = source.reader(name, ragged=True)
     lists: Any = without_nulls(reader)
     if lists is not reader and not reader.valid.take(positions).all():
         raise CellError("it is null, and only lists can be packed; filter such rows first")
-    (starts, stops), items = lists.bounds(positions), lists.items
-    lengths = stops - starts
-    if type(items) is Fixed and not (items.bases % items.stride).any():
-        flat = items.span.window(items.dtype, items.stride)
-        starts = items.addresses(starts) // items.stride
-    else:
-        flat, starts = items.take_runs(starts, stops), np.cumsum(lengths) - lengths
-        if np.ma.is_masked(flat):
-            raise CellError("it holds a null, which cannot be packed")
-    view = np.ma.getdata(flat)
-    return lengths, [
-        view[a:b] for a, b in zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
-    ]
+    starts, stops = lists.bounds(positions)
+    if np.ma.is_masked(flat := lists.items.take_runs(starts, stops)):
+        raise CellError("it holds a null, which cannot be packed")
+    return stops - starts, np.ma.getdata(flat)
 
 
 def _cut(lengths: Ints, firsts: Ints, size: int) -> tuple[Ints, Ints, Ints]:
@@ -171,8 +165,8 @@ def _best_fit(lengths: Ints, size: int) -> tuple[Ints, ...]:
     """Likewise. From the longest down, each segment goes into the fullest row with room for it."""
     documents, starts, sizes = _cut(lengths, np.full(len(lengths), size), size)
     count, order = len(sizes), np.argsort(-sizes, kind="stable")
-    rows, rooms = list(range(count)), list[int]()  # a row is named by its longest segment
-    for segment, needed in zip(order.tolist(), (sizes[order] * count).tolist(), strict=True):
+    rows, rooms = np.arange(count).data, list[int]()  # a row is named by its longest segment
+    for segment, needed in zip(order.data, (sizes[order] * count).data, strict=True):
         # One number holds a row's room and its name, since those compare quicker than pairs.
         at = bisect_left(rooms, needed)
         left = (rooms.pop(at) if at < len(rooms) else size * count + segment) - needed
@@ -188,20 +182,21 @@ def _best_fit(lengths: Ints, size: int) -> tuple[Ints, ...]:
 
 
 @dataclass
-class PackedRows:
+class PackedRows(Passing):
     """The node that packs a node of tables."""
 
-    inner: Node
     packing: Packing
 
-    def read(self, start: Start | None, skip: int) -> Iterator[Piece]:
+    def read(self, start: Start | None, skip: int, runner: Runner) -> Iterator[Piece]:
         cursor, offset = start or (BEGINNING, 0)
-        tables = self.packing.rows(self._documents(cursor), offset, _STREAMED_ROWS)
+        tables = self.packing.rows(
+            self._documents(self.inner.read(cursor[0], cursor[1], runner)), offset, _STREAMED_ROWS
+        )
         return dropping(skip, (Piece(table, start, 0) for start, table in tables))
 
-    def _documents(self, cursor: Cursor) -> Iterator[TokenLists]:
+    def _documents(self, pieces: Iterator[Piece]) -> Iterator[TokenLists]:
         row = 0
-        for piece in self.inner.read(*cursor):
+        for piece in pieces:
             table = self._typed(piece.rows)
             features = datasets.Features.from_arrow_schema(table.schema)
             self.packing.features(features)

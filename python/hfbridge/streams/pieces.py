@@ -1,13 +1,18 @@
-"""The interface of a node, and helpers for the pieces that it gives."""
+"""The runs of rows that nodes give, and ways to regroup them."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from ..arrow.tables import copy_rows
+from ..support.arrays import Ints
 from ..upstream.stages import Rows, python_rows_of
 from .blocks import join
 
-Cursor: TypeAlias = list[Any]  # the arguments of `Node.read`, as JSON values
-BEGINNING: Cursor = [None, 0]
+Cursor: TypeAlias = tuple[Any, int]  # a start and a skip for `Node.read`, as JSON values
+BEGINNING: Cursor = (None, 0)
 Start: TypeAlias = list[Any]  # a point that a node can begin at. Each node says what it holds
 
 
@@ -21,19 +26,10 @@ class Piece(NamedTuple):
 
     @property
     def cursor(self) -> Cursor:
-        return [self.start, self.skip]
+        return self.start, self.skip
 
     def part(self, first: int, stop: int | None = None) -> "Piece":
         return self._replace(rows=self.rows[first:stop], skip=self.skip + first)
-
-
-class Node(Protocol):
-    def read(self, start: Any, skip: int) -> Iterator[Piece]:
-        """The pieces from `skip` rows after `start`, or after the beginning if that is None.
-
-        No piece is empty, or has None as its start. A row has the same cursor wherever the
-        reading began. Pass a `start` only with a `skip` that makes the cursor of some row.
-        """
 
 
 def dropping(count: int, pieces: Iterable[Piece]) -> Iterator[Piece]:
@@ -51,16 +47,26 @@ def rows_of(pieces: list[Piece]) -> Rows:
 
 
 class Feed:
-    """Pieces, taken so many rows at a time."""
+    """Pieces, taken so many rows at a time. `cursor` is that of the first."""
 
-    def __init__(self, pieces: Iterator[Piece]) -> None:
-        self._pieces = pieces
-        self._next: Piece | None = None
+    def __init__(self, pieces: Iterator[Piece], cursor: Cursor = BEGINNING) -> None:
+        self._pieces, self._first, self._count = pieces, cursor, 0
+        self.held = deque[Piece]()
+
+    def has(self, count: int) -> int:
+        """Read on until so many rows are held. It gives fewer only at the end."""
+        while self._count < count and (piece := next(self._pieces, None)):
+            self.held.append(piece)
+            self._count += len(piece.rows)
+        return min(self._count, count)
 
     def peek(self) -> Piece | None:
-        if self._next is None:
-            self._next = next(self._pieces, None)
-        return self._next
+        return self.held[0] if self.has(1) else None
+
+    @property
+    def cursor(self) -> Cursor:
+        """That of the next row, if none was taken yet or if it is held."""
+        return self.held[0].cursor if self.held else self._first
 
     def take(self, count: int, one_start: bool = False) -> list[Piece]:
         """`count` rows, or fewer at the end. `one_start` also stops where `start` changes."""
@@ -68,7 +74,22 @@ class Feed:
         while count and (piece := self.peek()):
             if one_start and taken and piece.start != taken[0].start:
                 break
-            self._next = piece.part(count) if count < len(piece.rows) else None
-            taken.append(piece if self._next is None else piece.part(0, count))
-            count -= len(taken[-1].rows)
+            self.held.popleft()
+            if count < len(piece.rows):
+                self.held.appendleft(piece.part(count))
+                piece = piece.part(0, count)
+            taken.append(piece)
+            count, self._count = count - len(piece.rows), self._count - len(piece.rows)
         return taken
+
+
+def woven(feeds: Sequence[Feed], picks: Ints) -> Rows:
+    """For each pick, the next row of the feed with that number."""
+    counts = zip(feeds, np.bincount(picks).tolist(), strict=False)
+    return in_turns(rows_of([piece for feed, n in counts for piece in feed.take(n)]), picks)
+
+
+def in_turns(rows: Rows, picks: Ints) -> Rows:
+    """Rows that are sorted by their pick, in the order of the picks."""
+    places = np.argsort(np.argsort(picks, kind="stable"))
+    return [rows[n] for n in places] if isinstance(rows, list) else copy_rows(rows, places)

@@ -12,10 +12,10 @@ import pyarrow as pa
 from ..support.arrays import Ints
 from ..support.checks import is_count
 from ..upstream.corrections import corrected
-from ..upstream.internals import python_rows, splits_by_shard, worker_part
+from ..upstream.internals import python_rows, worker_part
 from ..upstream.stages import draws_sources, root, stages_under, with_own_draws
 from .forms import Forms
-from .tables import StreamTables, check_reached, fits, progress_at
+from .tables import StreamTables, check_reached
 
 T = TypeVar("T")
 _SAVED = "mark", "cursor", "form"
@@ -54,15 +54,9 @@ class StreamPass:
                 and (not state or "draws" in state)
             ):
                 hf, self._draws = with_own_draws(hf, share[0]), {"draws": share[0]}
-        # In later epochs `datasets` reorders the shards itself.
-        by_shard = hf is not None and self.epoch == 0 and splits_by_shard(hf)
-        self._hf = hf
-        shards = range(hf.num_shards) if by_shard else None
-        self._tables = None if hf is None else StreamTables(hf, self.epoch, shards)
-        self._has_tables = False
+        self._hf, self._tables = hf, None if hf is None else StreamTables(hf, self.epoch)
 
     def tables(self) -> Iterator[pa.Table]:
-        self._has_tables = True
         if (tables := self._tables) is not None:
             for table in tables.tables(self.start, self._saved, self.start - 1):
                 tables.trail.forget_before(int(self.delivered[0]) - 1)
@@ -87,9 +81,8 @@ class StreamPass:
             raise ValueError("workers that share a resumed pass have no state; use a Loader")
         rows = int(self.delivered[0])
         progress, tables = self._saved, self._tables
-        if tables is not None and self._has_tables and rows > self.start:
-            progress = progress_at(tables.hf, tables.trail, rows - 1, tables.shards is not None)
-            progress |= self.forms.at(rows - 1) if self.forms else {}
+        if tables is not None and self.forms is not None and rows > self.start:
+            progress = tables.progress(tables.trail, rows - 1) | self.forms.at(rows - 1)
         state = {"epoch": self.epoch, "rows": rows, **copy.deepcopy(progress), **self._draws}
         return state if self._share is None else state | {"worker": list(self._share)}
 
@@ -110,5 +103,6 @@ def check_state(hf: datasets.IterableDataset, state: Any) -> None:
     Forms(True, state.get("form"))
     worker, workers = state.get("worker", (0, 1))
     part = worker_part(hf, worker, workers) if "worker" in state and worker < workers else hf
-    if worker >= workers or not fits(hf if part is None else part, state["mark"], state["rows"]):
+    tables = StreamTables(hf if part is None else part)
+    if worker >= workers or not tables.fits(state["mark"], state["rows"]):
         raise ValueError(f"the state is damaged: {dict(state)!r} does not fit this stream")

@@ -25,7 +25,7 @@ import pyarrow as pa
 from ..order.keys import derive_key
 from ..remote import hub
 from ..system.abandoning import Pool
-from ..system.ahead import results
+from ..system.ahead import ReadAhead, results
 from ..system.own_state import Watch
 from ..system.workers import Workers, context_of
 from ..upstream import stages
@@ -78,7 +78,9 @@ class _Stages:
 class Runner:
     """`apart` says that the pass reads only a share of the stream. Close it afterwards."""
 
-    def __init__(self, known: Sequence[Stage], how: Parallelism, apart: bool = False) -> None:
+    def __init__(self, known: Sequence[Stage], how: Parallelism | None, apart: bool) -> None:
+        self.fetched: Callable[..., Iterator[Piece]] = ReadAhead(_piece_bytes).each if how else map
+        how = how or Parallelism()
         self.stateful: set[tuple[int, ...]] = set()  # the stages of such tasks
         self._stages, self._apart = _Stages(known), apart
         self._ahead = 2 * max(how.threads, how.workers)
@@ -94,8 +96,13 @@ class Runner:
         if self._workers is not None:
             self._workers.close()
 
-    def results(self, task: Task, groups: Iterator[Group]) -> Iterator[tuple[Group, Rows]]:
+    def results(
+        self, task: Task | Callable[[Rows, int], Rows], groups: Iterator[Group]
+    ) -> Iterator[tuple[Group, Rows]]:
         """Each group, with what the task makes of its rows."""
+        if not isinstance(task, Task):
+            yield from ((group, task(rows_of(group[0]), group[1])) for group in groups)
+            return
         if task.movable and self._ahead:
             sent = deque[Group]()
             for rows in self._pooled(task, groups, sent):
@@ -149,13 +156,17 @@ class Runner:
     def _note_state(self, task: Task, effect: str) -> None:
         if self._apart:
             effect += (
-                " With split_by='shard' it sees only a rank's share, so its results may differ "
-                "from those of the whole stream. Use with_indices=True, or split_by='row'."
+                " It sees only a rank's share, so its results may differ from those of the whole "
+                "stream. Use with_indices=True, or split_by='row'."
             )
         if effect and task.numbers not in self.stateful:
             message = "a function of this stream keeps state of its own, such as a counter."
             warnings.warn(f"{message} {effect.strip()}", stacklevel=2)
         self.stateful.add(task.numbers)
+
+
+def _piece_bytes(piece: Piece) -> int:
+    return 0 if isinstance(piece.rows, list) else piece.rows.get_total_buffer_size()
 
 
 def _by_itself(rows: Rows) -> Rows:

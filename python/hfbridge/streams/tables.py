@@ -1,11 +1,9 @@
 """One pass over a stream as Arrow tables, from any row on."""
 
-import copy
 import json
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import datasets
 import pyarrow as pa
@@ -15,13 +13,12 @@ from ..pickling import Fields, Pickled
 from ..remote import hub
 from ..upstream import internals, stages
 from .blocks import BLOCK_ROWS
-from .build import Builder
-from .pieces import BEGINNING, Cursor, Node
+from .build import Tree
+from .node import Node, arranged
+from .pieces import BEGINNING, Cursor
 from .running import Parallelism, Runner
 from .shards import tokens_of
-
-B = TypeVar("B", bound=Builder)
-FETCHED_AHEAD = 3  # pieces of each file that is being read; a piece is at most a row group
+from .sources import FromShards
 
 
 def use_tokens(hf: datasets.IterableDataset) -> None:
@@ -29,26 +26,13 @@ def use_tokens(hf: datasets.IterableDataset) -> None:
     hub.tokens.update(tokens_of(hf))
 
 
-def last_stage(hf: datasets.IterableDataset, epoch: int = 0) -> stages.Stage:
-    """The stream's stages for this epoch, without those that decode media: our readers do that."""
+def tree_of(hf: datasets.IterableDataset, epoch: int = 0) -> Tree:
+    """The stream in this epoch, without the stages that decode media: our readers do that."""
     use_tokens(hf)
-    if internals.node(hf) is not None:
-        return stages.for_its_node(
-            stages.with_root(hf, stages.without_decoding(stages.root(hf))), epoch
-        )
-    return stages.without_decoding(stages.root(hf, epoch))
-
-
-def running(
-    builder: B,
-    how: Parallelism | None,
-    items: Callable[[B], Iterator[pa.Table]],
-    apart: bool = False,
-) -> Iterator[pa.Table]:
-    """Yield from `items(builder)`, with a runner for the stream's maps that closes afterwards."""
-    builder = copy.copy(builder)  # passes that run side by side must not share one
-    with closing(Runner(builder.known, how or Parallelism(), apart)) as builder.runner:
-        yield from items(builder)
+    if internals.node(hf) is None:
+        return Tree(stages.without_decoding(stages.root(hf, epoch)), hf.features)
+    plain = stages.with_root(hf, stages.without_decoding(stages.root(hf)))
+    return Tree(stages.for_its_node(plain, epoch), hf.features)
 
 
 class _Point(NamedTuple):
@@ -68,17 +52,22 @@ class Trail(Pickled, kind="trail"):
         self._context, self._points = context, list[_Point]()
 
     def follow(
-        self, node: Node, start: int, known: int, saved: object, mark: Sequence[int] = (0, 0)
+        self,
+        node: Node,
+        runner: Runner,
+        start: int,
+        known: int,
+        saved: object,
+        mark: Sequence[int] = (0, 0),
     ) -> Iterator[pa.Table]:
         """The rows from `start` on, by a node that begins at `mark`.
 
         `known` is the row, at most `start`, that the mark and the `saved` cursor were taken at.
         """
-        cursor, row = self.parse(saved, known) or [None, known - mark[1]], known
-        if cursor == BEGINNING:
-            row = mark[1]
+        cursor, row = self.parse(saved, known) or (None, known - mark[1]), known
+        row, self.stateful = mark[1] if cursor == BEGINNING else row, runner.stateful
         shard, marked, self.reached = 0, list(mark), 0
-        for piece in node.read(*cursor):
+        for piece in node.read(cursor[0], cursor[1], runner):
             if piece.shard != shard:
                 shard, marked = piece.shard, [mark[0] + piece.shard, row]
             self._points.append(_Point(row, piece.cursor, marked))
@@ -100,6 +89,10 @@ class Trail(Pickled, kind="trail"):
     def _index(self, row: int) -> int:
         return max(bisect_right(self._points, row, key=lambda point: point.row) - 1, 0)
 
+    @property
+    def latest_start(self) -> Any:
+        return self._points[-1].cursor[0]
+
     def forget_before(self, row: int) -> None:
         del self._points[: self._index(row)]
 
@@ -119,61 +112,56 @@ class Trail(Pickled, kind="trail"):
     def parse(self, saved: object, row: int) -> Cursor | None:
         """The cursor in a state, or None if it was not saved at this row of such a pass."""
         text, _, signature = str(saved).partition(" ")
-        return json.loads(text) if signature == self._signature(text, row) else None
+        return tuple(json.loads(text)) if signature == self._signature(text, row) else None
 
 
 class StreamTables:
-    """One pass over a stream, whole or by `shards` in the given order.
+    """One pass over a whole stream. A `key` shuffles its shards, if it keeps those apart.
 
-    By shards, its progress is a *mark*: `[shards read, rows in them]`. Otherwise it is a cursor.
+    Its progress is then a *mark*: `[shards read, rows in them]`. Otherwise it is a cursor.
     """
 
     def __init__(
         self,
         hf: datasets.IterableDataset,
         epoch: int = 0,
-        shards: Sequence[int] | None = None,
+        key: int | None = None,
         how: Parallelism | None = None,
     ) -> None:
-        self.hf, self.shards, self._how, self._top = hf, shards, how, last_stage(hf, epoch)
-        self.trail = Trail(epoch, [stages.kind(stage) for stage in stages.stages_under(self._top)])
+        self._hf, self._key, self._how, self._tree = hf, key, how, tree_of(hf, epoch)
+        self.trail = Trail(epoch, self._tree.shape)
+        # In later epochs, and for a node, `datasets` chooses the shards itself.
+        self.by_shard = self._tree.root.keeps_shards and not epoch and internals.node(hf) is None
 
     def tables(
-        self, start: int = 0, saved: Any = None, known: int = 0, reach: int = 0
+        self, start: int = 0, saved: Mapping[str, Any] = {}, known: int = 0, reach: int = 0
     ) -> Iterator[pa.Table]:
         """From the row `start` on. `saved` is the `progress` at `known`, of `reach` rows."""
-        saved, shards = saved or {}, self.shards
-        mark = (0, 0) if shards is None else saved.get("mark", (0, 0))
-        builder = Builder(
-            self._top, FETCHED_AHEAD * (self._how is not None), shards and shards[mark[0] :]
-        )
-
-        def tables(builder: Builder) -> Iterator[pa.Table]:
-            node = builder.tables(self._top, self.hf.features)
-            self.trail.stateful = builder.runner.stateful
-            return self.trail.follow(node, start, max(known, mark[1]), saved.get("cursor"), mark)
-
-        yield from running(builder, self._how, tables)
+        node, mark = self._tree.root, saved.get("mark", (0, 0)) if self.by_shard else (0, 0)
+        if self.by_shard and isinstance(source := node.base, FromShards):
+            order = arranged(len(source.ranges), self._key)[mark[0] :]
+            node = node.on(source.of([source.ranges[number] for number in order]))
+        with self._tree.running(self._how) as runner:
+            known = max(known, mark[1])
+            yield from self.trail.follow(node, runner, start, known, saved.get("cursor"), mark)
         check_reached(self.trail.reached, max(start, reach))
 
+    def progress(self, trail: Trail, row: int) -> dict[str, Any]:
+        """For a state, at a row that the pass with this trail has read."""
+        if self.by_shard and not trail.stateful:
+            return {"mark": list(trail.mark(row))}
+        # The buffer of `shuffle` can only be filled again from the start.
+        useful = internals.node(self._hf) is None and not internals.has_shuffle_buffer(self._hf)
+        return {"mark": [0, 0]} | (
+            {"cursor": trail.cursor(row)} if useful or trail.stateful else {}
+        )
 
-def progress_at(
-    hf: datasets.IterableDataset, trail: Trail, row: int, by_shard: bool
-) -> dict[str, Any]:
-    """For a state, at a row that has been read."""
-    if by_shard and not trail.stateful:
-        return {"mark": list(trail.mark(row))}
-    # The buffer of `shuffle` can only be filled again from the start.
-    useful = internals.node(hf) is None and not internals.has_shuffle_buffer(hf)
-    return {"mark": [0, 0]} | ({"cursor": trail.cursor(row)} if useful or trail.stateful else {})
-
-
-def fits(hf: datasets.IterableDataset, mark: Sequence[int], row: int) -> bool:
-    """Whether a pass over this stream can have left this mark at or before `row`."""
-    shards, rows = mark
-    if not shards:
-        return not rows
-    return rows <= row and shards < hf.num_shards and internals.splits_by_shard(hf)
+    def fits(self, mark: Sequence[int], row: int) -> bool:
+        """Whether such a pass can have left this mark at or before `row`."""
+        shards, rows = mark
+        return (
+            (rows <= row and shards < self._hf.num_shards and self.by_shard) if shards else not rows
+        )
 
 
 def check_reached(rows: int, claimed: int) -> None:

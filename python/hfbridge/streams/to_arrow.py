@@ -1,9 +1,10 @@
 """Turning a stage's rows into a table with the stream's features."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import datasets
+import numpy as np
 import pyarrow as pa
 from PIL import Image
 
@@ -11,7 +12,9 @@ from ..arrow.from_arrays import storable
 from ..arrow.tables import checked
 from ..media.audio.cells import Clip
 from ..media.images.encode import lossless
+from ..upstream import encoded_cells as encoded
 from ..upstream import stages
+from ..upstream.encoded_cells import tagging
 from ..upstream.features import Feature, holds_audio, innermost, undecoded
 from ..upstream.internals import TypedSequence
 from .blocks import join
@@ -37,7 +40,9 @@ class ToArrow(NamedTuple):
             return checked(rows.replace_schema_metadata(schema.metadata))
         if features is not None and not self.typed:
             # Decoded images would then be compressed a second time.
-            rows = _typed(rows, undecoded(features))
+            rows = _typed(
+                rows, datasets.Features({n: tagging(f) for n, f in undecoded(features).items()})
+            )
         return _from_rows(rows, features, self.audio)
 
 
@@ -49,7 +54,10 @@ def _from_rows(rows: list[stages.Row], features: datasets.Features | None, audio
     columns, found = {}, {}
     for name in dict.fromkeys([*(features or ()), *(name for row in rows for name in row)]):
         cells = [row.get(name) for row in rows]
-        feature = (features or {}).get(name) or _media_feature(cells, audio)
+        feature = (features or {}).get(name)
+        if encoded.holds_encoded(cells):
+            cells, feature = _with_stored_cells(cells, feature)
+        feature = feature or _media_feature(cells, audio)
         try:
             typed = TypedSequence(
                 [_storable(cell, innermost(feature)) for cell in cells], type=feature
@@ -61,6 +69,27 @@ def _from_rows(rows: list[stages.Row], features: datasets.Features | None, audio
                 "with_format(None) gives them as they are"
             ) from error
     return pa.table(columns, metadata=datasets.Features(found).arrow_schema.metadata)
+
+
+def _with_stored_cells(
+    cells: list[Any], declared: Feature | None
+) -> tuple[list[Any], Feature | None]:
+    """Cells that are still encoded stay so, unless their feature would misread the changed ones."""
+    found = list(map(encoded.feature_of, encoded.cells_in(cells)))
+    own = next(filter(None, found))
+    are_images = all(
+        encoded.feature_of(c) or isinstance(c, Image.Image) for c in encoded.cells_in(cells)
+    )
+    if (
+        declared is None
+        and found.count(own) < len(found)
+        and not (are_images and own == datasets.Image())
+    ):
+        return encoded.each_cell(encoded.decoded, cells), None
+    nested = cells
+    while declared is None and (lists := [c for c in nested if isinstance(c, list | np.ndarray)]):
+        own, nested = datasets.List(own), [cell for each in lists for cell in each]
+    return encoded.each_cell(encoded.stored, cells), declared or own
 
 
 def _media_feature(cells: Sequence[object], audio: bool) -> Feature | None:

@@ -3,9 +3,9 @@
 import itertools
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import closing
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from . import abandoning
 
@@ -13,7 +13,12 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def results(futures: Iterator[Future[R]], ahead: int) -> Generator[R, None, None]:
+Ahead = int | Callable[[], int]  # a function, if it changes on the way
+
+_ITEMS, _ALL_ITEMS, _ALL_BYTES = 3, 12, 1 << 27  # that one reader holds ahead, and that all do
+
+
+def results(futures: Iterator[Future[R]], ahead: Ahead) -> Generator[R, None, None]:
     """The result of each future, while up to `ahead` later ones run.
 
     Taking a future from the iterator starts it. If that fails, the earlier results come first.
@@ -21,7 +26,12 @@ def results(futures: Iterator[Future[R]], ahead: int) -> Generator[R, None, None
     pending: deque[Future[R]] = deque()
     while True:
         try:
-            pending.extend(itertools.islice(futures, ahead + 1 - len(pending)))
+            while len(pending) <= (ahead() if callable(ahead) else ahead):
+                if (future := next(futures, None)) is None:
+                    break
+                pending.append(future)
+                if callable(ahead) and len(pending) == 1:  # its result may allow more
+                    wait([pending[0]])
         except Exception:
             yield from (future.result() for future in pending)
             raise
@@ -31,7 +41,7 @@ def results(futures: Iterator[Future[R]], ahead: int) -> Generator[R, None, None
 
 
 def on_threads(
-    job: Callable[[T], R], items: Iterable[T], threads: int, ahead: int, joins: bool = False
+    job: Callable[[T], R], items: Iterable[T], threads: int, ahead: Ahead, joins: bool = False
 ) -> Generator[R, None, None]:
     """Closing it abandons the jobs that still run. With `joins`, it waits for them to end.
 
@@ -46,8 +56,37 @@ def on_threads(
             items.close()
 
 
-def in_background(items: Iterator[T], ahead: int) -> Iterator[T]:
+def in_background(items: Iterator[T], ahead: Ahead) -> Iterator[T]:
     """The items, none of which is None, made on a thread of their own."""
     with closing(on_threads(lambda _: next(items, None), itertools.count(), 1, ahead)) as made:
         while (item := next(made)) is not None:
             yield item
+
+
+class ReadAhead(Generic[R]):
+    """Readers that share a budget: the more there are, and the larger their results, the fewer
+    each holds ahead."""
+
+    def __init__(self, nbytes: Callable[[R], int]) -> None:
+        self._nbytes, self._sizes = nbytes, dict[object, int]()  # of each reader's latest result
+
+    def each(self, load: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:
+        """`map(load, items)`. The items, too, are made on another thread."""
+        reader, sizes = object(), self._sizes
+
+        def measured(item: T) -> R:
+            result = load(item)
+            sizes[reader] = self._nbytes(result) + 1
+            return result
+
+        def ahead() -> int:
+            if reader not in sizes:
+                return 0
+            each = list(sizes.values())
+            return min(_ITEMS, _ALL_ITEMS // len(each) or 1, _ALL_BYTES // sum(each))
+
+        try:
+            found = in_background(items, lambda: min(ahead(), 1) * (len(sizes) <= _ALL_ITEMS))
+            yield from on_threads(measured, found, _ITEMS, ahead)
+        finally:
+            sizes.pop(reader, None)

@@ -37,6 +37,14 @@ holds_images = partial(holds, datasets.Image)
 holds_json = partial(holds, datasets.Json)
 
 
+def decodes_media(feature: Feature) -> bool:
+    """A feature that `encoded_cells.tagging` has made does not."""
+    if isinstance(feature := innermost(feature), dict):
+        return any(map(decodes_media, feature.values()))
+    is_media = getattr(feature, "decode", False) and not isinstance(feature, datasets.Json)
+    return is_media and "decode_example" not in vars(feature)
+
+
 def undecoded(feature: Feature) -> Feature:
     """A copy in which nothing is decoded on reading."""
     if isinstance(feature, dict):

@@ -55,9 +55,6 @@ node = attrgetter("_distributed")
 tokens = attrgetter("_token_per_repo_id")
 
 _FOLDER = os.path.dirname(datasets.__file__) + os.sep
-# Stages that treat each row by itself, so that the shards read one by one are the whole stream.
-_KINDS = "ArrowExamples Examples FilteredExamples FormattedExamples MappedExamples SelectColumns"
-ROW_WISE = {f"{kind}Iterable" for kind in [*_KINDS.split(), "RebatchedArrowExamples"]}
 
 
 def set_fingerprint(hf: datasets.Dataset, value: str) -> None:
@@ -191,18 +188,6 @@ def is_unread(row: object, name: str) -> bool:
 
 def has_shuffle_buffer(hf: datasets.IterableDataset) -> bool:
     return any("BufferShuffled" in type(stage).__name__ for stage in stages_under(hf._ex_iterable))
-
-
-def splits_by_shard(hf: datasets.IterableDataset) -> bool:
-    return node(hf) is None and all(map(_is_row_wise, stages_under(hf._ex_iterable)))
-
-
-def _is_row_wise(stage: Stage) -> bool:
-    # A Julia callback may take single rows, though we feed it in batches.
-    if getattr(getattr(stage, "function", None), "row_wise", False):
-        return True
-    spans = any(getattr(stage, a, False) for a in ("batched", "with_indices", "drop_last_batch"))
-    return type(stage).__name__ in ROW_WISE and not spans
 
 
 def python_rows(hf: datasets.IterableDataset, epoch: int) -> Iterator[Row]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from datasets import iterable_dataset as _module
 from datasets.formatting import PythonFormatter
 
+from .features import decodes_media
 from .internals import Row, Stage, for_one_pass, gives_arrow, stages_under, unshared, with_inputs
 
 __all__ = ["Row", "Stage", "stages_under"]
@@ -142,9 +143,9 @@ def draws_sources(stage: Stage) -> bool:
     return getattr(stage, "probabilities", None) is not None
 
 
-def own_generator(stage: Stage, *numbers: int) -> np.random.Generator:
-    """A new generator, seeded by the stage's generator and these numbers."""
-    seed = copy.deepcopy(stage.generator).integers(1 << 63)
+def own_generator(generator: np.random.Generator, *numbers: int) -> np.random.Generator:
+    """A new generator, seeded by a stage's generator and these numbers."""
+    seed = int(copy.deepcopy(generator).integers(1 << 63))
     return np.random.default_rng([seed, *numbers])
 
 
@@ -152,7 +153,7 @@ def with_own_draws(hf: datasets.IterableDataset, number: int) -> datasets.Iterab
     """A stream whose interleaving draws other sources than that of any other `number`."""
     top = root(hf)
     for stage in filter(draws_sources, stages_under(top)):
-        stage.generator = own_generator(stage, number)
+        stage.generator = own_generator(stage.generator, number)
     return with_root(hf, top)
 
 
@@ -219,11 +220,20 @@ class _Given(Stage):
         return self._state_dict
 
 
-def detached(stage: Stage) -> Stage:
-    """A copy without the stages under it."""
-    stage = copy.copy(stage)
-    stage.ex_iterable = None
-    return stage
+def for_blocks(some: Sequence[Stage]) -> list[Stage]:
+    """Copies of consecutive stages for `run_over`, without the stages under them."""
+    copies = list(map(copy.copy, some))
+    for stage, above in zip(copies, [*copies[1:], None], strict=True):
+        stage.ex_iterable = None
+        # Python values are the same whether a table is converted whole or, far slower, by rows.
+        if kind(stage) == "rebatch" and stage.batch_size == 1 and _only_converts(above):
+            stage.batch_size = None
+    return copies
+
+
+def _only_converts(stage: Any) -> bool:
+    is_plain = kind(stage) == "format" and not (stage.formatting and stage.formatting.format_type)
+    return is_plain and not any(map(decodes_media, (stage.features or {}).values()))
 
 
 def run_over(

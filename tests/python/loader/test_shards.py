@@ -182,6 +182,35 @@ def test_one_rank_needs_no_number_of_steps(tmp_path):
         len(loader)
 
 
+def test_a_rank_whose_share_is_empty_reads_the_next(tmp_path):
+    stream = corpus.stream(tmp_path).filter(lambda row: row["x"] < 9)
+    first, resumed = (loaders(stream, 2, steps_per_epoch=2)[1] for _ in range(2))
+    with pytest.warns(UserWarning, match="has no rows, so the next is read"):
+        (one, _, state), (two, *_) = run(first)
+        resumed.load_state_dict(json.loads(state))
+        assert one + two == [*range(9), *range(7)] and xs(resumed) == [two]
+
+
+@pytest.mark.filterwarnings("error")
+def test_rows_that_repeat_or_are_never_reached_are_warned_of(tmp_path):
+    stream = corpus.stream(tmp_path, sizes=[80] * 4).filter(lambda row: True)
+    for steps in (20, 30):  # of a share's 20
+        loader = loaders(stream, 2, steps_per_epoch=steps)[0]
+        assert xs(loader) == xs(loader)
+    loader = loaders(stream, 2, steps_per_epoch=10)[0]
+    first = xs(loader)
+    with pytest.warns(UserWarning, match="the rest is never read. With partitions="):
+        assert xs(loader) == first
+    mixed = interleave_datasets([stream, stream.take(20)], [0.5, 0.5], 0)
+    assert len(xs(loaders(mixed, 2, steps_per_epoch=1)[0])) == 1
+    with pytest.warns(UserWarning, match="Use hfbridge.mix"):
+        list(loaders(mixed, 2, steps_per_epoch=20)[0])
+    packed = stream.pack({"ids": 0}, 4)
+    assert len(list(Loader(packed, 1000, shuffle=True))) == 1  # one buffer holds it all
+    with pytest.warns(UserWarning, match="shuffle the shards too, pass split_by='shard'"):
+        list(Loader(packed, 8, shuffle=True, buffer_size=50))
+
+
 def test_what_cannot_work_is_refused(tmp_path):
     stream = corpus.stream(tmp_path)
     with pytest.raises(ValueError, match="must be 'row' or 'shard'"):
@@ -193,8 +222,8 @@ def test_what_cannot_work_is_refused(tmp_path):
     )
     with pytest.raises(ValueError, match=r"made 3 rows of 6.*steps_per_epoch"):
         list(loaders(halved, 2)[0])
-    with pytest.raises(ValueError, match="share of rank 1 has no rows"):
-        list(loaders(stream.filter(lambda row: row["x"] < 9), 2, steps_per_epoch=2)[1])
+    with pytest.raises(ValueError, match="this stream has no rows"):
+        list(loaders(stream.filter(lambda row: False), 2, steps_per_epoch=2)[1])
     loader = loaders(stream, 2)[0]
     state = json.loads(run(loader, 2)[1][2])
     for ranks in (None, [], [[0, 0]], [[2, 16]], [[3, 0]], [[2, 0], [2, 48]], [[2.0, 0]], "ab"):

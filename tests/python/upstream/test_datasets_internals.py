@@ -10,6 +10,7 @@ import pytest
 from versions import needs_datasets_5
 
 import hfbridge
+from hfbridge.streams.tables import StreamTables
 from hfbridge.upstream import internals
 from hfbridge.upstream.corrections import corrected
 from hfbridge.upstream.stages import KINDS
@@ -79,8 +80,7 @@ CHECKS = {
         datasets.concatenate_datasets([stream(), stream().shuffle(seed=0)])
     ),
     "batched with_indices": lambda: (
-        [internals.splits_by_shard(stream().map(dict, **how)) for how in HOW]
-        == [True, False, False]
+        [StreamTables(stream().map(dict, **how)).by_shard for how in HOW] == [True, False, False]
     ),
     "_data _info": lambda: (
         internals.has_read_settings(hf := table(), internals.read_settings(hf), hf.features)
@@ -132,7 +132,7 @@ def test_name_in_a_submodule(module, name):
 
 
 # `datasets` 4 lacks the last, and shuffles without it.
-@pytest.mark.parametrize("name", sorted({*internals.ROW_WISE, *list(KINDS)[:-1]}))
+@pytest.mark.parametrize("name", list(KINDS)[:-1])
 def test_stage(name):
     assert isinstance(getattr(datasets.iterable_dataset, name), type)
 

@@ -5,7 +5,7 @@ An epoch is one sequence of rows, whatever the ranks and threads. A step takes t
 *place* in that sequence, is the whole progress of every rank.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -73,6 +73,14 @@ class Schedule(Pickled):
 
     def progress(self, place: int) -> Progress:
         """What else a state holds at this place. It comes back as `saved`."""
+        return {}
+
+    def merged(self, states: Sequence[Any]) -> Any:
+        """The state to load, from those of one or all ranks."""
+        return states[self.rank if len(states) == self.world_size else 0]
+
+    def stats(self) -> dict[str, Any]:
+        """What `Loader.stats` has beside the times."""
         return {}
 
     def checked(self, saved: Mapping[str, Any]) -> Progress:

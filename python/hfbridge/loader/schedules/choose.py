@@ -11,6 +11,7 @@ from ..options import Batching, Sampling, Sharing
 from . import state
 from .base import Schedule
 from .dataset import DatasetSchedule
+from .endless import EndlessSchedule
 from .rows import RowSchedule
 from .sampling import cumulative_weights, length_reader
 from .shards import CountedSchedule, Shares, SteppedSchedule
@@ -24,24 +25,37 @@ def schedule_for(
     sharing: Sharing,
 ) -> Schedule:
     """For one rank. `Epochs.set_ranks` shares it out."""
-    split_by, steps = sharing.split_by, sharing.steps_per_epoch
+    split_by, steps, partitions = sharing.split_by, sharing.steps_per_epoch, sharing.partitions
     if split_by not in ("row", "shard"):
         raise ValueError(f"split_by={split_by!r} must be 'row' or 'shard'")
-    if steps is not None and (split_by == "row" or isinstance(dataset, Dataset)):
-        raise ValueError("steps_per_epoch is for a stream with split_by='shard'")
+    shares = Shares(dataset) if isinstance(dataset, IterableDataset) else None
+    is_mixture = shares is not None and shares.is_mixture
+    is_by_shard = shares is not None and split_by == "shard"
+    if steps is not None and not (is_by_shard or is_mixture):
+        raise ValueError("steps_per_epoch is for a stream with split_by='shard', or for a mixture")
+    if partitions is not None and not is_by_shard:
+        raise ValueError("partitions is for a stream with split_by='shard'")
+    steps = None if steps is None else check_int("steps_per_epoch", steps, 1)
+    partitions = None if partitions is None else check_int("partitions", partitions, 1)
     common: dict[str, Any] = {"dataset": dataset, "batching": batching, "seed": seed}
     if isinstance(dataset, Dataset):  # a rank reads only its own rows of one in any case
         return DatasetSchedule(**common, **_sampled(dataset, sampling))
     if any(given is not None for given in sampling):
         raise ValueError("weights, balance and group_by_length need a Dataset, not a stream")
-    if split_by == "row":
+    if shares is None or not (is_by_shard or is_mixture):
         return RowSchedule(**common)
-    common["shares"] = shares = Shares(dataset)
-    if shuffles(shares.top):  # the loader then does that in the stream's place
+    common["shares"] = shares
+    if is_mixture:
+        return EndlessSchedule(**common, steps=steps, partitions=partitions if is_by_shard else 1)
+    if shuffles(shares.tree.top):  # the loader then does that in the stream's place
         common["batching"] = replace(batching, shuffle=True)
-    if steps is not None:
-        return SteppedSchedule(**common, steps=check_int("steps_per_epoch", steps, 1))
-    return CountedSchedule(**common) if shares.counted else SteppedSchedule(**common, steps=None)
+    if partitions is not None:
+        if steps is None:
+            raise ValueError("partitions needs steps_per_epoch, as they are read round and round")
+        return EndlessSchedule(**common, steps=steps, partitions=partitions)
+    if steps is None and shares.edges is not None:
+        return CountedSchedule(**common)
+    return SteppedSchedule(**common, steps=steps)
 
 
 def _sampled(dataset: Dataset, sampling: Sampling) -> dict[str, Any]:

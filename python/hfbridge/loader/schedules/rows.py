@@ -1,6 +1,7 @@
 """The schedule of a stream that every rank reads whole, and keeps its own rows of."""
 
 import copy
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,16 +9,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...order import keys, permutations
+from ...order import keys
 from ...order.keys import derive_key
+from ...pickling import Fields
 from ...pipeline.view import View
-from ...streams.blocks import BLOCK_ROWS, regroup, reordered
+from ...streams.blocks import BLOCK_ROWS, regroup, shuffled
 from ...streams.forms import Forms
 from ...streams.running import Parallelism
-from ...streams.tables import StreamTables, fits, progress_at
+from ...streams.tables import StreamTables
 from ...support.arrays import Ints, round_up
+from ...support.cached import cached_property
 from ...support.checks import is_count
-from ...upstream.internals import has_shuffle_buffer, node, splits_by_shard
+from ...upstream.internals import has_shuffle_buffer, node
 from ...upstream.stages import fixed_buffer, root, with_fixed_splits
 from .base import Progress, Schedule, Stretch
 
@@ -59,15 +62,21 @@ class OfStream(Schedule):
 class RowSchedule(OfStream, kind="row schedule"):
     progress_keys = ("mark", "cursor", "form")
 
+    @cached_property
+    def _source(self) -> StreamTables:
+        return StreamTables(self.dataset.hf)
+
+    def _fields(self) -> Fields:
+        return {name: value for name, value in vars(self).items() if name != "_source"}
+
     def stretches(self, place: Ints, how: Parallelism) -> Iterator[Stretch]:
-        hf, shards = self.dataset.hf, None
-        if splits_by_shard(hf):
-            shards = self._arranged(hf.num_shards, keys.SHARDS)(0, hf.num_shards).tolist()
+        hf, key = self.dataset.hf, self.key(keys.SHARDS) if self.batching.shuffle else None
         # `datasets` reorders the shards of any stream by epoch, even of one that nobody shuffled.
-        epoch = self.epoch if has_shuffle_buffer(hf) else 0
-        tables = StreamTables(with_fixed_splits(hf, epoch) if epoch else hf, 0, shards, how)
-        self.trail = tables.trail
-        return self._stretches_of(tables, self.start, place)
+        if self.epoch and has_shuffle_buffer(hf):
+            hf = with_fixed_splits(hf, self.epoch)
+        self._source = source = StreamTables(hf, 0, key, how)
+        self.trail = source.trail
+        return self._stretches_of(source, self.start, place)
 
     def _stretches_of(self, source: StreamTables, start: int, place: Ints) -> Iterator[Stretch]:
         size = self._window(self.epoch)
@@ -91,21 +100,33 @@ class RowSchedule(OfStream, kind="row schedule"):
     ) -> Iterator[pa.Table]:
         first, skip = divmod(start, size)
         for number, window in enumerate(regroup(tables, size), first):
-            rows = permutations.shuffled(len(window), derive_key(self.key(keys.WINDOW), number))
-            yield from reordered(window, rows, skip if number == first else 0)
+            if number == first + 1:
+                self._warn_if_shards_stay()
+            key = derive_key(self.key(keys.WINDOW), number)
+            yield from shuffled(window, key, skip if number == first else 0)
+
+    def _warn_if_shards_stay(self) -> None:
+        hf = self.dataset.hf
+        if hf.num_shards > 1 and not (self._source.by_shard or has_shuffle_buffer(hf)):
+            warnings.warn(
+                "this stream's shards are read in the same order in every epoch, as a verb such as "
+                "pack or a batched map joins them, and shuffle=True only mixes buffer_size rows at "
+                "a time. To shuffle the shards too, pass split_by='shard'",
+                stacklevel=2,
+            )
 
     def progress(self, place: int) -> Progress:
         if place <= self.start or self.trail is None:
             return {"mark": [0, 0]} | copy.deepcopy(self.saved)
         # The row before the place has been read on every rank, however far ahead each is.
-        hf, row = self.dataset.hf, _floor(place - 1, self._window(self.epoch))
-        return progress_at(hf, self.trail, row, splits_by_shard(hf)) | self._form(place)
+        row = _floor(place - 1, self._window(self.epoch))
+        return self._source.progress(self.trail, row) | self._form(place)
 
     def checked(self, saved: Mapping[str, Any]) -> Progress:
         mark = saved.get("mark")
         is_pair = isinstance(mark, list) and len(mark) == 2 and all(map(is_count, mark))
         row = _floor(saved["position"], self._window(saved["epoch"]))
-        if not (mark and is_pair and fits(self.dataset.hf, mark, row)):
+        if not (mark and is_pair and self._source.fits(mark, row)):
             raise ValueError(f"the state is damaged: its mark is {mark!r}")
         self._checked_form(saved)
         return {name: copy.copy(saved[name]) for name in self.progress_keys if name in saved}

@@ -23,16 +23,18 @@ from ...arrow.tables import copy_rows
 from ...order import keys
 from ...order.keys import derive_key
 from ...pickling import Fields, Pickled
-from ...streams.counted import Counted, Ranges, counted, cut
-from ...streams.nodes import Chain, Shuffled
-from ...streams.pieces import Node
-from ...streams.running import Parallelism
-from ...streams.shares import ShareBuilder, in_order, mixed, runs_in_order
-from ...streams.tables import FETCHED_AHEAD, Trail, check_reached, last_stage, running, use_tokens
+from ...streams.build import Tree
+from ...streams.counted import in_order, in_windows
+from ...streams.mixing import Mixture
+from ...streams.node import Deal, Node, Ranges, cut, runs_in_order
+from ...streams.nodes import Chain, Shuffled, warn_of_an_empty_share
+from ...streams.running import Parallelism, Runner
+from ...streams.tables import Trail, check_reached, tree_of, use_tokens
 from ...support.arrays import Ints
 from ...support.cached import cached_property
 from ...support.checks import is_count
-from ...upstream.stages import takes_indices
+from ...upstream import internals
+from ...upstream.stages import kind, root, stages_under, takes_indices
 from . import state
 from .base import Progress, Stretch
 from .rows import OfStream
@@ -45,36 +47,43 @@ class Shares(Pickled, kind="shares"):
         self.stream = stream
 
     def _fields(self) -> Fields:
-        return {"stream": self.stream}  # the builder knows its stages by identity
+        return {"stream": self.stream}
 
     @cached_property
-    def top(self) -> Any:
-        return last_stage(self.stream.hf)
+    def tree(self) -> Tree:
+        return tree_of(self.stream.hf)
+
+    @property
+    def is_mixture(self) -> bool:
+        hf = self.stream.hf
+        may_be = internals.node(hf) is None and "mix" in map(kind, stages_under(root(hf)))
+        return may_be and isinstance(self.tree.root.base, Mixture)
 
     @cached_property
-    def builder(self) -> ShareBuilder:
-        return ShareBuilder(self.top, FETCHED_AHEAD)
-
-    @cached_property
-    def counted(self) -> Counted | None:
-        return counted(self.builder, self.top)
+    def edges(self) -> Ints | None:
+        return self.tree.root.edges
 
 
 @dataclass(eq=False, kw_only=True)
-class _OfShares(OfStream):
+class OfShares(OfStream):
     shares: Shares
+
+    @property
+    def _is_apart(self) -> bool:
+        """Whether a function of the stream may not see all its rows."""
+        return True
 
     def settings(self) -> dict[str, object]:
         return super().settings() | {"split_by": "shard"}
 
-    def _tables(self, place: Ints, builder: ShareBuilder) -> Iterator[pa.Table]:
+    def _tables(self, place: Ints, runner: Runner) -> Iterator[pa.Table]:
         """This rank's rows, from the place `start` on."""
         raise NotImplementedError
 
     def stretches(self, place: Ints, how: Parallelism) -> Iterator[Stretch]:
         use_tokens(self.dataset.hf)
-        tables = running(self.shares.builder, how, partial(self._tables, place), apart=True)
-        return self._stretches_of(tables, self.start)
+        with self.shares.tree.running(how, self._is_apart) as runner:
+            yield from self._stretches_of(self._tables(place, runner), self.start)
 
     def _stretches_of(self, tables: Iterator[pa.Table], first: int) -> Iterator[Stretch]:
         for view in self._views(tables, first // self.world_size, self.batching.batch_size):
@@ -85,17 +94,17 @@ class _OfShares(OfStream):
             first = stop
 
 
-class CountedSchedule(_OfShares, kind="counted schedule"):
+class CountedSchedule(OfShares, kind="counted schedule"):
     progress_keys = ("ranks", "form")
 
     @property
-    def _rows(self) -> Counted:
-        assert self.shares.counted is not None
-        return self.shares.counted
+    def _runs(self) -> Ints:
+        assert self.shares.edges is not None
+        return self.shares.edges
 
     @property
     def count(self) -> int:
-        return int(self._rows.edges[-1])
+        return int(self._runs[-1])
 
     def _history(self) -> list[list[int]]:
         """Each number of ranks that this epoch has run on, with the place where it began to."""
@@ -113,7 +122,7 @@ class CountedSchedule(_OfShares, kind="counted schedule"):
             for rank in range(ranks + 1)
         ]
 
-    def _tables(self, place: Ints, builder: ShareBuilder) -> Iterator[pa.Table]:
+    def _tables(self, place: Ints, runner: Runner) -> Iterator[pa.Table]:
         history, total = self._history(), self.count
         if self.start >= total:
             return
@@ -129,25 +138,17 @@ class CountedSchedule(_OfShares, kind="counted schedule"):
         if wanted <= 0:
             return
         # A share that is short repeats its last row, which is read even if it was received.
-        tables = self._read(builder, cut(left, min(first, stop - 1), stop), history[0][0])
+        tables = self._read(runner, cut(left, min(first, stop - 1), stop), history[0][0])
         for table in tables:
             if first < stop:
                 yield table
         if repeats := wanted - (stop - first):
             yield copy_rows(table, np.full(repeats, len(table) - 1))
 
-    def _read(self, builder: ShareBuilder, places: Ranges, ranks: int) -> Iterator[pa.Table]:
+    def _read(self, runner: Runner, places: Ranges, ranks: int) -> Iterator[pa.Table]:
         """These places of the sequence, which was dealt out to so many `ranks`."""
-        top = self.shares.top
-        rows = counted(builder, top)  # its nodes use the pool of this pass
-        assert rows is not None
-        runs = runs_in_order(rows, self.key(keys.SHARDS) if self.batching.shuffle else None)
-
-        def node(ranges: Ranges) -> Node:
-            return builder.tables(
-                top, self.dataset.hf.features, lambda _, *to_arrow: rows.node(ranges, *to_arrow)
-            )
-
+        node = self.shares.tree.root
+        runs = runs_in_order(self._runs, self.key(keys.SHARDS) if self.batching.shuffle else None)
         edges = [*self._edges(self.count, ranks), self.count]
         for (first, stop), (share, (low, high)) in itertools.product(
             places, enumerate(itertools.pairwise(edges))
@@ -157,9 +158,11 @@ class CountedSchedule(_OfShares, kind="counted schedule"):
             ranges = cut(runs, low, high)
             if self.batching.shuffle:
                 key = derive_key(self.key(keys.WINDOW), share)
-                yield from mixed(node, ranges, self.batching.buffer_size, key, begin, end)
+                yield from in_windows(
+                    node, ranges, begin, end, runner, self.batching.buffer_size, key
+                )
             else:
-                yield from in_order(node, ranges, begin, end)
+                yield from in_order(node, ranges, begin, end, runner)
 
     def progress(self, place: int) -> Progress:
         return {"ranks": self._history()} | self._form(-(-place // self.world_size))
@@ -183,11 +186,11 @@ class CountedSchedule(_OfShares, kind="counted schedule"):
         return {"ranks": list(zip(ranks, places, strict=True))} | self._checked_form(saved)
 
     def settings(self) -> dict[str, object]:
-        return super().settings() | {"runs": state.hash_of(self._rows.edges)}
+        return super().settings() | {"runs": state.hash_of(self._runs)}
 
 
 @dataclass(eq=False, kw_only=True)
-class SteppedSchedule(_OfShares, kind="stepped schedule"):
+class SteppedSchedule(OfShares, kind="stepped schedule"):
     steps: int | None
     progress_keys = ("world_size", "cursor", "form")
 
@@ -203,39 +206,66 @@ class SteppedSchedule(_OfShares, kind="stepped schedule"):
     def count(self) -> int | None:
         return self.steps and self.steps * self.step_rows
 
-    def _round(self, builder: ShareBuilder, number: int) -> Node:
-        key = self.key(keys.SHARDS) if self.batching.shuffle else None
+    def _round(self, share: int, number: int) -> Node:
+        tree, key = self.shares.tree, self.key(keys.SHARDS) if self.batching.shuffle else None
+        if number and "interleave" in tree.shape:
+            warnings.warn(
+                "this rank's share of interleave_datasets has ended within the epoch, and all its "
+                "sources start again, so rows repeat while others may never be read. Use "
+                "hfbridge.mix, in which each source cycles by itself",
+                stacklevel=2,
+            )
         # Every round has the same shards, or a rank would meet rows that another has had.
-        own = builder.of_rank(self.rank, self.world_size, key, derive_key(self.epoch, number))
-        node = own.tables(self.shares.top, self.dataset.hf.features)
+        node = tree.root.share(Deal(share, self.world_size, key, derive_key(self.epoch, number)))
         if key is None:
             return node
-        return Shuffled(node, self.batching.buffer_size, derive_key(key, number, self.rank))
+        return Shuffled(node, self.batching.buffer_size, derive_key(key, number, share))
 
-    def _tables(self, place: Ints, builder: ShareBuilder) -> Iterator[pa.Table]:
-        start, saved = self.start // self.world_size, self.saved.get("cursor")
+    def _trail(self, share: int) -> Trail:
         # Where indices are taken, the cursors of release 9abdc23 are those of other nodes.
-        shape = builder.shape + ["indices"] * takes_indices(builder.known)
-        self.trail = trail = Trail(self.seed, self.epoch, self.rank, self.world_size, shape)
-        trail.stateful = builder.runner.stateful
+        shape = self.shares.tree.shape + ["indices"] * takes_indices(self.shares.tree.known)
+        whose = self.rank if share == self.rank else (self.rank, share)
+        return Trail(self.seed, self.epoch, whose, self.world_size, shape)
+
+    def _tables(self, place: Ints, runner: Runner) -> Iterator[pa.Table]:
+        start, saved = self.start // self.world_size, self.saved.get("cursor")
         left = np.inf if self.steps is None else self.steps * self.batching.batch_size - start
         if not left:
             return
-        if start and trail.parse(saved, start - 1) is None:
+        # If its own share is empty, a rank reads the next. To raise would leave the others waiting.
+        shares = [*range(self.rank, self.world_size), *range(self.rank)]
+        if start and not any(self._trail(share).parse(saved, start - 1) for share in shares):
             warnings.warn(
                 f"the state is not that of rank {self.rank}, which reads its share again to find "
                 "its place; save a state on each rank to avoid that",
                 stacklevel=2,
             )
-        rounds = Chain(lambda number: self._round(builder, number), None if self.steps else 1)
-        for table in trail.follow(rounds, start, max(start - 1, 0), saved):
-            trail.forget_before(int(place[0]) // self.world_size - self.batching.batch_size - 1)
-            yield table[: min(len(table), left)]
-            if (left := left - len(table)) <= 0:
-                return
+        for share in shares:
+            self.trail = trail = self._trail(share)
+            rounds = Chain(partial(self._round, share), None if self.steps else 1)
+            tables = trail.follow(rounds, runner, start, max(start - 1, 0), saved)
+            for table in tables:
+                if share != self.rank:
+                    warn_of_an_empty_share()
+                trail.forget_before(int(place[0]) // self.world_size - self.batching.batch_size - 1)
+                if len(table) >= left and self.epoch and not self.batching.shuffle:
+                    self._warn_if_short(trail, tables if len(table) == left else iter([table]))
+                yield table[: min(len(table), left)]
+                if (left := left - len(table)) <= 0:
+                    return
         if self.steps is not None:
-            raise ValueError(f"the share of rank {self.rank} has no rows; use split_by='row'")
+            raise ValueError("this stream has no rows")
         check_reached(trail.reached, start)
+
+    def _warn_if_short(self, trail: Trail, rest: Iterator[pa.Table]) -> None:
+        """If the rows after the epoch's end are still of the first round."""
+        if not trail.latest_start[0] and next(rest, None) and not trail.latest_start[0]:
+            warnings.warn(
+                "steps_per_epoch ends each epoch before this rank's share, and the next starts "
+                "with the same rows, so the rest is never read. With partitions=, an epoch goes on "
+                "where the last ended",
+                stacklevel=2,
+            )
 
     def progress(self, place: int) -> Progress:
         if place <= self.start or self.trail is None:

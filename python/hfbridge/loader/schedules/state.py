@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import datasets
 import numpy as np
@@ -17,7 +18,7 @@ from ...support.arrays import Array
 from ...support.checks import is_count
 from ...system.own_state import with_own_state
 from ...upstream.internals import runs_user_code
-from ...upstream.stages import root, with_callbacks, with_root
+from ...upstream.stages import kind, root, stages_under, with_callbacks, with_root
 
 VERSION = 1
 _SAMPLED_ROWS = 32
@@ -32,7 +33,11 @@ def identify(dataset: Dataset | IterableDataset) -> dict[str, object]:
         columns = _columns(source.table.column_names, list(map(source.stored_row, rows.tolist())))
         return {"rows": source.length, "sample": _digest(columns)}
     # This look must not advance a counter that one of its functions keeps.
-    hf = with_root(dataset.hf, with_callbacks(root(dataset.hf), with_own_state))
+    hf = with_root(dataset.hf, top := with_callbacks(root(dataset.hf), with_own_state))
+    for stage in stages_under(top):
+        if kind(stage) == "mix":  # its weights may change, and its shuffle takes many rows
+            weights = (1.0,) * len(stage.mixing.names)
+            stage.mixing = replace(stage.mixing, weights=weights, seed=None)
     columns = _first_rows(hf)
     if runs_user_code(hf):  # a column that a `map` fills at random identifies nothing
         again = _first_rows(hf)
@@ -78,11 +83,27 @@ def _plain(cell: pa.Scalar) -> object:
 
 
 def hash_of(numbers: Array) -> str:
-    return short_hash(numbers.astype(f"<{numbers.dtype.kind}8").tobytes())
+    return short_hash(np.ascontiguousarray(numbers, f"<{numbers.dtype.kind}8").data)
 
 
-def short_hash(data: bytes) -> str:
+def short_hash(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
+
+
+def of_ranks(saved: object) -> Sequence[object]:
+    """One state, or a list of them that ranks saved at the same step."""
+    states = saved if isinstance(saved, list | tuple) and saved else [saved]
+    if any(_step_of(each) != _step_of(states[0]) for each in states):
+        raise ValueError("the states in this list were not saved at the same step of one run")
+    return states
+
+
+def _step_of(saved: object) -> list[object] | None:
+    if not isinstance(saved, Mapping):
+        return None
+    # Where epochs go on from each other, the end of one is the same step as the start of the next.
+    place = ("rows", "weights") if "points" in saved else ("epoch", "position")
+    return [saved.get(name) for name in ("seed", "dataset", *place)]
 
 
 def check(

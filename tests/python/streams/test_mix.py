@@ -1,0 +1,349 @@
+"""`mix`, and `Loader(partitions=)`."""
+
+import copy
+import json
+import random
+from collections import Counter
+from itertools import islice, pairwise
+
+import corpus
+import datasets
+import dill
+import numpy as np
+import pytest
+from corpus import flat, xs
+
+from hfbridge import ClassLabel, Dataset, Loader, mix
+from hfbridge.order.blend import Blend
+from hfbridge.streams import layouts, mixing
+
+SIZES = {"web": 480, "code": 96, "books": 24}
+FIRSTS = {"web": 0, "code": 1000, "books": 2000}
+WEIGHTS = {"web": 0.6, "code": 0.3, "books": 0.1}
+
+
+@pytest.fixture(scope="module")
+def kinds(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpora")
+
+    def files(name, kind):
+        sizes = [SIZES[name] // 4] * 4
+        return corpus.stream(folder / name / kind, kind, sizes=sizes, first=FIRSTS[name], group=30)
+
+    loaded = {name: Dataset(corpus.table_of(FIRSTS[name], SIZES[name])) for name in SIZES}
+    loaded["code"] = loaded["code"].shuffle(seed=0)
+    streams = {name: files(name, "parquet") for name in SIZES}
+    both = {"web": files("web", "jsonl"), "code": streams["code"], "books": loaded["books"]}
+    return {"datasets": loaded, "streams": streams, "both": both}
+
+
+def steps_of(loaders, steps):
+    """The global batches, as the ranks' batches end to end."""
+    runs = [xs(islice(loader, steps)) for loader in loaders]
+    return [flat(batches) for batches in zip(*runs, strict=True)]
+
+
+def source_of(x):
+    return list(FIRSTS)[x // 1000]
+
+
+def saved(loaders):
+    return json.loads(json.dumps([loader.state_dict() for loader in loaders]))
+
+
+def ranks_of(stream, count, states=None, rows=24, **options):
+    options = {"buffer_size": 40} | options
+    loaders = [
+        Loader(stream, rows // count, rank=r, world_size=count, **options) for r in range(count)
+    ]
+    for loader in loaders if states else ():
+        loader.load_state_dict(states)
+    return loaders
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_shares_hold_to_two_rows_over_any_stretch(seed):
+    rng = np.random.default_rng(seed)
+    weights = rng.dirichlet(np.full(rng.integers(2, 30), rng.choice([0.2, 1, 50])))
+    first = rng.choice([0, 10**12])
+    picks, _ = Blend([(0, weights.tolist())]).picks(np.arange(first, first + 5000))
+    drift = np.cumsum(np.eye(len(weights))[picks] - weights, 0)
+    assert np.ptp(drift, axis=0).max() < 2.5
+
+
+@pytest.mark.parametrize("kind", ["datasets", "streams", "both"])
+def test_each_source_cycles_by_itself_in_a_new_order(kinds, kind):
+    loader = Loader(mix(kinds[kind], WEIGHTS), 50, steps_per_epoch=10, buffer_size=40)
+    batches = [batch for _ in range(4) for batch in loader]
+    rows, names = flat(xs(batches)), flat(batch["source"] for batch in batches)
+    assert names == list(map(source_of, rows))
+    assert all(
+        ids.tolist() == [x] * (1 + x % 7)
+        for x, ids in zip(rows, flat(b["ids"] for b in batches), strict=True)
+    )
+    for name, size in SIZES.items():
+        assert all(abs(b["source"].count(name) - 50 * WEIGHTS[name]) <= 1 for b in batches)
+        own = [x - FIRSTS[name] for x in rows if source_of(x) == name]
+        cycles = [tuple(own[at : at + size]) for at in range(0, len(own) - size + 1, size)]
+        assert all(sorted(cycle) == list(range(size)) for cycle in cycles)
+        assert len(set(cycles)) == len(cycles) > 1
+        assert loader.stats()["sources"][name] == {"rows": len(own), "cycles": len(cycles)}
+
+
+@pytest.mark.parametrize("kind", ["datasets", "both"])
+def test_every_way_to_read_it_gives_one_sequence(kinds, kind):
+    mixture = mix(kinds[kind], WEIGHTS, seed=3)
+    wanted = [int(row["x"]) for row in islice(mixture, 240)]
+    assert [row["x"] for row in mixture.hf.take(240)] == wanted
+    assert flat(xs(Loader(mixture.take(240), 7))) == wanted
+    assert flat(steps_of(ranks_of(mixture, 3, buffer_size=10_000), 10)) == wanted
+    assert flat(xs(islice(dill.copy(mixture).iter(24), 10))) == wanted
+    assert flat(xs(islice(mix(kinds[kind], WEIGHTS, seed=4).iter(24), 10))) != wanted
+    orders = [flat(xs(islice(Loader(mixture, 24, True, seed), 10))) for seed in (0, 0, 1)]
+    assert orders[0] == orders[1] != orders[2]
+
+
+@pytest.mark.parametrize("steps", [None, 5])
+def test_an_epoch_goes_on_however_the_last_was_ended(kinds, steps):
+    def make():
+        return Loader(mix(kinds["both"], WEIGHTS), 8, steps_per_epoch=steps, buffer_size=40)
+
+    wanted = xs(islice(Loader(make().dataset, 8, buffer_size=40), 20))
+    loader, found = make(), []
+    for epoch in range(4):
+        loader.set_epoch(epoch)
+        found += xs(islice(loader, 5))
+        next(iter(copy.copy(loader)))
+    assert found == wanted
+    if steps:
+        (fresh := make()).set_epoch(2)
+        assert xs(islice(fresh, 2)) == wanted[10:12]
+        assert xs(dill.copy(fresh)) == wanted[10:15] and len(fresh) == 5
+        assert dill.copy(fresh).state_dict() == fresh.state_dict()
+        loader.set_epoch(1)
+        assert xs(loader) == wanted[5:10]
+
+
+def test_a_rank_reads_only_its_rows_of_datasets_and_any_state_resumes(kinds, monkeypatch):
+    mixture = mix(kinds["datasets"], WEIGHTS).map(lambda row: {"x": -row["x"]})
+    wanted = steps_of(ranks_of(mixture, 1, steps_per_epoch=20), 20)
+    first = ranks_of(mixture, 2, steps_per_epoch=10)
+    found, states = steps_of(first, 7), saved(first)
+    assert states[0] == states[1] and len(json.dumps(states[0])) < 800
+    later = ranks_of(mixture, 3, states[1], steps_per_epoch=20)
+    taken, take = [], mixing.FromDataset.take
+    monkeypatch.setattr(
+        mixing.FromDataset, "take", lambda s, at: taken.append(len(at)) or take(s, at)
+    )
+    assert found + steps_of(later, None) == wanted
+    assert sum(taken) == 3 * 1000  # one block each
+
+
+STREAMS = {
+    "a mixture": lambda kinds, weights: mix(kinds["both"], weights),
+    "packed sources": lambda kinds, weights: mix(
+        {
+            name: packed(each.filter(lambda row: row["x"] % 11))
+            for name, each in kinds["streams"].items()
+        },
+        weights,
+    ),
+    "a packed mixture": lambda kinds, weights: packed(
+        mix(kinds["streams"], weights).filter(lambda row: row["x"] % 11)
+    ),
+    "filtered datasets": lambda kinds, weights: mix(kinds["datasets"], weights).filter(
+        lambda row: row["x"] % 3
+    ),
+    "json lines": lambda kinds, _: kinds["both"]["web"].filter(lambda row: row["x"] % 3),
+    "a part": lambda kinds, _: kinds["both"]["web"].skip(7).take(400),
+}
+
+
+def packed(stream):
+    return stream.pack({"ids": -1}, 4).map(lambda row: {"x": row["ids"][0]})
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", STREAMS)
+def test_partitions_give_the_same_global_batches_on_any_ranks(kinds, name):
+    rng, stream = random.Random(name), STREAMS[name](kinds, WEIGHTS)
+    options = {"split_by": "shard", "partitions": 4, "shuffle": True, "seed": 1}
+    (whole,) = ranks_of(stream, 1, steps_per_epoch=10, **options)
+    wanted, found, states = xs(whole) + xs(whole), [], None
+    for count, steps, length in ((2, 4, 5), (4, None, 10), (1, 3, 10), (2, None, 10)):
+        threads = rng.choice([0, 2])
+        each = ranks_of(
+            stream, count, states, steps_per_epoch=length, num_threads=threads, **options
+        )
+        found, states = found + steps_of(each, steps), saved(each)
+    assert found == wanted
+
+
+@pytest.mark.filterwarnings("ignore:4 files do not divide")
+def test_a_step_may_have_fewer_rows_than_there_are_partitions(kinds):
+    options = {"split_by": "shard", "partitions": 12, "steps_per_epoch": 60}
+    stream = kinds["both"]["web"]
+    wanted = flat(steps_of(ranks_of(stream, 1, rows=1, **options | {"steps_per_epoch": 480}), None))
+    assert sorted(wanted) == list(range(480))
+    first = ranks_of(stream, 2, rows=2, **options)
+    found = steps_of(first, 7)
+    found += steps_of(ranks_of(stream, 3, saved(first), rows=9, **options), 9)
+    edges = np.cumsum([0, *map(len, found)])
+    assert list(map(sorted, found)) == [sorted(wanted[a:b]) for a, b in pairwise(edges)]
+
+
+def test_global_batches_hold_the_shares_over_many_partitions(kinds):
+    options = {"split_by": "shard", "partitions": 32, "rows": 64}
+    mixture = mix(kinds["datasets"], WEIGHTS).filter(lambda row: True)
+    for batch in steps_of(ranks_of(mixture, 2, **options), 20):
+        counts = Counter(map(source_of, batch))
+        assert all(abs(counts[name] - 64 * weight) < 3 for name, weight in WEIGHTS.items())
+
+
+@pytest.mark.parametrize("name", ["datasets", "a mixture", "filtered datasets"])
+def test_weights_may_change_on_resuming(kinds, name):
+    def run(count, weights, states, steps):
+        stream = mix(kinds[name], weights) if name in kinds else STREAMS[name](kinds, weights)
+        each = ranks_of(stream, count, states, split_by="shard", partitions=2)
+        return flat(steps_of(each, steps)), saved(each)
+
+    new = {"web": 1, "code": 0, "books": 3}
+    before, states = run(2, WEIGHTS, None, 5)
+    after, _ = run(2, new, states, 30)
+    some, later = run(1, new, states, 2)
+    assert some + run(2, new, later, 28)[0] == after
+    settled = after[-240:] if "filtered" in name else after[:240]
+    counts = Counter(map(source_of, settled))
+    assert not counts["code"] and abs(counts["web"] - 60) <= (12 if "filtered" in name else 2)
+    web = [x for x in before + after if x < 1000]
+    assert len(set(web)) == len(web)  # it goes on in its first cycle
+
+
+def test_partitions_open_only_their_own_files(tmp_path, monkeypatch):
+    stream, opened = corpus.stream(tmp_path, sizes=[600] * 32, group=600).skip(10), set()
+    init = layouts.File.__init__
+    monkeypatch.setattr(
+        layouts.File, "__init__", lambda s, *a, **k: opened.add(a[0]) or init(s, *a, **k)
+    )
+    loader = Loader(
+        stream, 8, rank=1, world_size=8, split_by="shard", partitions=8, steps_per_epoch=3
+    )
+    assert xs(loader)[0] == list(range(600, 608))
+    assert {int(path[-11:-8]) for path in opened} <= {0, 1, 9, 17, 25}
+
+
+def test_an_empty_or_uneven_share_stops_no_rank(tmp_path):
+    stream = corpus.stream(tmp_path, sizes=[12, 0, 6, 6])
+    options = {"split_by": "shard", "partitions": 4, "steps_per_epoch": 40, "rows": 8}
+    with pytest.warns(UserWarning, match="has no rows, so the next is read"):
+        counts = Counter(flat(steps_of(ranks_of(stream, 4, **options), None)))
+    assert set(counts) == set(range(24)) and max(counts.values()) - min(counts.values()) <= 4
+    with pytest.warns(UserWarning, match="4 files do not divide evenly into 3 partitions"):
+        next(iter(Loader(stream, split_by="shard", partitions=3, steps_per_epoch=1)))
+    nothing = stream.filter(lambda row: False)
+    for empty, message in (
+        (nothing, "stream"),
+        (mix({"a": stream, "b": nothing}), "'b' of the mixture"),
+    ):
+        for loader in ranks_of(empty, 2, **options):
+            with pytest.raises(ValueError, match=f"{message} has no rows"):
+                list(loader)
+
+
+def test_indices_are_those_of_the_whole_stream_in_partitions(kinds):
+    stream = kinds["both"]["web"].add_column("y", list(range(480)))
+    with pytest.warns(UserWarning, match="each partition reads all"):
+        batches = list(ranks_of(stream, 2, split_by="shard", partitions=2, steps_per_epoch=9)[1])
+    assert xs(batches) == xs(batches, "y")
+
+
+def test_columns_widen_or_are_null_and_the_first_format_holds():
+    one = Dataset({"x": np.arange(3, dtype=np.int32), "text": list("abc")}).with_format("torch")
+    other = datasets.Dataset.from_dict({"x": [2**40]})
+    mixture = mix({"one": one, "other": other}, column="from")
+    batch = next(mixture.iter(6))
+    assert mixture.features["x"].dtype == "int64" and type(batch["x"]).__name__ == "Tensor"
+    rows = set(zip(batch["x"].tolist(), batch["text"], batch["from"], strict=True))
+    assert rows == {(0, "a", "one"), (1, "b", "one"), (2, "c", "one"), (2**40, None, "other")}
+    assert mix({"one": one}, column=None).column_names == ["x", "text"]
+
+
+def test_what_cannot_work_is_refused(kinds):
+    web, stream = kinds["datasets"]["web"], mix(kinds["streams"])
+    labelled = [Dataset({"y": [0]}).cast_column("y", ClassLabel(names=[n])) for n in "ab"]
+    for error, message, call in [
+        (TypeError, "by name", lambda: mix([web])),
+        (TypeError, "'a' must be a dataset or a stream, not dict; pick", lambda: mix({"a": {}})),
+        (ValueError, "a number for each of", lambda: mix({"a": web}, {"b": 1})),
+        (ValueError, "weight of 'a' must be finite", lambda: mix({"a": web}, {"a": np.nan})),
+        (ValueError, "all zero", lambda: mix({"a": web}, {"a": 0})),
+        (ValueError, "'a' of the mixture has no rows", lambda: mix({"a": web.select([])})),
+        (ValueError, "'b' has padding", lambda: mix({"a": web, "b": web.with_padding({"ids": 0})})),
+        (ValueError, "has a column 'x'", lambda: mix({"a": web}, column="x")),
+        (
+            ValueError,
+            "column 'y' is ClassLabel",
+            lambda: mix(dict(zip("ab", labelled, strict=True))),
+        ),
+        (ValueError, "partitions is for a stream", lambda: Loader(stream, partitions=2)),
+        (
+            ValueError,
+            "needs steps_per_epoch",
+            lambda: Loader(kinds["both"]["web"], split_by="shard", partitions=2),
+        ),
+        (
+            ValueError,
+            "multiple of their number",
+            lambda: ranks_of(stream, 3, split_by="shard", partitions=4),
+        ),
+    ]:
+        with pytest.raises(error, match=message):
+            call()
+    options = {"split_by": "shard", "partitions": 4}
+    each = ranks_of(stream, 2, **options)
+    early = steps_of(each, 1) and saved(each)
+    states = steps_of(each, 3) and saved(each)
+    for message, state, changed in [
+        ("lacks partition 2.*list of them all", states[0], {}),
+        ("not saved at the same step", [early[0], states[1]], {}),
+        ("partitions is 4 in the state and 2 here", states, {"partitions": 2}),
+        ("at step 3, past steps_per_epoch=2", states, {"steps_per_epoch": 2}),
+        ("damaged", [states[0], states[1] | {"points": {"2": "[]x"}}], {}),
+        ("damaged", states[0] | {"weights": "[[1]]"}, {}),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            ranks_of(stream, 2, state, **options | changed)
+    with pytest.raises(ValueError, match="belongs to another loader"):
+        ranks_of(mix(kinds["streams"], seed=1), 2, states, **options)
+
+
+def test_ranks_may_save_on_either_side_of_an_epoch_s_end(kinds):
+    stream = mix(kinds["both"])
+    options = {"split_by": "shard", "partitions": 4, "steps_per_epoch": 3}
+    first = ranks_of(stream, 2, **options)
+    assert len(list(zip(*first, strict=False))) == 3  # only the first is asked for a fourth batch
+    assert [state["epoch"] for state in saved(first)] == [1, 0]
+    assert steps_of(ranks_of(stream, 4, saved(first), **options), None) == steps_of(first, None)
+
+
+def test_a_list_of_states_gives_each_rank_its_own(kinds):
+    options = {"split_by": "shard", "steps_per_epoch": 9}
+    first, whole = (ranks_of(kinds["both"]["web"], 2, **options) for _ in range(2))
+    found = steps_of(first, 4) + steps_of(
+        ranks_of(first[0].dataset, 2, saved(first), **options), None
+    )
+    assert found == steps_of(whole, None)
+
+
+def test_the_order_of_a_seed_never_changes(kinds):
+    found = [
+        xs(islice(Loader(mix(kinds[kind], WEIGHTS, 1), 8), 1)) for kind in ("datasets", "streams")
+    ]
+    options = {"split_by": "shard", "partitions": 4, "shuffle": True, "seed": 2, "rows": 8}
+    found += [steps_of(ranks_of(mix(kinds["both"], WEIGHTS), 2, **options), 1)]
+    assert flat(found) == [
+        [350, 1087, 173, 2008, 53, 409, 1082, 333],
+        [142, 1063, 242, 2006, 194, 67, 1083, 396],
+        [126, 145, 1009, 375, 274, 2018, 1094, 3],
+    ]
