@@ -88,6 +88,44 @@ Take rows from datasets in turn, given one by one or as a vector. The result rea
 interleave_datasets(parts::Union{AbstractVector,Tuple}; kwargs...) = combine("interleave_datasets", parts, kwargs)
 interleave_datasets(parts::SplitBase...; kwargs...) = interleave_datasets(parts; kwargs...)
 
+"""
+    mix(sources; weights, seed = 0, column = "source") -> IterableDataset
+
+An endless stream of datasets or streams, which are given by name: as pairs, a dictionary or a
+named tuple. `weights` are their shares of the rows, by the same names. Each source cycles by
+itself, in a new order each time. The rows are those of Python's `hfbridge.mix`, and the result
+reads as the first source does.
+
+```jldoctest
+julia> using HuggingFaceDatasets: mix
+
+julia> web, code = Dataset((; x = 1:100)), Dataset((; x = [-1, -2]));
+
+julia> first(Loader(mix((; web, code); weights = (web = 3, code = 1)); batchsize = 4))["source"]
+4-element Vector{String}:
+ "web"
+ "code"
+ "web"
+ "web"
+```
+"""
+function mix(sources; weights = nothing, kwargs...)
+    named = by_name(sources)
+    !isempty(named) && all(pair -> pair isa Pair && last(pair) isa SplitBase, named) ||
+        throw(ArgumentError("mix takes datasets or streams by name, as in mix((; web, code))"))
+    return with_callbacks(last.(named)...) do
+        parts = python_dict(core, named)
+        shares = weights === nothing ? nothing : python_dict(to_python, by_name(weights))
+        derive(with_arguments(() -> call(hfbridge().mix, (parts, shares), kwargs)), last(first(named)))
+    end
+end
+
+mix(sources::Pair...; kwargs...) = mix(collect(sources); kwargs...)
+
+by_name(x::Union{AbstractDict,NamedTuple}) = collect(pairs(x))
+by_name(x::Union{AbstractVector{<:Pair},Tuple{Vararg{Pair}}}) = collect(x)
+by_name(x) = throw(ArgumentError("mix takes its sources and weights by name, not as a $(typeof(x))"))
+
 function combine(verb::String, parts, kwargs)
     !isempty(parts) && all(part -> part isa SplitBase, parts) ||
         throw(ArgumentError("$verb takes one or more datasets or streams"))

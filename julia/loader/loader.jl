@@ -42,7 +42,7 @@ function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = noth
     parallel::Integer = false, num_workers::Integer = 0, prefetch::Union{Nothing,Integer} = nothing, buffer::Bool = false,
     transform = identity, random_transform = nothing, rank = nothing, world_size = nothing,
     weights = nothing, balance = nothing, num_samples = nothing, group_by_length = nothing,
-    buffer_size = 10_000, split_by::Name = "row", steps_per_epoch = nothing,
+    buffer_size = 10_000, split_by::Name = "row", steps_per_epoch = nothing, partitions = nothing,
     on_error::Name = "raise", max_skipped::Integer = 100, unknown...)
     isempty(unknown) || refuse_keyword(first(keys(unknown)))
     seed === nothing || rng === nothing || throw(ArgumentError("pass seed or rng, not both"))
@@ -59,7 +59,7 @@ function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = noth
         weighing = weights isa AbstractVector && fits_numpy(weights) ? to_numpy(weights) : weights
         made = make("Epochs", ds, seed, make("Batching", batchsize, shuffle, !partial, buffer_size),
             make("Sampling", weighing, balance, num_samples, group_by_length),
-            make("Sharing", rank, world_size, string(split_by), steps_per_epoch), drawn_seed)
+            make("Sharing", rank, world_size, string(split_by), steps_per_epoch, partitions), drawn_seed)
         made, isnone(made.schedule.count) ? nothing : as_int(made.steps()), isnone(skip_limit) ? nothing : as_int(skip_limit)
     end
     runner = num_workers > 0 ? Workers(Int(num_workers)) : threads > 0 ? Threaded(Base.Semaphore(threads)) : Serial()
@@ -143,7 +143,8 @@ end
 """
     load_state_dict!(loader, state)
 
-Go on after the last batch that `state` had received. The number of ranks may differ.
+Go on after the last batch that `state` had received. The number of ranks may differ. Where each rank
+saves a state of its own, as with `partitions`, pass the vector of them all.
 
 ```jldoctest
 julia> using HuggingFaceDatasets: state_dict, load_state_dict!
@@ -164,6 +165,12 @@ end
     stats(loader) -> (; batches, seconds, waiting)
 
 For the latest pass: its batches, its seconds, and those of them spent waiting for data. On a
-device, those are also split into waiting for `reading` and for `copying`.
+device, those are also split into waiting for `reading` and for `copying`. A mixture adds `sources`,
+with the `"rows"` and the finished `"cycles"` of each since the run began.
 """
-stats(loader::Loader) = (; loader.batches, seconds = (loader.ended - loader.began) / 1e9, waiting = loader.waited / 1e9)
+function stats(loader::Loader)
+    times = (; loader.batches, seconds = (loader.ended - loader.began) / 1e9, waiting = loader.waited / 1e9)
+    loader.dataset isa Dataset && return times
+    more = with_python(() -> to_julia(loader.epochs.schedule.stats(), nothing))
+    return isempty(more) ? times : (; times..., sources = more["sources"])
+end

@@ -79,6 +79,31 @@ end
     @test first(loader)["x"] == 25:2:33 && xs(load_state_dict!(make(), state_dict(loader))) == xs(make())[2:4]
 end
 
+@testset "mix, and partitions" begin
+    mix, stats = HuggingFaceDatasets.mix, HuggingFaceDatasets.stats
+    web, code = numbers(80).to_iterable_dataset(4), Dataset((; x = -8:-1))
+    mixture = mix("web" => filter(row -> row["x"] < 80, web), "code" => code; weights = Dict("web" => 3, "code" => 1), seed = 2)
+    ranks(count) = [Loader(mixture; batchsize = 16 ÷ count, split_by = :shard, partitions = 4, steps_per_epoch = 5, rank, world_size = count) for rank in 0:count-1]
+    whole = only(ranks(1))
+    expected = xs(whole)
+    @test sort(filter(>=(0), vcat(expected...))) == unique(sort(filter(>=(0), vcat(expected...))))
+    @test stats(whole).sources["web"]["rows"] == 60 && stats(whole).sources["code"]["cycles"] == 2
+    @test xs(whole) != expected
+    two = ranks(2)
+    @test vcat((first(loader)["x"] for loader in two)...) == expected[1]
+    four = [load_state_dict!(loader, state_dict.(two)) for loader in ranks(4)]
+    @test map(vcat, xs.(four)...) == expected[2:end]
+    @test refuses(() -> load_state_dict!(ranks(2)[2], state_dict(two[1])), ArgumentError, "list of them all")
+
+    py = pyimport("hfbridge")
+    theirs = py.mix(pydict(code = code.py, web = web.py), pydict(web = 3, code = 1), 2)
+    batches = py.Loader(theirs, 16, split_by = "shard", partitions = 4, steps_per_epoch = 5)
+    @test [pyconvert(Vector{Int}, batch["x"].tolist()) for batch in batches] == expected
+    @test first(Loader(mix((; web = numbers(9), code)); batchsize = 2))["source"] == ["code", "web"]
+    @test refuses(() -> mix([web, code]), ArgumentError, "by name")
+    @test refuses(() -> mix((; web); weights = (; code = 1)), ArgumentError, "a number for each")
+end
+
 @testset "seeds, copies and epochs" begin
     drawn(; kwargs...) = Loader(numbers(9); shuffle = true, kwargs...).seed
     @test (Random.seed!(1); drawn()) == (Random.seed!(1); drawn()) != drawn()
