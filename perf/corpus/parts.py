@@ -18,6 +18,7 @@ from inputs import BUILD
 import hfbridge
 
 from .packing import DOCUMENTS, documents, packing
+from .pretraining import mixture
 
 FILES = 16
 
@@ -150,4 +151,4 @@ def cold(results: Results, source: str, julia: list[str]) -> None:
     )
 
 
-PARTS = {"packing": packing, "streams": streams, "cold": cold}
+PARTS = {"packing": packing, "streams": streams, "mixture": mixture, "cold": cold}
