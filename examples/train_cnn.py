@@ -9,14 +9,22 @@ import torch
 from torch import nn
 
 from hfbridge import Loader, load_dataset
-from hfbridge.vision import CenterCrop, Normalize, RandomHorizontalFlip, RandomResizedCrop, Resize
+from hfbridge import vision as v
 
-normalize = Normalize(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
+normalize = v.Normalize(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
 recipes = {
-    "train": [RandomResizedCrop(32, scale=(0.5, 1)), RandomHorizontalFlip(), normalize],
-    "test": [Resize(36), CenterCrop(32), normalize],
+    "train": [
+        v.RandomResizedCrop(32, scale=(0.5, 1)),
+        v.RandomHorizontalFlip(),
+        v.TrivialAugmentWide(interpolation="bilinear"),
+        normalize,
+        v.RandomErasing(0.1),
+        v.RandomChoice([v.MixUp(alpha=0.2), v.CutMix(alpha=0.2)]),
+    ],
+    "test": [v.Resize(36), v.CenterCrop(32), normalize],
 }
-splits = load_dataset(sys.argv[1]).with_image_transforms("image", recipes).with_format("torch")
+splits = load_dataset(sys.argv[1]).with_image_transforms("image", recipes, labels="label")
+splits = splits.with_format("torch")
 
 
 def block(inputs: int, outputs: int) -> nn.Module:
@@ -31,7 +39,7 @@ model = nn.Sequential(
 optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
 
 loader = Loader(splits["train"], batch_size=32, shuffle=True, seed=0)
-for _ in range(15):
+for _ in range(30):
     for batch in loader:
         loss = nn.functional.cross_entropy(model(batch["image"]), batch["label"])
         optimizer.zero_grad()

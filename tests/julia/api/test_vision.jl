@@ -92,3 +92,37 @@ end
         @test_skip "needs two threads and the kernels"
     end
 end
+
+@testset "whole recipes, parallel $parallel" for parallel in (false, true)
+    bridge, cases, hf = pyimport("hfbridge"), pyimport("recipes"), pyimport("augmented").labelled()
+    vision, ds = pyimport("hfbridge.vision"), as_julia(hf)
+    "Python's batches in the torch format, whose axes are those of ours in reverse."
+    function pythons(column, recipe; kwargs...)
+        transformed = bridge.Dataset(hf).with_image_transforms(column, cases.built(recipe, vision); kwargs...).with_format("torch")
+        batches = bridge.Loader(transformed; batch_size = 4, shuffle = true, seed = 7)
+        return [Dict(string(name) => py2jl(batch[name].numpy()) for name in batch if pyhasattr(batch[name], "numpy")) for batch in batches]
+    end
+    agree(ours, theirs, names...) = all(a[name] == b[name] for (a, b) in zip(shuffled(ours; parallel), theirs) for name in names)
+
+    whole = [RandomResizedCrop(12), ColorJitter(0.4, 0.4, 0.2, 0.1), GaussianBlur(5), TrivialAugmentWide(),
+        Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), RandomErasing(0.5), RandomChoice([MixUp(), CutMix()])]
+    mixed = with_image_transforms(ds, "image", whole; labels = "label", output = "x")
+    @test agree(mixed, pythons("image", cases.WHOLE; labels = "label", output = "x"), "x", "label")
+    @test first(shuffled(mixed; parallel))["label"] isa Matrix{Float32}
+
+    paired = with_image_transforms(ds, ["image", "mask"], [RandAugment(), RandomResizedCrop(9)]; params = true)
+    @test agree(paired, pythons(pylist(["image", "mask"]), "[RandAugment(), RandomResizedCrop(9)]"; params = true), "image", "mask", "image_crop")
+
+    viewed = with_image_transforms(ds, "image"; views = (; a = (3, [RandomCrop(5), RandomInvert()])))
+    views = pydict(a = (3, cases.built("[RandomCrop(5), RandomInvert()]", vision)))
+    @test agree(viewed, pythons("image", "[]"; views), "a") && size(viewed[1:2]["a"]) == (5, 5, 3, 3, 2)
+end
+
+@testset "a Julia function in a recipe" begin
+    recipe(f) = with_image_transforms(as_julia(SCENES), "image", [CenterCrop((10, 12)), f, RandomHorizontalFlip(1)])
+    plain = with_image_transforms(as_julia(SCENES), "image", [CenterCrop((10, 12))])[:]["image"]
+    @test recipe(image -> image[1:5, :, :])[:]["image"] == plain[5:-1:1, :, :, :]
+    noisy = recipe(image -> image .⊻ rand(UInt8))
+    @test all_images(shuffled(noisy)) == all_images(shuffled(noisy; parallel = true)) != all_images(shuffled(noisy; seed = 8))
+    @test allunique(all_images(shuffled(noisy; shuffle = false))[end, 1, 3, :] .⊻ plain[1, 1, 3, :])
+end
