@@ -34,7 +34,7 @@ validation: {anchors: warn, omitted_files: warn}
 nav:
   - Overview: index.md
   - Start: [install.md, compat.md, python.md, julia.md, migrating.md]
-  - Train: [loaders.md, frameworks.md, flux.md]
+  - Train: [loaders.md, gpu.md, frameworks.md, flux.md]
   - Data: [images.md, audio.md, tokens.md, tables.md, streams.md, local-files.md]
   - Look up:
       - values.md

@@ -251,9 +251,20 @@ class Settings:
     ) -> Self:
         """Convert a column's images to a Pillow `mode`, and resize them to `size` = (h, w).
 
-        With `crop` the aspect ratio is kept, and the centre is cut out. `short_side` shrinks only
-        the larger images, each in its own proportions. `draft` lets JPEGs decode at a reduced
-        scale, which is quicker and changes pixels a little. `store=False` decodes on every read.
+        Conversion is Pillow's: "RGB" drops alpha, and 16-bit grey is clipped at 255.
+
+        Args:
+            column: A column that holds images, at any depth.
+            mode: Such as "RGB" or "L". It is applied after the feature's own.
+            size: The height and width of every image.
+            crop: Keep the aspect ratio and cut out the centre, instead of stretching.
+            resample: A filter of Pillow. A column that is named in `masks` always gets "nearest".
+            max_pixels: A larger image is an error, which guards against decompression bombs. For
+                formats other than PNG and JPEG, `PIL.Image.MAX_IMAGE_PIXELS` is a limit too.
+            store: Whether to keep the decoded images, or decode on every read.
+            short_side: In place of `size`: shrink larger images, each in its own proportions.
+            draft: Decode a large JPEG at a half, a quarter or an eighth of its size before
+                resizing it. That is quicker, and changes the pixels a little.
         """
         codec = ImageCodec(mode, size, crop, resample, max_pixels, store, None, short_side, draft)
         result = copy.copy(self)
