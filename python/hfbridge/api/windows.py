@@ -145,12 +145,8 @@ def _rows_inside(starts: Ints, before: int, after: int) -> Ints:
 
 def with_indices(hf: datasets.Dataset, positions: Ints, how: object) -> datasets.Dataset:
     """Unlike `select`, it keeps the whole table, and does not hash the positions."""
-    indices = internals.InMemoryTable(pa.table({"indices": positions.view(np.uint64)}))
     name = internals.Hasher.hash(("windows", internals.fingerprint(hf), how))
-    result = datasets.Dataset(hf.data, hf.info.copy(), hf.split, indices, name)
-    type, columns, everything, options = internals.format_arguments(hf)
-    result.set_format(type, columns, everything, **options)
-    return result
+    return internals.with_indices(hf, pa.table({"indices": positions.view(np.uint64)}), name)
 
 
 def inherited_windows(

@@ -17,7 +17,7 @@ from .memory import Chunks, Span, chunks_of, offsets_of
 
 # Wider rows are copied one by one: the loop is then no cost, and a window of them over a span
 # could overflow numpy's size limit.
-_WIDEST_WINDOW = 1 << 13
+WIDEST_WINDOW = 1 << 13
 _MANY_ROWS = 24  # fewer are padded sooner one by one
 
 
@@ -54,7 +54,7 @@ class Fixed(Reader):
         unit = math.gcd(stride, *bases.tolist())
         self._bases, self._scale = bases // unit, stride // unit
         item = np.dtype((np.void, self.width)) if shape else self.dtype
-        self._window = span.window(item, unit) if self.width <= _WIDEST_WINDOW else None
+        self._window = span.window(item, unit) if self.width <= WIDEST_WINDOW else None
 
     @classmethod
     def over(cls, arrays: Sequence[pa.Array], dtype: DTypeLike, count: int | None = None) -> Self:
@@ -69,19 +69,12 @@ class Fixed(Reader):
         shape = (length, *self.shape)
         return Fixed(self.span, chunks, self.bases, self.dtype, shape, self.stride * length)
 
-    def runs(self, length: int) -> "Fixed":
-        """At each position, the `length` values from there on. They must lie in one chunk."""
-        shape = (length, *self.shape)
-        return Fixed(self.span, self.chunks, self.bases, self.dtype, shape, self.stride)
-
     def addresses(self, positions: Ints) -> Ints:
         return self.chunks.pick(self.bases, positions) + positions * self.stride
 
     def take(self, positions: Ints) -> Array:
         if self._window is None:
-            first = self.addresses(positions)
-            data = self.span.join(first, first + self.width)
-            return np.frombuffer(data, self.dtype).reshape(-1, *self.shape)
+            return self.take_runs(positions, positions + 1)
         steps = positions if self._scale == 1 else positions * self._scale
         found = self._window[self.chunks.pick(self._bases, positions) + steps]
         return found.view(self.dtype).reshape(-1, *self.shape) if self.shape else found
@@ -119,7 +112,7 @@ class Fixed(Reader):
     @cached_property
     def _narrowest(self) -> int:
         """The most bytes that a window may have, and still fit in the buffer of every chunk."""
-        return min(int((self.span.stops - self.span.starts).min()), _WIDEST_WINDOW)
+        return min(int((self.span.stops - self.span.starts).min()), WIDEST_WINDOW)
 
     def _take_and_cover(
         self, homes: Ints, first: Ints, sizes: Ints, width: int, value: object, left: bool

@@ -7,7 +7,7 @@ import numpy as np
 from ..support.arrays import Array, Ints
 from .base import Description, Extents, Reader, expand_runs
 from .convert import ArrayConverter, Convert
-from .fixed import Fixed
+from .fixed import WIDEST_WINDOW, Fixed
 
 
 @dataclass(eq=False)
@@ -18,23 +18,65 @@ class Neighbours:
     starts: Ints  # the first row of each series, and then the number of rows
     rows: Fixed | None  # the row at each position that is asked for, unless they are the same
     order: Fixed | None  # the position of each row's cell, unless they are the same
+    may_overhang: bool  # whether a window may reach past the ends of its series
     owner: object  # what the readers of the cells need to stay alive
 
-    def series_of(self, positions: Ints) -> tuple[Ints, Ints, Ints]:
-        """Their rows, and the start and stop of the series of each."""
-        rows = positions if self.rows is None else self.rows.take(positions)
-        after = self.starts.searchsorted(rows, "right")
-        return rows, self.starts.take(after - 1), self.starts.take(after)
+    def rows_of(self, positions: Ints) -> Ints:
+        return positions if self.rows is None else self.rows.take(positions)
 
-    def around(self, rows: Ints, starts: Ints, stops: Ints) -> Ints:
+    def series_of(self, rows: Ints) -> tuple[Ints, Ints]:
+        """The start and stop of each one's series."""
+        after = self.starts.searchsorted(rows, "right")
+        return self.starts.take(after - 1), self.starts.take(after)
+
+    def around(self, rows: Ints) -> Ints:
         """The positions of all cells of their windows. Past its ends, a series repeats them."""
         found = rows[:, None] + self.offsets
-        np.minimum(np.maximum(found, starts[:, None], out=found), stops[:, None] - 1, out=found)
+        if self.may_overhang:
+            starts, stops = self.series_of(rows)
+            np.minimum(np.maximum(found, starts[:, None], out=found), stops[:, None] - 1, out=found)
         return found.ravel() if self.order is None else self.order.take(found.ravel())
 
     def describe(self) -> Description:
         rows, order = (each and each.describe() for each in (self.rows, self.order))
         return {"offsets": self.offsets, "starts": self.starts, "rows": rows, "order": order}
+
+
+class _Runs:
+    """A window of consecutive rows is one piece of memory, unless a series or chunk ends in it."""
+
+    def __init__(self, neighbours: Neighbours, items: Fixed) -> None:
+        offsets, self._items = neighbours.offsets, items
+        cuts = np.union1d(
+            items.chunks.starts,
+            neighbours.starts if neighbours.may_overhang else neighbours.starts[-1:],
+        )
+        # Each stretch between two cuts has a range of rows whose windows lie within it.
+        firsts, stops = cuts[:-1] - offsets[0], cuts[1:] - offsets[-1]
+        if neighbours.may_overhang:  # a window may lie wholly within another series than its row's
+            series = neighbours.series_of(cuts[:-1])
+            firsts, stops = np.maximum(firsts, series[0]), np.minimum(stops, series[1])
+        is_long = stops > firsts
+        self._edges = np.column_stack([firsts, stops])[is_long].ravel()
+        # So after an odd number of edges a row's window is whole.
+        self._bases = np.zeros(len(self._edges) + 1, np.int64)
+        self._bases[1::2] = (
+            items.chunks.pick(items.bases, cuts[:-1][is_long]) + offsets[0] * items.stride
+        )
+        self._strides = np.arange(len(self._bases)) % 2 * items.stride
+        self._shape = (len(offsets), *items.shape)
+        if is_long.any():  # the others get some window, until they are mended
+            self._bases[::2] = items.addresses(cuts[:-1][is_long][:1])
+            self._window = items.span.window(np.dtype((np.void, len(offsets) * items.width)), 1)
+
+    def take(self, rows: Ints) -> tuple[Array, Ints]:
+        """The batch, and which of its rows are yet to be filled in."""
+        if not len(self._edges):
+            return np.empty((len(rows), *self._shape), self._items.dtype), np.arange(len(rows))
+        passed = self._edges.searchsorted(rows, "right")
+        strides = self._strides.take(passed)
+        found = self._window[self._bases.take(passed) + rows * strides]
+        return found.view(self._items.dtype).reshape(-1, *self._shape), (strides == 0).nonzero()[0]
 
 
 class Windows(Reader):
@@ -45,33 +87,26 @@ class Windows(Reader):
     def __init__(self, neighbours: Neighbours, items: Reader) -> None:
         self.neighbours, self.items, self.length = neighbours, items, len(neighbours.offsets)
         in_a_row = neighbours.order is None and (np.diff(neighbours.offsets) == 1).all()
-        self._runs = items.runs(self.length) if in_a_row and isinstance(items, Fixed) else None
+        self._runs = None
+        if in_a_row and isinstance(items, Fixed) and 0 < items.width * self.length <= WIDEST_WINDOW:
+            self._runs = _Runs(neighbours, items)
 
     def inside(self, positions: Ints) -> tuple[Ints, Ints]:
         """The positions of their items, and how many each has."""
-        items = self.neighbours.around(*self.neighbours.series_of(positions))
+        items = self.neighbours.around(self.neighbours.rows_of(positions))
         return items, np.full(len(positions), self.length)
 
     def take(self, positions: Ints) -> Array:
-        rows, starts, stops = self.neighbours.series_of(positions)
-        if (runs := self._runs) is None:
-            return self._cell_by_cell(rows, starts, stops)
-        # A window that lies within its series and within one chunk is one piece of memory.
-        firsts = rows + self.neighbours.offsets.item(0)
-        lasts = firsts + (self.length - 1)
-        is_broken = (firsts < starts) | (lasts >= stops)
-        if runs.chunks.count > 1:
-            is_broken |= runs.chunks.find(lasts) != runs.chunks.find(firsts)
-        if len(broken := is_broken.nonzero()[0]) == len(rows):
-            return self._cell_by_cell(rows, starts, stops)
-        if not len(broken):
-            return runs.take(firsts)
-        batch = runs.take(np.where(is_broken, firsts[is_broken.argmin()], firsts))
-        batch[broken] = self._cell_by_cell(rows[broken], starts[broken], stops[broken])
+        rows = self.neighbours.rows_of(positions)
+        if self._runs is None:
+            return self._cell_by_cell(rows)
+        batch, broken = self._runs.take(rows)
+        if len(broken):
+            batch[broken] = self._cell_by_cell(rows.take(broken))
         return batch
 
-    def _cell_by_cell(self, rows: Ints, starts: Ints, stops: Ints) -> Array:
-        flat = self.items.take(self.neighbours.around(rows, starts, stops))
+    def _cell_by_cell(self, rows: Ints) -> Array:
+        flat = self.items.take(self.neighbours.around(rows))
         return flat.reshape(len(rows), self.length, *flat.shape[1:])
 
     @property
@@ -110,10 +145,8 @@ class WindowMask(Reader):
         self._least, self._most = int(neighbours.offsets.min()), int(neighbours.offsets.max())
 
     def take(self, positions: Ints) -> Array:
-        offsets, (rows, starts, stops) = (
-            self.neighbours.offsets,
-            self.neighbours.series_of(positions),
-        )
+        offsets, rows = self.neighbours.offsets, self.neighbours.rows_of(positions)
+        starts, stops = self.neighbours.series_of(rows)
         mask, before, after = np.ones((len(rows), len(offsets)), bool), starts - rows, stops - rows
         if len(edges := ((before > self._least) | (after <= self._most)).nonzero()[0]):
             mask[edges] = (before[edges, None] <= offsets) & (offsets < after[edges, None])

@@ -25,7 +25,7 @@ from .store import RECORD, Store
 C = TypeVar("C", bound=Codec)
 S = TypeVar("S", bound=Step)
 T = TypeVar("T")
-_STORED_PIECE = 4  # cells that a thread takes at a time
+_STORED_PIECE = 64
 
 
 class MediaColumn(Generic[C]):
@@ -99,10 +99,12 @@ class MediaColumn(Generic[C]):
         positions: Ints,
         use: Callable[[int, Decoded], T],
         decode_part: Callable[[int, IO[bytes]], Decoded | None] | None = None,
+        is_heavy: bool = False,
     ) -> list[T]:
         """`use(index, cell)` for each cell, on the pool of threads. A stored array is read-only.
 
         For a cell that is not stored, `decode_part(index, file)` may give all that `use` needs.
+        Unless `use` is heavy, a thread takes many stored cells at a time.
         """
         store, (offsets, records) = self.store, self.find(positions)
         files = {}
@@ -136,7 +138,7 @@ class MediaColumn(Generic[C]):
                     failures[index] = error
                     return
 
-        piece = 1 if files else _STORED_PIECE
+        piece = 1 if files or is_heavy else _STORED_PIECE
         pool.run(work, len(positions), piece, f"Decoding {self.codec.noun}")
         if failures:
             raise failures[min(failures)]

@@ -54,7 +54,7 @@ class Timeline(Pickled, kind="timeline"):
 class Window(Step, kind="window"):
     offsets: tuple[int, ...]
     timeline: Timeline
-    mask: bool
+    mask: bool  # without one, the rows whose windows overhang have been dropped
     phase = Phase.WINDOW
     is_row_wise = True
 
@@ -78,7 +78,8 @@ class Window(Step, kind="window"):
             narrowed[source.positions(own)] = stored if rows is None else rows[stored]
             rows = narrowed
         lookup = None if rows is None else Fixed.over([pa.array(rows)], np.int64)
-        return then, Neighbours(np.array(self.offsets), timeline.starts, lookup, then.mapping, then)
+        offsets = np.array(self.offsets)
+        return then, Neighbours(offsets, timeline.starts, lookup, then.mapping, self.mask, then)
 
     def readers(self, name: str, neighbours: Neighbours, first: Reader) -> list[Reader]:
         """`first` is that of the windows, or of what an item step has made of them."""

@@ -57,6 +57,13 @@ tokens = attrgetter("_token_per_repo_id")
 _FOLDER = os.path.dirname(datasets.__file__) + os.sep
 
 
+def with_indices(hf: datasets.Dataset, table: pa.Table, name: str) -> datasets.Dataset:
+    """A copy with other rows of its table. The constructor would go over every chunk, twice."""
+    result = copy.deepcopy(hf)  # the Arrow data is shared
+    result._indices, result._fingerprint = InMemoryTable(table), name
+    return result
+
+
 def set_fingerprint(hf: datasets.Dataset, value: str) -> None:
     hf._fingerprint = value
 

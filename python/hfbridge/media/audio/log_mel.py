@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ...support.arrays import Array
 from ...support.checks import check_int
 from ..codec import Decoded
-from .codec import frames_at
-from .operations import AudioOperation, ClipForm, Resample, check_seconds, cut, frames_in
+from .codec import frames_at, resampled
+from .operations import AudioOperation, ClipForm, check_seconds, cut, frames_in
 
 _LEAST = 1e-10  # power
-_DECADES = 8  # of power below a clip's peak, at which it is clamped
+_RANGE = 1e-8  # of a clip's greatest power, below which it is clamped
+_SCALE = np.float32(1 / (4 * np.log(10)))  # Whisper takes (log10(power) + 4) / 4
 # A product of these sizes stays in the cache, and is too small for BLAS to wake its threads.
 _FRAMES, _BANDS = 192, 10
 
@@ -32,6 +33,7 @@ class LogMel(AudioOperation, kind="audio log-mel"):
     n_mels: int = 80
     f_max: float | None = None
     seconds: float | None = None
+    is_heavy: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         for name in ("sampling_rate", "n_fft", "hop_length", "n_mels"):
@@ -73,21 +75,23 @@ class LogMel(AudioOperation, kind="audio log-mel"):
         return max(samples - self.n_fft % 2, 0) // self.hop_length
 
     def apply(self, clip: Decoded, random: float) -> Decoded:
+        form = self.form(ClipForm(1, clip.tag, clip.array.shape[-1]))
+        return self.apply_into(clip, random, np.empty((self.n_mels, form.frames or 0), np.float32))
+
+    def apply_into(self, clip: Decoded, random: float, out: Array) -> Decoded:
         if clip.array.ndim > 1:
             raise ValueError(f"it has {len(clip.array)} channels; put Mono() before LogMel")
-        clip = Resample(self.sampling_rate).apply(clip, random)
+        rate = self.sampling_rate
+        clip = Decoded(resampled(clip.array, clip.tag, rate), rate, clip.flaw)
         clip = cut(clip, self.seconds) if self.seconds else clip
-        total = frames_in(self.seconds, clip.tag) if self.seconds else len(clip.array)
-        result = np.empty((self.n_mels, self._frames(total)), np.float32)
-        logs = self._powers(_without_silence(clip.array), total)
-        np.log10(np.maximum(logs, _LEAST, out=logs), out=logs)
-        least = np.log10(np.float32(_LEAST))
-        floor = np.maximum(logs.max(initial=least) - _DECADES, least)
-        np.maximum(logs, floor, out=logs)
-        logs += 4
-        np.multiply(logs, 0.25, out=result[:, : logs.shape[1]])
-        result[:, logs.shape[1] :] = (floor + 4) * 0.25
-        return clip._replace(array=result)
+        total = frames_in(self.seconds, rate) if self.seconds else len(clip.array)
+        levels = self._powers(_without_silence(clip.array), total)
+        floor = max(float(levels.max(initial=0)) * _RANGE, _LEAST)
+        np.log(np.maximum(levels, floor, out=levels), out=levels)
+        levels *= _SCALE
+        np.add(levels, 1, out=out[:, : levels.shape[1]])
+        out[:, levels.shape[1] :] = np.log(np.float32(floor)) * _SCALE + 1
+        return Decoded(out, rate, clip.flaw)
 
     def _powers(self, samples: Array, total: int) -> Array:
         """Of the frames that reach a sample. Zeros follow the samples, up to `total` in all."""
@@ -96,9 +100,7 @@ class LogMel(AudioOperation, kind="audio log-mel"):
         powers = np.empty((self.n_mels, count), np.float32)
         if not count:
             return powers
-        signal = np.zeros(min(total, len(samples) + size + 1), np.float32)
-        signal[: len(samples)] = samples
-        signal = np.pad(signal, size // 2, "reflect")
+        signal = _reflected(samples, min(total, len(samples) + size + 1), size // 2)
         frames = np.ndarray((count, size), np.float32, signal, strides=(4 * hop, 4))
         window, blocks = _tables(self)
         for at in range(0, count, _FRAMES):
@@ -108,6 +110,17 @@ class LogMel(AudioOperation, kind="audio log-mel"):
             for bands, columns, weights in blocks:
                 np.matmul(weights, parts[:, columns].T, out=powers[bands, at : at + _FRAMES])
         return powers
+
+
+def _reflected(samples: Array, length: int, margin: int) -> Array:
+    """Filled up to `length` with zeros, and then mirrored for `margin` at either end."""
+    signal = np.empty(length + 2 * margin, np.float32)
+    inner = signal[margin:-margin]
+    inner[: len(samples)], inner[len(samples) :] = samples, 0
+    if length <= margin:
+        return np.pad(inner, margin, "reflect")
+    signal[:margin], signal[-margin:] = inner[margin:0:-1], inner[::-1][1 : margin + 1]
+    return signal
 
 
 def _without_silence(samples: Array) -> Array:

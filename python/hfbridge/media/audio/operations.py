@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from ...pickling import Pickled
+from ...support.arrays import Array
 from ...support.checks import check_int
 from ..codec import Decoded
 from .codec import averaged, frames_at, resampled
@@ -30,6 +31,7 @@ class AudioOperation(Pickled):
     """A subclass is a frozen dataclass. Users' checkpoints depend on how it uses its draw."""
 
     draws: ClassVar[bool] = False
+    is_heavy: ClassVar[bool] = False  # whether it does more than move samples
 
     def form(self, form: ClipForm) -> ClipForm:
         """What a clip of this form becomes."""
@@ -38,6 +40,12 @@ class AudioOperation(Pickled):
     def apply(self, clip: Decoded, random: float) -> Decoded:
         """It may return the clip or a view of it, and never writes to it. A flaw is warned of."""
         raise NotImplementedError
+
+    def apply_into(self, clip: Decoded, random: float, out: Array) -> Decoded:
+        """As the last of a recipe, with its place in the batch."""
+        clip = self.apply(clip, random)
+        out[...] = clip.array
+        return clip
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,7 @@ class Resample(AudioOperation, kind="audio resample"):
     """Change the sampling rate. At the start of a recipe it runs once, and its result is stored."""
 
     sampling_rate: int
+    is_heavy: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         vars(self)["sampling_rate"] = check_int("sampling_rate", self.sampling_rate, 1)

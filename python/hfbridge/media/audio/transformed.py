@@ -69,7 +69,8 @@ class TransformedClips(MediaReader[AudioCodec], Leader[Results]):
     ) -> None:
         super().__init__(column)
         self._recipe, self._valid = recipe, Bits(column.files.arrays, VALIDITY)
-        self._form_after, self._has_warned = lru_cache(64)(recipe.form), False
+        self._form_after = lru_cache(64)(lambda *clip: recipe.form(ClipForm(*clip)))
+        self._has_warned = False
         facts, key = context.history.facts if context.history else {}, (*context.path, "first clip")
         if (first := facts.get(key) or _first_clip(column, parts)) is not None:
             facts[key] = first
@@ -91,8 +92,9 @@ class TransformedClips(MediaReader[AudioCodec], Leader[Results]):
         )
 
         def use(index: int, clip: Decoded) -> None:
-            result = self._transformed(clip, numbers[index], int(positions[index]))
-            batch[index] = result if stacks else result.copy()
+            result = self._transformed(clip, numbers[index], positions.item(index), batch[index])
+            if not stacks:
+                batch[index] = result.copy()
 
         def decode_part(index: int, file: IO[bytes]) -> Decoded | None:
             def choose(frames: int, rate: int) -> tuple[int, int] | None:
@@ -106,21 +108,30 @@ class TransformedClips(MediaReader[AudioCodec], Leader[Results]):
             return self.column.codec.decode_part(file, choose)
 
         crop = next(iter(self._recipe.operations), None)
-        self.column.visit(positions, use, decode_part if isinstance(crop, RandomCrop) else None)
+        is_heavy = any(each.is_heavy for each in self._recipe.operations)
+        self.column.visit(
+            positions, use, decode_part if isinstance(crop, RandomCrop) else None, is_heavy
+        )
         return batch
 
-    def _transformed(self, clip: Decoded, numbers: list[float], position: int) -> Array:
+    def _transformed(
+        self, clip: Decoded, numbers: list[float], position: int, out: Array | None
+    ) -> Array:
         random, clip = iter(numbers), Decoded(clip.array, clip.tag)
-        form = self._form_after(ClipForm(channels_of(clip.array), clip.tag))
+        form, steps = self._form_after(channels_of(clip.array), clip.tag), self._recipe.operations
         try:
-            for each in self._recipe.operations:
-                clip = each.apply(clip, next(random) if each.draws else 0)
             if form != self.form:
                 raise ValueError(
                     f"it has {form.channels} channel(s) at {form.rate:,} Hz, and the first clip "
                     f"{self.form.channels} at {self.form.rate:,} Hz. Begin the recipe with Mono() "
                     "and Resample(rate)"
                 )
+            for number, each in enumerate(steps, 1):
+                draw = next(random) if each.draws else 0
+                if out is not None and number == len(steps):
+                    clip = each.apply_into(clip, draw, out)
+                else:
+                    clip = each.apply(clip, draw)
         except ValueError as error:
             file = self.column.files.paths.cell(position)
             raise CellError(f"the audio cannot be transformed: {error}", file, position) from None
