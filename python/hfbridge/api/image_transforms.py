@@ -14,7 +14,7 @@ from ..media.images.codec import ImageCodec
 from ..media.images.operations.control import Compose
 from ..media.images.operations.functions import Lambda
 from ..media.images.operations.mixing import Mix
-from ..media.images.translation import recipe_of
+from ..media.images.translation import moving_transforms, recipe_of
 from ..steps import Phase
 from ..support.checks import check_int
 from ..upstream.features import ARRAYS, LISTS, NUMBERS, innermost, is_number
@@ -81,6 +81,12 @@ def _checked(step: Augment) -> Augment:
         )
     if mixes and moved:
         raise ValueError("masks, boxes and pairs cannot follow MixUp or CutMix")
+    functions = (f for each in step.parts() if isinstance(each, Lambda) for f in each.functions)
+    if moved and (name := next(moving_transforms(functions), None)):
+        raise ValueError(
+            f"masks, boxes and pairs cannot follow this {name}, which runs as a function. They "
+            "follow what hfbridge.vision has, with one fill (see mask_fill), before Normalize"
+        )
     if mixes and step.labels is None:
         raise ValueError('MixUp and CutMix mix the labels too; name them, as in labels="label"')
     return step if mixes else replace(step, labels=None)

@@ -59,6 +59,12 @@ class View:
         wanted, everything = self._wanted, self.format.output_all_columns
         columns = self.source.stored.column_names
         shown = [c for c in columns if wanted is None or everything or c in wanted]
+        for entry in self.pipeline.leaders:  # a verb may have made the column after the step
+            if entry.name in shown and self._formats(entry.name):
+                for name in {*entry.outputs} & {*shown} - {entry.name}:
+                    raise ValueError(
+                        f"the result {name!r} of {entry.name!r} would hide the column of that name"
+                    )
         return {name: column for column in shown for name in self._names_of(column)}
 
     def _names_of(self, column: str) -> list[str]:

@@ -119,6 +119,14 @@ def test_an_argument_that_we_lack_leaves_a_function():
         ds[0]
 
 
+def test_a_mask_is_not_left_behind_by_a_transform_that_runs_as_a_function():
+    rotation = recipes.torchvisions("v2", "RandomRotation(40, BILINEAR)")
+    rotation.fill = {"others": 255}
+    ds = Dataset({"x": [picture()], "mask": [picture("L")]})
+    with pytest.raises(ValueError, match="cannot follow this RandomRotation"):
+        ds.with_image_transforms("x", [np.array, rotation], masks="mask")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "settings"),

@@ -112,6 +112,33 @@ def test_a_function_runs_in_its_place_and_is_named_once():
         np.testing.assert_allclose(pixels, np.asarray(expected) / -255, atol=1e-6)
 
 
+def test_a_function_gets_what_the_one_before_gave_and_keeps_its_colour_space():
+    recipe = [np.array, lambda x: Image.fromarray(x[::-1]), lambda x: x.convert("HSV")]
+    found = Dataset(scenes(2)).with_image_transforms("image", recipe)[0]["image"]
+    np.testing.assert_array_equal(found, ImageOps.flip(scenes(2)["image"][0]).convert("HSV"))
+
+
+def test_erasing_one_image_does_not_change_how_another_rounds():
+    recipe = [CROP, v.ToFloat(), v.RandomErasing(), v.Normalize(0.1, 0.2)]
+    ds = Dataset(scenes()).with_image_transforms("image", recipe)
+    alone, together = (np.concatenate([b["image"] for b in Loader(ds, n, seed=0)]) for n in (1, 12))
+    np.testing.assert_array_equal(alone, together)
+
+
+def test_a_result_is_not_hidden_by_a_later_column():
+    ds = Dataset(labelled()).with_image_transforms("image", [CROP], output="x")
+    with pytest.raises(ValueError, match="'x' of 'image' would hide"):
+        ds.rename_column("id", "x")[0]
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_mixing_rows_one_by_one_warns(streams):
+    ds = Dataset(labelled()).with_image_transforms("image", [CROP, v.CutMix()], labels="label")
+    rows = ds.to_iterable_dataset() if streams else torch.utils.data.ConcatDataset([ds])
+    with pytest.warns(UserWarning, match="read alone"):
+        next(iter(torch.utils.data.DataLoader(rows, 2, collate_fn=list)))
+
+
 def test_a_function_leaves_the_global_generators_as_they_were():
     def draws(between):
         random.seed(0), np.random.seed(0), torch.manual_seed(0)
@@ -235,6 +262,8 @@ def test_a_label_that_cannot_be_mixed_names_its_row():
         ({"operations": [v.ToFloat(), v.Pad(1, 1)]}, "pads before ToFloat"),
         ({"operations": [v.Normalize(0.5, 0.2), v.CenterCrop(99)]}, "padded after Normalize"),
         ({"operations": [v.RandomErasing(), CROP]}, "before RandomErasing"),
+        ({"operations": [v.ToFloat(), lambda x: np.uint8(x * 255)]}, "float32 into uint8"),
+        ({"operations": [v.RandomErasing(1), lambda x: np.array(x) / 255]}, "uint8 into float"),
         ({"operations": [CROP], "output": "id"}, "would hide"),
         ({"views": {"a": (1, [CROP])}, "masks": "mask"}, "views take the place"),
     ],

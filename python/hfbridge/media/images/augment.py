@@ -1,5 +1,6 @@
 """The step that `with_image_transforms` adds."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,7 +8,9 @@ from typing import Self
 import numpy as np
 
 from ...arrow.base import Reader
+from ...order.draws import Draws
 from ...steps import Columns, Derived, Follower, ItemStep, Leader, Spec, Step
+from ...support.arrays import Ints
 from . import followers
 from .codec import KeepIds
 from .operations.base import Operation
@@ -97,6 +100,15 @@ class _Augmenter(Recipes):
         recipes = views or [(None, Compose(step.operations))]
         super().__init__([(count, columns.read(column, recipe)) for count, recipe in recipes])
         self._step, self._columns = step, columns
+
+    def start(self, positions: Ints, draws: Draws | None) -> Drawn:
+        if self._step.labels and draws is None and len(positions) == 1:
+            warnings.warn(
+                "MixUp and CutMix do nothing to a row that is read alone, as a DataLoader reads "
+                "those of a stream or a ConcatDataset. A Loader reads whole batches",
+                stacklevel=1,
+            )
+        return super().start(positions, draws)
 
     def own(self) -> list[Derived[Drawn]]:
         params = [Sizes(self), Crops(self)] if self._step.params else []

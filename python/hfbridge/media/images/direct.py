@@ -1,14 +1,15 @@
 """Calling an operation on a PIL image or a tensor, as torchvision's are called."""
 
+import sys
 from typing import Any, Protocol
 
 import numpy as np
 from PIL import Image
 
-from ...order.draws import Draws
 from ...steps import Unfinished
 from ...support.arrays import Array
 from ...support.checks import require
+from ...support.trees import PLAIN, leaves
 from . import pillow
 from .finishing import Scaling, mixed_labels
 from .program import Program
@@ -30,17 +31,44 @@ def has_kernels(image: object) -> bool:
     return not isinstance(image, Image.Image) or image.mode in ("L", "RGB")
 
 
+def uniform(count: int) -> Array:
+    """From torch's generator, or else numpy's. One long draw equals several short ones, so after
+    the same seed an image and its mask move alike, however their operations are grouped."""
+    if (torch := sys.modules.get("torch")) is None:
+        return np.random.random(count)
+    return torch.rand(count, dtype=torch.float64, device="cpu").numpy()
+
+
+def check_one_image(image: object, labels: object) -> None:
+    """torchvision's v2 would move these along, and blend no mask."""
+    others = [] if labels is None else leaves(labels, PLAIN)
+    if _v2_kind(image) in ("Mask", "BoundingBoxes", "KeyPoints") or any(
+        isinstance(each, Image.Image) or _v2_kind(each) for each in others
+    ):
+        raise TypeError(
+            "an operation takes one image; with_image_transforms takes masks, boxes and pairs"
+        )
+
+
+def _v2_kind(value: object) -> str | None:
+    kind = type(value)
+    return kind.__name__ if kind.__module__.startswith("torchvision.tv_tensors") else None
+
+
 def call(operation: _Operation, image: Any, labels: Any) -> Any:
-    if isinstance(labels, Image.Image):
-        raise TypeError("an operation takes one image; with_image_transforms takes masks and pairs")
+    check_one_image(image, labels)
     if isinstance(image, Image.Image):
         program = _program(operation, 1, image.size[::-1], len(image.getbands()), None)
         result = _on_picture(program, image)
     elif hasattr(image, "detach") and image.ndim in (3, 4):
-        images = image.detach().cpu().numpy().reshape(-1, *image.shape[-3:])
+        if all(part.changes_no_value and part.follows_floats for part in operation.parts()):
+            return image if labels is None else (image, labels)
+        images = _values_of(image).reshape(-1, *image.shape[-3:])
         program = _program(operation, len(images), image.shape[-2:], image.shape[-3], images.dtype)
         batch = _on_arrays(program, images)
         result = _tensor(batch if image.ndim == 4 else batch[0]).to(image.device)
+        if program.is_float and not any(part.sets_dtype for part in operation.parts()):
+            result = result.to(image.dtype) if image.is_floating_point() else result
     elif isinstance(image, np.ndarray) and image.dtype == np.uint8:
         return call(operation, pillow.from_array(image), labels)
     else:
@@ -53,14 +81,24 @@ def call(operation: _Operation, image: Any, labels: Any) -> Any:
     return result, labels
 
 
+def _values_of(tensor: Any) -> Array:
+    """As bytes or float32."""
+    if tensor.requires_grad:
+        raise TypeError("an operation passes no gradient on; use torchvision's, or detach()")
+    values = (tensor.float() if tensor.is_floating_point() else tensor).cpu().numpy()
+    if values.dtype not in (np.uint8, np.float32):
+        raise TypeError(f"an operation takes a tensor of bytes or floats, not of {values.dtype}")
+    return values
+
+
 def _program(
     operation: _Operation, count: int, size: Any, channels: int, dtype: np.dtype[Any] | None
 ) -> Program:
     """`dtype` is that of a tensor. The images of one call share their draws."""
     program = Program(np.array([size]).repeat(count, 0), channels)
-    program.is_tensor, program.is_float = dtype is not None, dtype not in (None, np.uint8)
+    program.is_tensor, program.is_float = dtype is not None, dtype == np.float32
     draws = operation.draws
-    random = Draws.fresh(1).uniform(draws).repeat(count, 0) if draws else np.empty((count, 0))
+    random = uniform(draws)[None].repeat(count, 0) if draws else np.empty((count, 0))
     operation.add_to(program, random)
     if program.refused is not None:
         raise ValueError(f"the image cannot be transformed: {program.refused[1]}")

@@ -5,7 +5,8 @@ An argument is never translated roughly. What we lack runs as a function, or is 
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .operations import colour, control, floats, geometry, mixing, policies, tensors, warps
@@ -16,6 +17,11 @@ from .operations.functions import Lambda
 _MODULES = colour, control, floats, geometry, mixing, policies, tensors, warps
 _OURS = {name: getattr(module, name) for module in _MODULES for name in module.__all__}
 _PROCESSORS = ("ViT", "ConvNext", "CLIP", "Bit")  # DINOv2 has the last
+_MOVING = {  # the transforms of torchvision that move pixels
+    *(*geometry.__all__, *warps.__all__, *policies.__all__, "AugMix", "AutoAugment"),
+    *("ElasticTransform", "RandomPerspective", "RandomIoUCrop", "RandomZoomOut", "FiveCrop"),
+    *("TenCrop", "RandomResize", "RandomShortestSize", "ScaleJitter"),
+}
 
 
 def recipe_of(given: object) -> Compose:
@@ -23,7 +29,24 @@ def recipe_of(given: object) -> Compose:
     if any(kind.__name__ == "ImageProcessingMixin" for kind in type(given).__mro__):
         return Compose(_from_processor(given))
     is_list = isinstance(given, Iterable) and not isinstance(given, str | dict)
-    return Compose(_in_order(given if is_list else [given], []))  # type: ignore[arg-type]
+    return Compose(_joined(_in_order(given if is_list else [given], [])))  # type: ignore[arg-type]
+
+
+def moving_transforms(functions: Iterable[object]) -> Iterator[str]:
+    """The names of those among them, at any depth, that are torchvision's and move pixels."""
+    for each in functions:
+        if (name := _torchvisions_name(each)) is not None:
+            yield from [name] if name in _MOVING else ()
+            yield from moving_transforms(getattr(each, "transforms", ()))
+
+
+def _joined(operations: Iterable[Operation]) -> list[Operation]:
+    """Neighbouring functions become one, so that each gets just what the one before it gave."""
+    joined: list[Operation] = []
+    for are_functions, group in itertools.groupby(operations, lambda each: type(each) is Lambda):
+        run = list(group)
+        joined += [Lambda(Compose(run))] if are_functions and len(run) > 1 else run
+    return joined
 
 
 def _in_order(given: Iterable[Any], before: list[Operation]) -> list[Operation]:
@@ -48,7 +71,7 @@ def _in_order(given: Iterable[Any], before: list[Operation]) -> list[Operation]:
 
 
 def _only(given: object, before: list[Operation]) -> Operation:
-    operations = _in_order([given], before)
+    operations = _joined(_in_order([given], before))
     return operations[0] if len(operations) == 1 else Compose(operations)
 
 

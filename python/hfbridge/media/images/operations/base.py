@@ -29,6 +29,7 @@ class Operation(Step):
     follows_floats = False  # whether it may stand after `ToFloat`, and yet run on the bytes
     ends_bytes = False  # whether it works on the whole batch, after all instructions
     changes_no_value = False
+    sets_dtype = False  # whether, called on a tensor of any floats, it gives float32
     sizes_may_agree = False  # whether images of sizes not known ahead are stacked, if they can be
 
     @property

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ....order.draws import Draws
 from ....steps import Spec
 from ....support.arrays import Array
 from ....support.cached import cached_property
@@ -152,8 +151,10 @@ class _Choosing(Container):
         program.set_channels(max(channels))  # a batch has one number of them
 
     def __call__(self, image: Any, labels: Any = None) -> Any:
-        (pick,) = self._picks(Draws.fresh(1).uniform(1)[0])
-        return self._branches[pick][1](image, labels)
+        _, branch = self._branches[self._picks(direct.uniform(1))[0]]
+        result = branch(image, labels)
+        direct.uniform(self.draws - 1 - branch.draws)  # as many in all as within a `Compose`
+        return result
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from ....steps import Spec
 from ....support.arrays import Array
 from ....support.checks import require
 from ....system.forks import register_at_fork
-from .. import pillow
+from .. import direct, pillow
 from ..program import Program
 from .base import Operation, below
 
@@ -31,8 +31,14 @@ class Lambda(Operation, kind="Lambda"):
     follows_floats = sizes_may_agree = calls_user_code = True
 
     @property
+    def functions(self) -> list[object]:
+        """Several, where neighbours in a recipe were joined."""
+        parts = self.lambd.parts() if isinstance(self.lambd, Operation) else [self]
+        return [each.lambd if isinstance(each, Lambda) else each for each in parts]
+
+    @property
     def name(self) -> str:
-        return getattr(self.lambd, "__name__", type(self.lambd).__name__)
+        return ", ".join(getattr(f, "__name__", type(f).__name__) for f in self.functions)
 
     def result(self, spec: Spec) -> Spec:
         return spec if spec.dtype == np.float32 else spec._replace(shape=(None, None, None))
@@ -70,14 +76,16 @@ class Lambda(Operation, kind="Lambda"):
         if torch := sys.modules.get("torch"):
             torch.default_generator.manual_seed(seed)
         result = self.lambd(given)
-        if isinstance(result, Image.Image) and result.mode not in ("L", "RGB"):
-            result = pillow.grey_or_rgb(result)
+        if isinstance(result, Image.Image) and result.mode != "L" and len(result.getbands()) != 3:
+            result = pillow.grey_or_rgb(result)  # HSV and the like keep their own three channels
         if hasattr(result, "detach") and result.ndim == 3:
             result = result.detach().permute(1, 2, 0)
         pixels = np.asarray(result)
         return pixels[..., None] if pixels.ndim == 2 else pixels
 
     def __call__(self, image: Any, labels: Any = None) -> Any:
+        if labels is not None:
+            direct.check_one_image(image, labels)
         return self.lambd(image) if labels is None else (self.lambd(image), labels)
 
 
@@ -97,7 +105,13 @@ class _Calling:
                 if result.shape != pixels.shape:
                     raise ValueError(
                         f"{self.function.name} changes an image's shape, which it may do only "
-                        "before the floats, erasing and mixing of a recipe"
+                        "before the floats, erasing and mixing of a recipe. RGB() gives grey "
+                        "three channels, and with_transform may do anything to a batch"
+                    )
+                if result.dtype != pixels.dtype and {result.dtype.kind, pixels.dtype.kind} != {"f"}:
+                    raise ValueError(
+                        f"{self.function.name} turns {pixels.dtype} into {result.dtype}, which "
+                        "in a recipe it may not. with_transform may do anything to a batch"
                     )
                 pixels[...] = result
         return batch

@@ -33,7 +33,8 @@ class Cropping(Instruction, number=0):
         right, bottom = self.left + self.width, self.top + self.height
         cropped = image.crop((self.left, self.top, right, bottom))
         if self.fill:
-            cropped.paste(colour_for(image, self.fill), (0, 0, *cropped.size))
+            # Pasting the colour itself would put it in both bytes of a 16-bit pixel.
+            cropped.paste(Image.new(image.mode, cropped.size, colour_for(image, self.fill)))
             cropped.paste(image, (-self.left, -self.top))
         return cropped
 

@@ -40,6 +40,13 @@ class RandomErasing(Sometimes, kind="RandomErasing"):
         elif not isinstance(self.value, str) or self.value != "random":
             raise ValueError(f'value={self.value!r} must be 1 or 3 numbers, or "random"')
 
+    def add_to(self, program: Program, random: Array) -> None:
+        """It always adds a step, or the steps around it would fuse in some batches only."""
+        count = len(program.finishing)
+        super().add_to(program, random)
+        if len(program.finishing) == count:
+            program.finishing.append(Erasing([], np.zeros(1, np.uint8)))
+
     def change(self, program: Program, random: Array) -> None:
         sizes, (low, high) = program.sizes, self.ratio
         areas = sizes.prod(1, keepdims=True) * between(random[:, :TRIES], self.scale)

@@ -70,6 +70,8 @@ PILToTensor = ToPureTensor = ToImage
 class ToTensor(ToFloat, kind="ToTensor"):
     """A tensor of float32 from 0 to 1, `(C, H, W)`."""
 
+    sets_dtype = True
+
     def add_to(self, program: Program, random: Array) -> None:
         super().add_to(program, random)
         program.is_tensor = True
@@ -91,6 +93,11 @@ def ToDtype(dtype: Any, scale: bool = False) -> ToImage | ToTensor:
 @dataclass(frozen=True)
 class _ToBytes(ToImage, kind="ToBytes"):
     follows_floats = False
+
+    def add_to(self, program: Program, random: Array) -> None:
+        if program.is_float:
+            raise ValueError("ToDtype does not turn floats back into bytes")
+        super().add_to(program, random)
 
 
 def ConvertImageDtype(dtype: Any) -> ToImage | ToTensor:
