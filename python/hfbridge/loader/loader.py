@@ -298,11 +298,7 @@ class Loader(Conventions, Pickled, kind="loader"):
         if running.workers or not (running.threads or is_free):
             # A user's function stays on the thread where it would run without a device.
             results = self._run(job, current, requests)
-            shipments = (
-                on_threads(sender.send, results, 1, 1, joins=True)
-                if link
-                else _each(sender.send, results)
-            )
+            shipments = sender.sent_ahead(results) if link else _each(sender.send, results)
         elif running.threads or link or mover.device.type != "cpu":
             # While one thread waits for the pool of decoders, the other plans the next batch.
             threads = running.threads or 1 + bool(

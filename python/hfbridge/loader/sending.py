@@ -5,6 +5,7 @@ copy, and are cut apart on the device. What is sent together is a *shipment*.
 """
 
 import contextlib
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from contextvars import copy_context
@@ -23,6 +24,7 @@ from ..pytorch.internals import torch
 from ..pytorch.links import LARGE, Crossing, Link, cut
 from ..support.trees import instances, leaves
 from ..system import recycled
+from ..system.ahead import on_threads
 from .job import EMPTY, Request, Result
 
 _MOST_BATCHES = 64  # in a shipment
@@ -91,6 +93,25 @@ class Sender:
     def send(self, result: Result) -> Shipment:
         """For a batch that was read elsewhere."""
         return self._sent(self._collected([result]))
+
+    def sent_ahead(self, results: Generator[Result, None, None]) -> Generator[Shipment, None, None]:
+        """`send` on a thread. A user's function may fill one buffer again and again, so the next
+        batch is made only once the last is in the link's memory."""
+        taken = threading.Semaphore(0)
+
+        def send(result: Result) -> Shipment:
+            try:
+                return self.send(result)
+            finally:
+                taken.release()
+
+        def in_turn() -> Iterator[Result]:
+            with contextlib.closing(results):
+                for result in results:
+                    yield result
+                    taken.acquire()
+
+        return on_threads(send, in_turn(), 1, 1, joins=True)
 
     def _with_tensors(self, result: Result) -> Result:
         return Result(self._mover.with_tensors(result.batch), *result[1:])

@@ -193,6 +193,12 @@ def test_transform_runs_before_the_copy_and_device_transform_after():
     assert next(iter(loader))["seen"] == [("cpu", torch.float32), ("meta", torch.float32)]
 
 
+def test_a_transform_may_fill_one_buffer_again_and_again(device):
+    buffer = torch.empty(4, dtype=torch.int64)
+    loader = Loader(table(80), 4, device=device, transform=lambda b: buffer.copy_(b["x"]))
+    assert torch.cat(list(loader)).tolist() == list(range(80))
+
+
 def with_a_bad_row():
     files = [b"junk" if row == 70 else media.encode(media.pixels(2, 2)) for row in range(99)]
     return Dataset(media.files(files)).with_images("x", mode="L", size=(2, 2)).with_format("torch")
