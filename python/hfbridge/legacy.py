@@ -129,7 +129,10 @@ def _options(old: Fields) -> Fields:
     pipeline: Any = _make("pipeline", entries=())
     steps = [*old.pop("images").items(), *old.pop("padding").items()]
     for each in map(vars, old.pop("image_transforms", ())):
-        given = {name: each[name] for name in ("operations", "masks", "boxes")}
+        given = {name: each[name] for name in ("masks", "boxes")}
+        # Floats were made last, wherever they stood. Padding after them is now refused.
+        floats = _look_up("vision", "ToFloat")
+        given["operations"] = tuple(sorted(each["operations"], key=lambda o: isinstance(o, floats)))
         steps.append((each["column"], _make("image transforms", **given)))
     for column, step in steps:
         pipeline = pipeline.with_step(column, step.phase, step)

@@ -7,8 +7,10 @@ import pickle
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import datasets
+import numpy as np
 import pytest
 import released
 from comparing import with_our_names
@@ -136,3 +138,10 @@ def test_distributed_is_ours_even_after_that_of_datasets():
 
 def test_an_old_module_is_an_attribute_of_the_package():
     assert hfbridge.splits.DatasetDict is hfbridge.DatasetDict
+
+
+def test_a_recipe_that_padded_after_floats_keeps_its_values():
+    """It is [Normalize(0.5, 0.25), RandomCrop(3, padding=1, fill=51)], on one white pixel."""
+    path = Path(__file__).parents[1] / "golden" / "v1.1" / "padded_after_floats.pickle"
+    expected = np.pad([[2]], 1).astype(float) - 1.2 * np.pad([[0]], 1, constant_values=1)
+    np.testing.assert_allclose(pickle.loads(path.read_bytes())[0]["x"][..., 0], expected, atol=1e-6)

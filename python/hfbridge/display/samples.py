@@ -22,7 +22,11 @@ _BOXES = "#ffe600"
 
 def sample_grid(view: View, rows: Ints, samples: int, seed: int) -> Image.Image:
     """`view` reads numpy. Each row has a line, which its images fill over several draws."""
-    steps = [(entry.name, step) for entry, step in view.pipeline.steps(Augment)]
+    steps = [
+        (entry.name, step)
+        for entry, step in view.pipeline.steps(Augment)
+        if entry.name in view.source.features
+    ]
     if not steps:
         raise ValueError("preview shows what a recipe does; call with_image_transforms first")
     lines: list[list[Image.Image]] = [[] for _ in rows]
