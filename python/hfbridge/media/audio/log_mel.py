@@ -15,8 +15,8 @@ from .operations import AudioOperation, ClipForm, check_seconds, cut, frames_in
 _LEAST = 1e-10  # power
 _RANGE = 1e-8  # of a clip's greatest power, below which it is clamped
 _SCALE = np.float32(1 / (4 * np.log(10)))  # Whisper takes (log10(power) + 4) / 4
-# A product of these sizes stays in the cache, and is too small for BLAS to wake its threads.
-_FRAMES, _BANDS = 192, 10
+_FRAMES = 192  # are transformed at a time, so that they stay in the cache
+_BANDS = 4  # share one block of the filters
 
 
 @dataclass(frozen=True)
@@ -103,12 +103,14 @@ class LogMel(AudioOperation, kind="audio log-mel"):
         signal = _reflected(samples, min(total, len(samples) + size + 1), size // 2)
         frames = np.ndarray((count, size), np.float32, signal, strides=(4 * hop, 4))
         window, blocks = _tables(self)
+        spectra = np.empty((size // 2 + 1, count), np.float32)
         for at in range(0, count, _FRAMES):
             # Without a norm, numpy computes in float64 and takes many times as long.
             parts = np.fft.rfft(frames[at : at + _FRAMES] * window, norm="forward").view(np.float32)
             parts *= parts
-            for bands, columns, weights in blocks:
-                np.matmul(weights, parts[:, columns].T, out=powers[bands, at : at + _FRAMES])
+            np.add(parts[:, ::2].T, parts[:, 1::2].T, out=spectra[:, at : at + _FRAMES])
+        for bands, bins, weights in blocks:  # not by BLAS, which wakes threads that then spin
+            np.einsum("mb,bt->mt", weights, spectra[bins], out=powers[bands])
         return powers
 
 
@@ -132,12 +134,9 @@ def _without_silence(samples: Array) -> Array:
 
 @lru_cache(16)
 def _tables(of: LogMel) -> tuple[Array, list[tuple[slice, slice, Array]]]:
-    """The window, and the blocks of the filters that are not zero.
-
-    Each weight comes twice, for a real and an imaginary part.
-    """
+    """The window, and the blocks of the filters that are not zero."""
     window = np.hanning(of.n_fft + 1)[:-1] * of.n_fft  # this undoes the norm of the FFT
-    filters, blocks = _filters(of).repeat(2, 1).astype(np.float32), []
+    filters, blocks = _filters(of).astype(np.float32), []
     for first in range(0, of.n_mels, _BANDS):
         used = filters[bands := slice(first, first + _BANDS)].max(0) > 0
         columns = slice(int(used.argmax()), len(used) - int(used[::-1].argmax()))
