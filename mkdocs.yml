@@ -35,7 +35,7 @@ nav:
   - Overview: index.md
   - Start: [install.md, compat.md, python.md, julia.md, migrating.md]
   - Train: [loaders.md, gpu.md, frameworks.md, flux.md]
-  - Data: [images.md, audio.md, tokens.md, tables.md, streams.md, local-files.md]
+  - Data: [images.md, audio.md, tokens.md, tables.md, streams.md, cache.md, local-files.md]
   - Look up:
       - values.md
       - reference-python.md

@@ -16,7 +16,7 @@ export with_padding, with_images, py2jl, jl2py, numpy2jl, jl2numpy
     eval(Expr(:public, :Column, :Value, :features, :class_names, :int2str, :str2int, :class_counts,
         :from_csv, :from_json, :from_parquet, :state_dict, :load_state_dict!, :set_epoch!, :stats,
         :to_image, :with_image_transforms, :with_matrix, :matrix_statistics, :pack, :mix,
-        :Vision, :Audio, :with_audio_transforms, :with_windows, :with_python, :RowError, :PythonError))
+        :Vision, :Audio, :with_audio_transforms, :with_windows, :use_cache, :with_python, :RowError, :PythonError))
 end
 
 # In the order in which their types are needed.

@@ -19,6 +19,22 @@ format. It gives a [`DatasetDict`](@ref), or with `split` a [`Dataset`](@ref); w
 load_dataset(args...; kwargs...) = make(core -> core.load_dataset, args, kwargs)
 
 """
+    use_cache(folder, max_bytes = nothing)
+
+Keep fetched bytes and decoded media in `folder`, for later epochs and later runs, in either
+language. Call it before loading. `nothing` turns the cache off. By default it may grow to half of
+the room that its disk has for it.
+"""
+function use_cache(folder::Union{AbstractString,Nothing}, limit = nothing; max_bytes = limit)
+    with_arguments() do
+        core = hfbridge()
+        pass_on_settings()
+        call(core.use_cache, (folder, max_bytes), (;))
+    end
+    return nothing
+end
+
+"""
     load_from_disk(path; kwargs...)
 
 Load what `ds.save_to_disk(path)` wrote.

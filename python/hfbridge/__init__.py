@@ -14,6 +14,7 @@ from .api.splits import DatasetDict, IterableDatasetDict
 from .api.stream import IterableDataset
 from .errors import RowError
 from .loader.loader import Loader
+from .system.cache import use_cache
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "load_dataset",
     "load_from_disk",
     "mix",
+    "use_cache",
 ]
 
 legacy.install()

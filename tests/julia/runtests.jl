@@ -3,7 +3,7 @@ using Test
 
 # Set before Python starts: no network, and nothing left in the user's caches.
 ENV["HF_HOME"], ENV["HF_HUB_OFFLINE"], ENV["HF_DATASETS_DISABLE_PROGRESS_BARS"] = mktempdir(), "1", "1"
-foreach(name -> delete!(ENV, name), ["HF_DATASETS_CACHE", "HF_HUB_CACHE", "HFBRIDGE_STORE_BYTES", "HFBRIDGE_THREADS"])
+foreach(name -> delete!(ENV, name), ["HF_DATASETS_CACHE", "HF_HUB_CACHE", "HFBRIDGE_CACHE_DIR", "HFBRIDGE_CACHE_BYTES", "HFBRIDGE_STORE_BYTES", "HFBRIDGE_THREADS"])
 ENV["HFBRIDGE_SCRATCH_DIR"] = ENV["HF_HOME"]
 
 # Test code runs once, so compiling it well would only take longer.

@@ -22,6 +22,8 @@ for name in (
     "HF_TOKEN",
     "HF_DATASETS_CACHE",
     "HF_HUB_CACHE",
+    "HFBRIDGE_CACHE_BYTES",
+    "HFBRIDGE_CACHE_DIR",
     "HFBRIDGE_STORE_BYTES",
     "HFBRIDGE_THREADS",
 ):
@@ -49,6 +51,16 @@ def eager(monkeypatch):
 
     monkeypatch.setattr(faster_reads, "PATIENCE", 0)
     monkeypatch.setattr(faster_reads.FasterReads, "_wait", 0)
+
+
+@pytest.fixture
+def lasting(tmp_path):
+    """The folder of a cache that is turned on."""
+    import hfbridge
+
+    hfbridge.use_cache(folder := tmp_path / "cache")
+    yield folder
+    hfbridge.use_cache(None)
 
 
 @pytest.fixture

@@ -28,6 +28,7 @@ class Request(NamedTuple):
     path: str
     token: str | None
     size: int  # of the answer
+    is_range: bool
 
 
 class Hub(ThreadingHTTPServer):
@@ -113,7 +114,8 @@ class _Handler(BaseHTTPRequestHandler):
         status, headers, body = self._answer(repo, verb, path, token, url.query, form)
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         size = len(body) * (self.command != "HEAD")
-        hub.log.append(request := Request(self.command, verb, repo, path, token, size))
+        request = Request(self.command, verb, repo, path, token, size, "Range" in self.headers)
+        hub.log.append(request)
         hub.busy += 1
         hub.most_busy = max(hub.most_busy, hub.busy)
         time.sleep(hub.delay)
@@ -172,7 +174,8 @@ class _Handler(BaseHTTPRequestHandler):
         return self._content(target, headers | told)
 
     def _content(self, target, headers):
-        headers |= {"ETag": f'"{_digest(target)}"', "Accept-Ranges": "bytes"}
+        etag = _digest((target, target.stat().st_mtime_ns))
+        headers |= {"ETag": f'"{etag}"', "Accept-Ranges": "bytes"}
         size = target.stat().st_size
         wanted = re.match(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
         if not wanted:

@@ -23,6 +23,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             from .doctor import doctor
 
             return doctor()
+        if command == "cache":
+            from .cache import show_cache
+
+            show_cache(**arguments)
+            return 0
         from .inspect import inspect
 
         inspect(**arguments)
@@ -48,7 +53,9 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="hfbridge", description="Look at a dataset, or check this installation.")
     parser.add_argument("--version", action="version", version=f"hfbridge {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="{inspect,doctor}")
+    commands = parser.add_subparsers(
+        dest="command", required=True, metavar="{inspect,cache,doctor}"
+    )
 
     summary = "show a dataset's splits, columns, shapes, classes and reading speed"
     add = commands.add_parser("inspect", help=summary, description=summary).add_argument
@@ -66,6 +73,17 @@ def _parser() -> argparse.ArgumentParser:
         help="the images or audio for --sheet (default: the first such column)",
     )
     add("--seconds", type=_seconds, default=1.0, help="how long to read each split (default: 1)")
+
+    summary = "list what the cache holds, or clear it"
+    add = commands.add_parser("cache", help=summary, description=summary).add_argument
+    add("folder", nargs="?", help="the cache's folder (default: HFBRIDGE_CACHE_DIR)")
+    add(
+        "--clear",
+        nargs="?",
+        const="",
+        metavar="TEXT",
+        help="remove everything, or what has TEXT in its name",
+    )
 
     summary = "show the versions in use, and the cure for each known clash"
     commands.add_parser("doctor", help=summary, description=summary)

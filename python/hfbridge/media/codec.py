@@ -24,6 +24,13 @@ class Codec(Step):
         """Whatever this raises becomes a `RowError` that names the row."""
         raise NotImplementedError
 
+    def depends_on(self) -> tuple[object, ...]:
+        """What decides its arrays beside its fields and its module, such as a library's version.
+
+        The cache that lasts keeps arrays apart by this.
+        """
+        return ()
+
     def probe(self, file: IO[bytes]) -> Spec:
         """What `decode` would give. A subclass tells that from the file's header."""
         array = self.decode(file.read()).array

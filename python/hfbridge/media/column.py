@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any, Generic, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..steps import Step
 from ..support.arrays import Array, Ints
 from ..support.cached import cached_property
 from . import pool
+from .cached import DecodedCache
 from .codec import Codec, Decoded
 from .collection import Collection
 from .files import Files
@@ -60,6 +62,15 @@ class MediaColumn(Generic[C]):
                 total = collection.numbering.total
                 return collection.stores.get(name, lambda: Store(folder, name, total))
         return None
+
+    @cached_property
+    def cache(self) -> DecodedCache | None:
+        return DecodedCache.of(self.codec)
+
+    def decode(self, data: bytes, *use: int) -> Decoded:
+        """`codec.decode`, by way of the cache that lasts. An array from there is read-only."""
+        decode = partial(self.codec.decode, data, *use)
+        return self.cache.through(self.cache.key(data, *use), decode) if self.cache else decode()
 
     def unstored(self, positions: Ints) -> Ints:
         if self.store is None:
@@ -123,7 +134,7 @@ class MediaColumn(Generic[C]):
                     if (part := decode_part(index, file)) is not None:
                         return part
                     file.seek(0)
-                whole = self.codec.decode(file.read())
+                whole = self.decode(file.read())
             self.note(position, stamp, whole)
             return whole
 

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+from functools import partial
 from typing import IO, TypeGuard
 from urllib.parse import urlsplit
 
@@ -11,6 +12,7 @@ from huggingface_hub import constants
 from ..upstream.corrections import corrected
 from ..upstream.internals import is_local_path, xopen
 from . import hub, ranges
+from .cached import by_etag
 from .retries import blame_service, retried
 
 
@@ -59,8 +61,9 @@ def _from_web(url: str) -> bytes:
     client = {"trust_env": True, "timeout": ClientTimeout(sock_connect=seconds, sock_read=seconds)}
     is_quoted = url.isascii() and " " not in url  # quoting it anew would break a signature
     web = fsspec.filesystem("http", client_kwargs=client, encoded=is_quoted)
+    fetch = partial(retried, urlsplit(url).netloc.rpartition("@")[2], lambda: web.cat_file(url))
     try:
-        return retried(urlsplit(url).netloc.rpartition("@")[2], lambda: web.cat_file(url))
+        return cached.part("whole", fetch) if (cached := by_etag(web, url)) else fetch()
     except FileNotFoundError as error:
         raise FileNotFoundError(f"there is no file at {url}") from error
 

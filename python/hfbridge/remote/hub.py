@@ -2,22 +2,27 @@
 
 import contextlib
 import re
+import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
+from functools import partial
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 import datasets
-from huggingface_hub import HfFileSystem, constants
+from huggingface_hub import HfApi, HfFileSystem, constants
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import build_hf_headers, get_session, hf_raise_for_status, httpx
 
+from ..system.forks import register_at_fork
 from ..upstream.corrections import corrected
 from ..upstream.internals import with_hub_options
 from .retries import heed, is_missing_file, may_pass, retried
 
 _HUB_PATH = re.compile(r"hf://datasets/([^/@]+/[^/@]+)(?:@(refs/\w+/[^/]+|[^/]+))?/(.*)", re.DOTALL)
 _LISTINGS = 4096  # that are kept
+_BRANCH_SECONDS = 60  # for which a branch is taken to stay at its commit
 
 
 class Access(NamedTuple):
@@ -37,6 +42,8 @@ Tokens = Mapping[str, Access]
 tokens: dict[str, Access] = {}
 _is_loading = ContextVar("is_loading", default=False)
 _listings: dict["HubFile", dict[str, Listed]] = {}  # by folder
+_commits: dict["HubFile", tuple[str, float]] = {}  # by branch, with the time at which it was asked
+_asking = threading.Lock()
 
 
 class HubFile(NamedTuple):
@@ -56,6 +63,19 @@ class HubFile(NamedTuple):
     @property
     def is_at_commit(self) -> bool:
         return re.fullmatch("[0-9a-f]{40}", self.revision) is not None
+
+    def at_commit(self) -> "HubFile":
+        """The file where its branch is now, which cannot change."""
+        if self.is_at_commit:
+            return self
+        branch, (endpoint, token) = self._replace(path=""), self.access
+        with _asking:
+            commit, asked = _commits.get(branch, ("", 0))
+            if not commit or time.monotonic() > asked + _BRANCH_SECONDS:
+                ask = partial(HfApi(endpoint, token).dataset_info, self.repo, expand=["sha"])
+                commit = retried(f"{endpoint}/api", partial(ask, revision=self.revision)).sha
+                _commits[branch] = commit, time.monotonic()
+        return self._replace(revision=commit)
 
     def listed(self) -> Listed:
         """The file system's own look-up of one file goes through all of its folder."""
@@ -132,6 +152,7 @@ def on_hub(path: str, access: Access | None = None) -> HubFile | None:
 @contextlib.contextmanager
 def loading() -> Iterator[None]:
     """A load uses the token that it is given, and sees the files that a branch has now."""
+    _commits.clear()
     for folder in list(_listings):
         if not folder.is_at_commit:
             _listings.pop(folder, None)
@@ -147,4 +168,10 @@ def _own_options(path: str) -> Mapping[str, object]:
     return file.access._asdict() if file and file.repo in tokens and not _is_loading.get() else {}
 
 
+def _new_lock() -> None:
+    global _asking
+    _asking = threading.Lock()
+
+
+register_at_fork(after_in_child=_new_lock)
 corrected.add(*with_hub_options(_own_options))

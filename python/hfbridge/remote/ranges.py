@@ -1,18 +1,17 @@
 """Reading parts of a file on the Hub, in few requests. Every format is read through here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from fsspec.spec import AbstractBufferedFile
 from huggingface_hub import HfFileSystem
 
-from ..system import abandoning
+from ..system import abandoning, cache
 from ..upstream.corrections import corrected
 from ..upstream.internals import with_retry_pause
+from .cached import Blocks, Buffered, CachedFile, Span
 from .hub import Access, HubFile, on_hub
 from .retries import may_pass
-
-Span = tuple[int, int]  # of bytes: the first, and the one after the last
 
 # Gaps that cost less to fetch than another request: always, and where there would be many.
 _NARROW_GAP, _WIDE_GAP = 1 << 14, 1 << 20
@@ -23,10 +22,20 @@ class RemoteFile:
     """The Hub counts a request, but the server that it redirects to does not. So we go on there."""
 
     def __init__(self, file: HubFile) -> None:
-        self.file, self.size = file, file.listed().size
+        self.file = file.at_commit() if cache.current() else file
+        self.size, self._blob = self.file.listed()
         self._address: str | None = None
 
+    @property
+    def cached(self) -> CachedFile | None:
+        return _cached(self.file, self.size, self._blob)
+
+    def part(self, name: str, fetch: Callable[[], bytes]) -> bytes:
+        """Bytes that take some fetching to find, such as a footer. The cache knows them by name."""
+        return cached.part(name, fetch) if (cached := self.cached) else fetch()
+
     def fetch(self, start: int, stop: int) -> bytes:
+        """Past the cache."""
         if start >= (stop := min(stop, self.size)):
             return b""
         reply = self.file.request({"Range": f"bytes={start}-{stop - 1}"}, self._address)
@@ -40,6 +49,9 @@ class RemoteFile:
 
     def spans(self, wanted: Sequence[Span]) -> dict[Span, memoryview]:
         """The bytes of each. Those that lie close together come in one request."""
+        return cached.spans(wanted, self._spans) if (cached := self.cached) else self._spans(wanted)
+
+    def _spans(self, wanted: Sequence[Span]) -> dict[Span, memoryview]:
         found: dict[Span, memoryview] = {}
         if len(requests := joined(wanted, _NARROW_GAP)) > _FEW_REQUESTS:
             requests = joined(wanted, _WIDE_GAP)
@@ -50,7 +62,17 @@ class RemoteFile:
 
 
 def whole(file: HubFile) -> bytes:
-    return file.request({}).content
+    """By its commit, as its hash would take a listing of its folder."""
+    file = file.at_commit() if cache.current() else file
+    fetch = lambda: file.request({}).content  # noqa: E731
+    return cached.part("whole", fetch) if (cached := _cached(file, file.revision)) else fetch()
+
+
+def _cached(file: HubFile, *version: object) -> CachedFile | None:
+    if not file.is_at_commit or (current := cache.current()) is None:
+        return None
+    shelf = current.shelf(f"fetched from {file.repo}", file.access.endpoint)
+    return CachedFile(shelf, (file.path, *version))
 
 
 def joined(spans: Sequence[Span], gap: int = _NARROW_GAP) -> list[Span]:
@@ -67,23 +89,23 @@ def joined(spans: Sequence[Span], gap: int = _NARROW_GAP) -> list[Span]:
     return found
 
 
-class _Opened(AbstractBufferedFile):
-    """What `datasets` gets when it opens a file for us."""
+class _Reading:
+    """The ranges of a file that `datasets` has opened."""
 
-    def __init__(self, files: HfFileSystem, path: str, remote: RemoteFile) -> None:
-        self._remote, self._failure = remote, None
-        super().__init__(files, path, size=remote.size)
+    def __init__(self, remote: RemoteFile) -> None:
+        self._url, cached = remote.file.url, remote.cached
+        self._fetch = Blocks(cached, remote.size, remote.fetch) if cached else remote.fetch
+        self._failure: Exception | None = None
 
-    def _fetch_range(self, start: int, end: int) -> bytes:
+    def __call__(self, start: int, stop: int) -> bytes:
         # A failure lasts, or the reader of Arrow would try another format and blame the file.
         if self._failure is None:
             try:
-                return self._remote.fetch(start, end)
+                return self._fetch(start, stop)
             except Exception as error:
-                self._failure = error  # type: ignore[assignment]
-        assert self._failure is not None
+                self._failure = error
         if may_pass(self._failure):  # as itself, `datasets` would repeat all of our tries
-            raise ConnectionError(f"{self.path}: {self._failure}") from self._failure
+            raise ConnectionError(f"{self._url}: {self._failure}") from self._failure
         raise self._failure
 
 
@@ -93,7 +115,8 @@ def _open(
     file = on_hub(f"hf://{path}", Access(files.endpoint, files.token))
     if file is None or mode != "rb" or revision is not None:
         return _their_open(files, path, mode, revision=revision, **options)
-    return _Opened(files, path, RemoteFile(file))
+    remote = RemoteFile(file)
+    return Buffered(files, path, remote.size, _Reading(remote))
 
 
 _their_open = HfFileSystem._open

@@ -5,19 +5,20 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
 
 from ..system import abandoning
-from .ranges import RemoteFile, Span
+from .cached import Span
+from .ranges import RemoteFile
 
 WINDOW_BYTES = 1 << 23
 _MANY_GROUPS = 8
 _OPEN_FILES = 8  # whose last window is kept for the read that follows
 
 
-class Window:
+class FetchWindow:
     """Some groups of one file, with the spans of each. The first to be taken fetches them all."""
 
     def __init__(self, remote: RemoteFile, groups: dict[int, list[Span]]) -> None:
         self.groups, self._remote = groups, remote
-        self.following: Window | None = None
+        self.following: FetchWindow | None = None
         self._lock = threading.Lock()
         self._held: dict[int, dict[Span, memoryview]] | None = None
 
@@ -37,15 +38,15 @@ class Window:
         return self._remote.spans(self.groups[group]) if held is None else held
 
 
-class Windows:
+class FetchWindows:
     """A file may be read in several consecutive ranges, which then share a window."""
 
     def __init__(self) -> None:
-        self._latest: dict[RemoteFile, Window] = {}
+        self._latest: dict[RemoteFile, FetchWindow] = {}
 
     def over(
         self, remote: RemoteFile | None, groups: Sequence[int], spans: Callable[[int], list[Span]]
-    ) -> Iterator[Window | None]:
+    ) -> Iterator[FetchWindow | None]:
         """The window of each of these groups. A local file has none."""
         if remote is None:
             yield from repeat(None)
@@ -66,7 +67,7 @@ class Windows:
 
 def _window(
     remote: RemoteFile, groups: Sequence[int], spans: Callable[[int], list[Span]]
-) -> Window:
+) -> FetchWindow:
     """Of the first of these groups."""
     taken: dict[int, list[Span]] = {}
     edges: list[int] = []
@@ -76,4 +77,4 @@ def _window(
         if taken and edges and edges[-1] - edges[0] > WINDOW_BYTES:
             break
         taken[group] = own
-    return Window(remote, taken)
+    return FetchWindow(remote, taken)

@@ -5,13 +5,15 @@ import os
 import struct
 import threading
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..remote.ranges import RemoteFile, Span, joined
+from ..remote.cached import Span
+from ..remote.ranges import RemoteFile, joined
 from ..remote.windows import WINDOW_BYTES
 
 _WHOLE_BYTES = 1 << 27  # a larger group is decoded in batches, as one array holds only 2 GiB
@@ -79,7 +81,8 @@ class Layout:
 class ParquetLayout(Layout):
     def __init__(self, file: File, guess: int) -> None:
         """`guess` is how many bytes to fetch at first. Arrow would take 64 KiB of every file."""
-        footer = _parquet_footer(file, guess)
+        read = partial(_parquet_footer, file, guess)
+        footer = file.remote.part("footer", read) if file.remote else read()
         self.nbytes = len(footer)
         self._metadata = metadata = pq.read_metadata(pa.BufferReader(footer))
         groups = map(metadata.row_group, range(metadata.num_row_groups))

@@ -13,7 +13,7 @@ import pyarrow as pa
 from ..arrow.from_arrays import maps_as_lists
 from ..remote import counts, hub
 from ..remote.ranges import RemoteFile
-from ..remote.windows import Window, Windows
+from ..remote.windows import FetchWindow, FetchWindows
 from ..support.cached import cached_property
 from ..support.terminal import one_line
 from ..system.ahead import on_threads
@@ -91,7 +91,7 @@ class _Files(Shards):
         self._remotes: dict[int, RemoteFile | None] = {}
         self._indices: dict[int, ArrowIndex] = {}
         self._layouts: dict[int, Layout] = {}
-        self._windows = Windows()
+        self._windows = FetchWindows()
         self._kept_bytes, self._guess = 0, 2048
 
     def _remote(self, number: int) -> RemoteFile | None:
@@ -141,7 +141,9 @@ class _Files(Shards):
             yield Portion(firsts[group], ends[group], load)
         return firsts[-1]
 
-    def _load(self, number: int, layout: Layout, group: int, window: Window | None) -> pa.Table:
+    def _load(
+        self, number: int, layout: Layout, group: int, window: FetchWindow | None
+    ) -> pa.Table:
         with _blamed(self._paths[number]):
             file, columns = self._open(number), self._columns
             if window is not None:

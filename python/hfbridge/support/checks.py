@@ -1,8 +1,10 @@
 """Checks of arguments, values, and the dependencies that come with an extra."""
 
 import importlib
+import importlib.metadata
 import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 # What Arrow, and the features of `datasets`, raise for a value that they cannot convert.
@@ -33,6 +35,14 @@ def require(module: str, extra: str) -> Any:
             raise
         hint = f"run `pip install {module}`, or install hfbridge with its [{extra}] extra"
         raise ImportError(f"this needs {module}: {hint}", name=module) from None
+
+
+@cache
+def version_of(distribution: str) -> str | None:
+    try:
+        return importlib.metadata.version(distribution)
+    except importlib.metadata.PackageNotFoundError:
+        return None
 
 
 def first_failure(attempt: Callable[[Any], Any], values: Any, errors: Any = BAD_VALUE) -> int:

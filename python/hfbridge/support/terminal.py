@@ -39,5 +39,15 @@ def aligned(rows: Sequence[Sequence[str]], indent: int = 2) -> str:
     return "\n".join(" " * indent + line.rstrip() for line in lines)
 
 
+def in_units(count: int) -> str:
+    """
+    >>> in_units(8192), in_units(2_500_000_000)
+    ('8 KB', '2.5 GB')
+    """
+    if count >= 1e9:
+        return f"{count / 1e9:,.1f} GB"
+    return f"{count / 1e6:,.0f} MB" if count >= 1e6 else f"{count / 1e3:,.0f} KB"
+
+
 def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

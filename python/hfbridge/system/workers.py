@@ -22,6 +22,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import dill
 
+from . import cache
+
 T = TypeVar("T")
 Setup = Callable[[int], Callable[..., T]]  # from a worker's number to the function that it runs
 _GRACE = 0.25  # seconds that a worker gets to clean up, before it is killed
@@ -45,11 +47,13 @@ class Workers(Generic[T]):
         context = context_of(start_method)
         sent = setup if context.get_start_method() == "fork" else _Sent(setup)
         self._workers, self._received, self._owner = list[_Worker](), received, os.getpid()
+        # A server that forks the workers has the environment of the time when it started.
+        settings = {name: os.environ.get(name, "") for name in (cache.FOLDER, cache.BYTES)}
         try:
             for number in range(count):
                 ours, theirs = context.Pipe()
                 with theirs:
-                    args = theirs, sent, number
+                    args = theirs, sent, number, settings
                     process = context.Process(target=_serve, args=args, daemon=True)
                     process.start()
                 threads = (ThreadPoolExecutor(1, "hfbridge-loader") for _ in range(2))
@@ -117,7 +121,10 @@ class _Sent(NamedTuple):
             raise
 
 
-def _serve(pipe: Connection, setup: Setup[object] | bytes, number: int) -> None:
+def _serve(
+    pipe: Connection, setup: Setup[object] | bytes, number: int, settings: dict[str, str]
+) -> None:
+    os.environ.update(settings)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which stops us
     signal.signal(signal.SIGTERM, lambda code, _: sys.exit(128 + code))  # frees locks and files
     threading.Thread(target=_exit_with_parent, daemon=True).start()

@@ -8,15 +8,22 @@ from pathlib import Path
 import datasets
 
 from ...media.budget import budget
-from ...system import scratch
+from ...support.terminal import in_units
+from ...system import cache, scratch
 from .findings import Findings
 
 _SMALL = 1 << 30
+_WRITE_BYTES = "Unset it, or write the bytes out, as in 8000000000."
 
 
 def check_folders(found: Findings) -> None:
-    cache = Path(datasets.config.HF_DATASETS_CACHE).absolute()
-    _check(found, "datasets cache", cache, "HF_DATASETS_CACHE", "load_dataset fails")
+    loaded = Path(datasets.config.HF_DATASETS_CACHE).absolute()
+    _check(found, "datasets cache", loaded, "HF_DATASETS_CACHE", "load_dataset fails")
+    try:
+        if lasting := cache.current():
+            _check(found, "hfbridge cache", lasting.root.parent, cache.FOLDER, "it keeps no more")
+    except ValueError as error:
+        found.problem(f"{error}.", _WRITE_BYTES)
     slow = "images are decoded again on every read"
     folder = _check(found, "scratch folder", scratch.parent(), "HFBRIDGE_SCRATCH_DIR", slow)
     if not scratch.CAN_SHARE:
@@ -24,10 +31,10 @@ def check_folders(found: Findings) -> None:
     elif folder is not None:
         try:
             found.fact(
-                "image store", _size(budget(folder)), "for all datasets and processes together"
+                "image store", in_units(budget(folder)), "for all datasets and processes together"
             )
         except ValueError as error:
-            found.problem(f"{error}.", "Unset it, or write the bytes out, as in 8000000000.")
+            found.problem(f"{error}.", _WRITE_BYTES)
 
 
 def _check(found: Findings, name: str, path: Path, variable: str, effect: str) -> Path | None:
@@ -42,11 +49,7 @@ def _check(found: Findings, name: str, path: Path, variable: str, effect: str) -
         found.problem(f"The {name} {path} is unwritable ({error.strerror}), so {effect}.", cure)
         return None
     free = shutil.disk_usage(nearest).free
-    found.fact(name, f"{_size(free)} free", path)
+    found.fact(name, f"{in_units(free)} free", path)
     if free < _SMALL:
-        found.warning(f"The {name} {path} has {_size(free)} free. Beyond that, {effect}.", cure)
+        found.warning(f"The {name} {path} has {in_units(free)} free. Beyond that, {effect}.", cure)
     return nearest
-
-
-def _size(count: int) -> str:
-    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.0f} MB"

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...steps import Spec
 from ...support.arrays import Array
-from ...support.checks import require
+from ...support.checks import require, version_of
 from ..codec import Codec, Decoded
 from .containers import LIBSNDFILE, decoder_of, opus_rate
 from .decoders import read, runs_of, sound_file
@@ -42,6 +42,9 @@ class AudioCodec(Codec):
         samples = parts[0] if len(parts) == 1 else np.concatenate(parts, -1)
         flaw = next((run.flaw for run in runs if run.flaw), None)
         return Decoded(np.ascontiguousarray(samples), rate, flaw)
+
+    def depends_on(self) -> tuple[object, ...]:
+        return tuple(map(version_of, ("soundfile", "soxr", "av")))
 
     def probe(self, file: IO[bytes]) -> Spec:
         channels, frames, _ = self.measure(file)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageMode, ImageOps
+import PIL
+from PIL import Image, ImageFile, ImageMode, ImageOps
 
 from ...steps import Spec, Step
 from ...support.arrays import Ints
@@ -89,6 +90,9 @@ class ImageCodec(Codec, kind="images"):
     def summary(self, columns: tuple[str, ...]) -> str:
         given = {name: getattr(self, name) for name in ("mode", "size", "short_side")}
         return "; ".join(f"{name} = {value}" for name, value in given.items() if value)
+
+    def depends_on(self) -> tuple[object, ...]:
+        return PIL.__version__, ImageFile.LOAD_TRUNCATED_IMAGES
 
     def probe(self, file: IO[bytes]) -> Spec:
         height, width, mode = pillow.size_and_mode(file)

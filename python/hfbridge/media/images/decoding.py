@@ -15,10 +15,12 @@ import numpy as np
 from ...errors import CellError
 from ...support.arrays import Array, Ints
 from .. import pool
+from ..codec import Decoded
 from ..column import MediaColumn
 from ..store import whole
 from . import native
 from .codec import ANY_USE, CHANNELS, TRANSFORM_USE, ImageCodec
+from .from_cache import from_cache
 from .native import DECLINED, DONE, TO_DO, address
 from .task import ImageTask, addresses_in
 
@@ -40,6 +42,7 @@ class ColumnTask(ImageTask):
         self._drafts = column.codec.draft
         self._offsets = np.zeros(len(positions), np.int64)
         self._files: dict[int, bytes] = {}
+        self._cached: dict[int, Decoded] = {}
         # A cell has one slot. Reads of two kinds would take it from each other without end.
         self._is_taken = np.zeros(len(positions), bool)
         jobs["status"] = DECLINED
@@ -77,6 +80,11 @@ class ColumnTask(ImageTask):
         jobs["base"] = jobs["record"]["shape"] = shapes = shapes * taken[:, None]
         jobs["status"], jobs["record"]["dtype"] = np.where(taken, TO_DO, DECLINED), b"B"
         jobs["record"]["axes"] = 2 + (shapes[:, 2] > 1)
+        if column.cache is not None:
+            for at, cell in from_cache(column.cache, codec, self._use, jobs).items():
+                self._cached[int(missing[at])], taken[at] = cell, False
+                if not self._is_taken[missing[at]]:
+                    column.note(int(positions[at]), jobs["record"]["stamp"][at], cell)
         if (store := column.store) is not None and taken.any():
             numbers = column.numbers(positions)
             kept = np.flatnonzero(taken)
@@ -133,7 +141,9 @@ class ColumnTask(ImageTask):
         job, store = self.jobs[index], self.column.store
         if store is not None and (offset := self._offsets[index]):
             return store.array(offset, job["record"])
-        cell = self.column.codec.decode(self._file(index), self._use)
+        if index in self._cached:
+            return self._cached[index].array
+        cell = self.column.decode(self._file(index), self._use)
         if not self._is_taken[index]:
             self.column.note(int(self.positions[index]), job["record"]["stamp"], cell)
         return cell.array
