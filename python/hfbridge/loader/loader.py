@@ -177,9 +177,9 @@ class Loader(Conventions, Pickled, kind="loader"):
     def stats(self) -> dict[str, Any]:
         """For the latest pass: `batches`, its `seconds`, and those spent `waiting` for data.
 
-        With a device, those are split into waiting for `reading` and for `copying`. A mixture adds
-        `sources`: the `rows` and the finished `cycles` of each since the run began. If it is read
-        in partitions, those are of this rank's.
+        With a device, those are split into waiting for `reading` and for `copying`. Once a mixture
+        is read, it adds `sources`: the `rows` and the finished `cycles` of each since the run
+        began. If it is read in partitions, those are of this rank's.
         """
         stats = asdict(self._timing) | self._epochs.schedule.stats()
         copying = stats.pop("copying")

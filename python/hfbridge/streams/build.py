@@ -11,8 +11,8 @@ from ..upstream.stages import Stage, kind
 from .interleave import Interleaved
 from .mapping import Mapped, OneForOne
 from .mixing import FromDataset, Mixture
-from .node import Node
-from .nodes import Chain, Concatenated, Slice
+from .node import Chain, Node
+from .nodes import Concatenated, Slice
 from .packing import PackedRows
 from .running import Parallelism, Runner, Task
 from .shards import shards_of

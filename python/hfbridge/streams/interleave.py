@@ -1,6 +1,7 @@
 """Rows from several nodes in turn, or by draws, in the order of `interleave_datasets`."""
 
 import copy
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -30,6 +31,13 @@ class Interleaved(Node):
     piece_draws: int = 100  # at most. Resuming repeats the draws of one piece
 
     def share(self, deal: Deal) -> Node:
+        if deal.is_repeat and self.strategy != EACH_ONCE:
+            warnings.warn(
+                "a share of interleave_datasets has ended, and all its sources start again, so "
+                "rows repeat while others may never be read. Use hfbridge.mix, in which each "
+                "source cycles by itself",
+                stacklevel=2,
+            )
         generator = self.generator and own_generator(self.generator, deal.draw_key, deal.number)
         return replace(self, nodes=[node.share(deal) for node in self.nodes], generator=generator)
 

@@ -100,13 +100,13 @@ class OneForOne(_Calling):
             yield feed.take(size, one_start=firsts is not None), index
 
 
-def turns(node: Node, first: int, step: int) -> Node:
-    """Every `step`th row."""
-    return node if step == 1 else Mapped(node, partial(_every, first, step), indexed=True)
+def turns(node: Node, own: range, step: int) -> Node:
+    """Of every `step` rows, these."""
+    return node if len(own) == step else Mapped(node, partial(_every, own, step), indexed=True)
 
 
-def _every(first: int, step: int, rows: Rows, index: int) -> Rows:
-    places = np.arange((first - index) % step, len(rows), step)
+def _every(own: range, step: int, rows: Rows, index: int) -> Rows:
+    places = np.flatnonzero((np.arange(len(rows)) + index - own.start) % step < len(own))
     if isinstance(rows, list) or not len(places):
         return [rows[place] for place in places]
     return copy_rows(rows, places)
@@ -120,4 +120,4 @@ def whole_share(node: Node, deal: Deal) -> Node:
             "it. Choose files instead of rows, and take no indices",
             stacklevel=2,
         )
-    return turns(node, deal.number, deal.shares)
+    return turns(node, range(deal.number, deal.number + 1), deal.shares)

@@ -16,7 +16,7 @@ from ..pickling import Pickled
 from ..support.arrays import Ints
 from ..upstream import internals, stages
 from .blocks import BLOCK_ROWS, block_at, join
-from .node import Deal, Node
+from .node import Chain, Deal, Node
 from .nodes import cycled
 from .pieces import BEGINNING, Feed, Piece, Start, dropping, in_turns, woven
 from .running import Runner
@@ -136,7 +136,11 @@ class Mixture(Node):
             key=derive_key(*keys, number) if keys else None, is_partition=True
         )
         source = self.sources[number]
-        return source.share(deal) if isinstance(source, FromDataset) else cycled(source, deal)
+        if isinstance(source, FromDataset):
+            return source.share(deal)
+        if isinstance(source.base, Mixture) and source.keeps_rows:  # a buffer would blur its cycles
+            return Chain(lambda _: source.share(deal), 1)
+        return cycled(source, deal)
 
     def read(self, start: Start | None, skip: int, runner: Runner) -> Iterator[Piece]:
         nodes = list(map(self._endless, range(len(self.sources))))

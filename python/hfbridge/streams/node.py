@@ -1,6 +1,8 @@
-"""The interface of a node, and what it may guarantee."""
+"""The interface of a node, what it may guarantee, and the two kinds that others are built of."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -8,7 +10,7 @@ import numpy as np
 
 from ..order import permutations
 from ..support.arrays import Ints
-from .pieces import Piece
+from .pieces import Piece, Start, dropping
 from .running import Runner
 
 Ranges = Sequence[tuple[int, int]]  # of rows; each lies within one run
@@ -24,6 +26,7 @@ class Deal(NamedTuple):
     order_key: int | None = None  # shuffles the shards of the share
     is_partition: bool = False  # a rank may read many such shares, and must count few files
     buffer_size: int = 10_000  # of all shares together
+    is_repeat: bool = False  # its reader has already come to the end of a share
 
 
 class Node:
@@ -81,6 +84,40 @@ class Passing(Node):
 
     def on(self, base: Node) -> Node:
         return replace(self, inner=self.inner.on(base))
+
+
+@dataclass
+class Chain(Node):
+    """Reads `part(0)`, then `part(1)`, and so on. With no `count`, until `patience` are empty."""
+
+    part: Callable[[int], Node]
+    count: int | None
+    patience: int = 1
+
+    def share(self, deal: Deal) -> Node:
+        return Chain(lambda number: self.part(number).share(deal), self.count)
+
+    def read(self, start: Start | None, skip: int, runner: Runner) -> Iterator[Piece]:
+        if start is None:
+            return dropping(skip, self._pieces(0, None, 0, runner))
+        return self._pieces(start[0], start[1], skip, runner)
+
+    def _pieces(self, first: int, start: object, skip: int, runner: Runner) -> Iterator[Piece]:
+        filled = first - 1
+        for number in itertools.count(first) if self.count is None else range(first, self.count):
+            for piece in self.part(number).read(start, skip, runner):
+                if self.patience > 1 and filled < number - 1:
+                    warn_of_an_empty_share()
+                filled = number
+                yield Piece(piece.rows, [number, piece.start], piece.skip)
+            if self.count is None and number - filled >= self.patience:
+                return
+            start, skip = None, 0
+
+
+def warn_of_an_empty_share() -> None:
+    message = "a share of this stream has no rows, so the next is read in its place, and repeats"
+    warnings.warn(message, stacklevel=2)
 
 
 def arranged(count: int, key: int | None) -> Ints:

@@ -2,8 +2,7 @@
 
 import itertools
 import sys
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -15,46 +14,12 @@ from ..support.cached import cached_property
 from ..upstream import stages
 from .blocks import BLOCK_ROWS, shuffled
 from .interleave import counted_share
-from .node import Deal, Node, Ranges, locate
+from .node import Chain, Deal, Node, Ranges, locate
 from .pieces import BEGINNING, Feed, Piece, Start, dropping, rows_of
 from .running import Runner
 from .sources import FromShards, Whole
 
 _LEAST_WINDOW = 64
-
-
-@dataclass
-class Chain(Node):
-    """Reads `part(0)`, then `part(1)`, and so on. With no `count`, until `patience` are empty."""
-
-    part: Callable[[int], Node]
-    count: int | None
-    patience: int = 1
-
-    def share(self, deal: Deal) -> Node:
-        return Chain(lambda number: self.part(number).share(deal), self.count)
-
-    def read(self, start: Start | None, skip: int, runner: Runner) -> Iterator[Piece]:
-        if start is None:
-            return dropping(skip, self._pieces(0, None, 0, runner))
-        return self._pieces(start[0], start[1], skip, runner)
-
-    def _pieces(self, first: int, start: object, skip: int, runner: Runner) -> Iterator[Piece]:
-        filled = first - 1
-        for number in itertools.count(first) if self.count is None else range(first, self.count):
-            for piece in self.part(number).read(start, skip, runner):
-                if self.patience > 1 and filled < number - 1:
-                    warn_of_an_empty_share()
-                filled = number
-                yield Piece(piece.rows, [number, piece.start], piece.skip)
-            if self.count is None and number - filled >= self.patience:
-                return
-            start, skip = None, 0
-
-
-def warn_of_an_empty_share() -> None:
-    message = "a share of this stream has no rows, so the next is read in its place, and repeats"
-    warnings.warn(message, stacklevel=2)
 
 
 def cycled(node: Node, deal: Deal) -> Node:
@@ -67,11 +32,18 @@ def cycled(node: Node, deal: Deal) -> Node:
         draws = derive_key(deal.key or 0, deal.number, number)
         key = None if deal.key is None else draws
         own = (deal.number + number) % deal.shares
-        share = node.share(deal._replace(number=own, draw_key=draws, order_key=key))
-        size = max(deal.buffer_size // deal.shares, min(deal.buffer_size, _LEAST_WINDOW))
-        return share if key is None else Shuffled(share, size, key)
+        share = node.share(
+            deal._replace(number=own, draw_key=draws, order_key=key, is_repeat=number > 0)
+        )
+        return share if key is None else in_buffer(share, deal, key)
 
     return Chain(cycle, None, deal.shares)
+
+
+def in_buffer(share: Node, deal: Deal, key: int) -> Node:
+    """Shuffled in its part of the buffer."""
+    size = max(deal.buffer_size // deal.shares, min(deal.buffer_size, _LEAST_WINDOW))
+    return Shuffled(share, size, key)
 
 
 class Concatenated(Chain):

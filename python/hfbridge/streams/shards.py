@@ -57,6 +57,10 @@ class Shards:
         items = (item for _, item in stages.generator_of(self.source)(**arguments))
         return _numbered(items if self.source.iter_arrow else in_lists(items), 0, stop)
 
+    def rows_in(self, number: int) -> int | None:
+        """Those of one shard, if a file's footer tells."""
+        return None
+
     @cached_property
     def runs(self) -> list[list[int]] | None:
         """For each shard, the rows in each of its runs. None if only reading it would tell."""
@@ -175,6 +179,9 @@ class _Files(Shards):
             found.update(zip(remotes, values, strict=True))
         self._indices = {n: ArrowIndex(*index) for n, (_, index) in found.items() if index}
         return [found[number][0] for number in range(self.count)]
+
+    def rows_in(self, number: int) -> int:
+        return int(self._layout(number).ends.max(initial=0))
 
     def _count(self, number: int) -> tuple[list[int], ArrowIndex | None]:
         layout = self._layout(number)

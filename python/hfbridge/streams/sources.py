@@ -1,9 +1,10 @@
 """The nodes that rows come from: shards, and stages that `datasets` must run."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import partial
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +15,10 @@ from ..upstream.corrections import corrected
 from ..upstream.stages import Stage
 from .interleave import counted_share, side_by_side
 from .mapping import turns, whole_share
-from .node import Deal, Node, Ranges, arranged
+from .node import Chain, Deal, Node, Ranges, arranged
 from .pieces import Piece, dropping
 from .running import Runner
 from .shards import Portion, Shards
-
-_UNEVEN = 8  # files in a share, below which one more makes it much longer than another
 
 
 class ShardRange(NamedTuple):
@@ -63,18 +62,29 @@ class FromShards(Node):
     def share(self, deal: Deal) -> Node:
         if self.may_count(deal) and (counted := counted_share(self, deal)):
             return counted
-        count, number, shares = max(len(self.ranges), 1), deal.number, deal.shares
-        few, many = sorted((count, shares))
-        if deal.is_partition and many % few and many < few * _UNEVEN:
-            warnings.warn(
-                f"{count} files do not divide evenly into {shares} partitions, so some rows come "
-                "again well before others have come once. Choose partitions= to divide the files",
-                stacklevel=2,
-            )
-        own = arranged(len(self.ranges), deal.key)[number % count :: shares]
-        node = side_by_side([self.ranges[each] for each in own], self.of, deal)
+        order = [self.ranges[each] for each in arranged(len(self.ranges), deal.key)]
+        count, number, shares = max(len(order), 1), deal.number, deal.shares
+        if deal.is_partition:
+            parts = _partition(order, number, shares)
+            return side_by_side(parts, partial(self._of_fractions, shares), deal)
+        node = side_by_side(order[number % count :: shares], self.of, deal)
         # With fewer shards than shares, those that have the same one take turns at its rows.
-        return turns(node, number // count, len(range(number % count, shares, count)))
+        turn = number // count
+        return turns(node, range(turn, turn + 1), len(range(number % count, shares, count)))
+
+    def _of_fractions(self, shares: int, parts: Sequence[tuple[range, ShardRange]]) -> Node:
+        groups = [(own, [each for _, each in same]) for own, same in groupby(parts, itemgetter(0))]
+
+        def group(number: int) -> Node:
+            own, ranges = groups[number]
+            shard, first, stop = ranges[0]
+            if len(own) == shares or (rows := self.shards.rows_in(shard)) is None:
+                return turns(self.of(ranges), own, shares)
+            rows = (rows if stop is None else stop) - first
+            edges = (first + rows * edge // shares for edge in (own.start, own.stop))
+            return self.of([ShardRange(shard, *edges)])
+
+        return Chain(group, len(groups))
 
     def split_at(self, row: int) -> tuple["FromShards", "FromShards"]:
         """The rows before this one, and the rest. It opens only the shards up to there."""
@@ -118,6 +128,23 @@ class FromShards(Node):
                 break
             stop = self.ranges[later].stop
         return stop
+
+
+def _partition(
+    ranges: Sequence[ShardRange], number: int, shares: int
+) -> list[tuple[range, ShardRange]]:
+    """Its ranges, each with those of its `shares` equal parts that this partition reads.
+
+    Ranges that are left over are split. Or else short partitions would come to repeat rows.
+    """
+    left = len(ranges) % shares
+    dealt = len(ranges) - left
+    parts = [(range(shares), each) for each in ranges[number:dealt:shares]]
+    for at, each in enumerate(ranges[dealt:]):
+        first = number * left - at * shares
+        if own := range(max(first, 0), min(first + left, shares)):
+            parts.append((own, each))
+    return parts
 
 
 @dataclass

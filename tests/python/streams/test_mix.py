@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from corpus import flat, xs
 
-from hfbridge import ClassLabel, Dataset, Loader, mix
+from hfbridge import ClassLabel, Dataset, Loader, interleave_datasets, mix
 from hfbridge.order.blend import Blend
 from hfbridge.streams import layouts, mixing
 
@@ -154,6 +154,9 @@ STREAMS = {
     "filtered datasets": lambda kinds, weights: mix(kinds["datasets"], weights).filter(
         lambda row: row["x"] % 3
     ),
+    "a mixture in a mixture": lambda kinds, weights: mix(
+        {"all": mix(kinds["both"], weights, column="part"), "more": kinds["streams"]["code"]}
+    ),
     "json lines": lambda kinds, _: kinds["both"]["web"].filter(lambda row: row["x"] % 3),
     "a part": lambda kinds, _: kinds["both"]["web"].skip(7).take(400),
 }
@@ -180,7 +183,6 @@ def test_partitions_give_the_same_global_batches_on_any_ranks(kinds, name):
     assert found == wanted
 
 
-@pytest.mark.filterwarnings("ignore:4 files do not divide")
 def test_a_step_may_have_fewer_rows_than_there_are_partitions(kinds):
     options = {"split_by": "shard", "partitions": 12, "steps_per_epoch": 60}
     stream = kinds["both"]["web"]
@@ -233,14 +235,56 @@ def test_partitions_open_only_their_own_files(tmp_path, monkeypatch):
     assert {int(path[-11:-8]) for path in opened} <= {0, 1, 9, 17, 25}
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["parquet", "jsonl"])
+@pytest.mark.parametrize(("files", "partitions"), [(3, 4), (7, 4), (5, 2)])
+def test_files_that_do_not_divide_are_split_evenly(tmp_path, kind, files, partitions):
+    stream = corpus.stream(tmp_path, kind, sizes=[24] * files)
+    options = {"split_by": "shard", "partitions": partitions, "steps_per_epoch": files}
+    first = ranks_of(stream, 2, shuffle=True, seed=files, **options)
+    found = steps_of(first, files - 1)
+    resumed = ranks_of(stream, 1, saved(first), shuffle=True, **options)
+    assert sorted(flat(found + steps_of(resumed, None))) == list(range(24 * files))
+    assert sorted(flat(steps_of(resumed, None))) == list(range(24 * files))
+
+
+def test_packed_rows_of_a_mixture_are_shuffled_when_asked():
+    rows = mix({"long": Dataset({"ids": [[n] * 64 for n in range(200)]})}).pack({"ids": -1}, 8)
+
+    def documents(stream, **options):
+        return len(set(next(iter(Loader(stream, 8, seed=0, **options)))["ids"][:, 0].tolist()))
+
+    assert documents(rows) == 1
+    assert documents(rows, shuffle=True, buffer_size=800) > 5
+    assert documents(rows.shuffle(0), buffer_size=800) > 5
+
+
+def test_a_mixture_in_a_mixture_keeps_its_cycles_and_its_weights(kinds):
+    def make(weights):
+        inner = mix(kinds["datasets"], weights, column="part")
+        return Loader(mix({"all": inner}), 24, steps_per_epoch=10)
+
+    loader = make(WEIGHTS)
+    assert sorted(x for x in flat(xs(loader)) if x >= 2000) == list(range(2000, 2024))
+    with pytest.raises(ValueError, match="another loader: mixtures is"):
+        make(None).load_state_dict(loader.state_dict())
+    one, other = (Loader(mix(kinds["datasets"], seed=seed).take(99)) for seed in (0, 1))
+    with pytest.raises(ValueError, match="another loader: mixtures is"):
+        other.load_state_dict(one.state_dict())
+
+
+def test_interleaving_that_starts_again_in_a_partition_is_warned_of(kinds):
+    stream = interleave_datasets([kinds["streams"]["web"], kinds["streams"]["books"]])
+    with pytest.warns(UserWarning, match="Use hfbridge.mix"):
+        list(Loader(stream, 24, split_by="shard", partitions=2, steps_per_epoch=3))
+
+
 def test_an_empty_or_uneven_share_stops_no_rank(tmp_path):
     stream = corpus.stream(tmp_path, sizes=[12, 0, 6, 6])
     options = {"split_by": "shard", "partitions": 4, "steps_per_epoch": 40, "rows": 8}
     with pytest.warns(UserWarning, match="has no rows, so the next is read"):
         counts = Counter(flat(steps_of(ranks_of(stream, 4, **options), None)))
     assert set(counts) == set(range(24)) and max(counts.values()) - min(counts.values()) <= 4
-    with pytest.warns(UserWarning, match="4 files do not divide evenly into 3 partitions"):
-        next(iter(Loader(stream, split_by="shard", partitions=3, steps_per_epoch=1)))
     nothing = stream.filter(lambda row: False)
     for empty, message in (
         (nothing, "stream"),

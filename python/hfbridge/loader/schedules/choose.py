@@ -6,7 +6,6 @@ from typing import Any
 from ...api.dataset import Dataset
 from ...api.stream import IterableDataset
 from ...support.checks import check_int
-from ...upstream.stages import shuffles
 from ..options import Batching, Sampling, Sharing
 from . import state
 from .base import Schedule
@@ -45,10 +44,11 @@ def schedule_for(
     if shares is None or not (is_by_shard or is_mixture):
         return RowSchedule(**common)
     common["shares"] = shares
+    kinds = shares.tree.shape  # a mixture shuffles its sources, so those do not count
+    if "shuffle" in kinds[: kinds.index("mix") if is_mixture else None]:
+        common["batching"] = replace(batching, shuffle=True)  # in the stream's place
     if is_mixture:
         return EndlessSchedule(**common, steps=steps, partitions=partitions if is_by_shard else 1)
-    if shuffles(shares.tree.top):  # the loader then does that in the stream's place
-        common["batching"] = replace(batching, shuffle=True)
     if partitions is not None:
         if steps is None:
             raise ValueError("partitions needs steps_per_epoch, as they are read round and round")

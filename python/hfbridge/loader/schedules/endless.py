@@ -25,7 +25,7 @@ from ...pickling import Fields, Pickled
 from ...streams.blocks import BLOCK_ROWS
 from ...streams.mixing import Mixture
 from ...streams.node import Deal, Node
-from ...streams.nodes import cycled
+from ...streams.nodes import cycled, in_buffer
 from ...streams.pieces import Feed, Piece, woven
 from ...streams.running import Runner
 from ...streams.tables import Trail
@@ -92,6 +92,12 @@ class EndlessSchedule(OfShares, kind="endless schedule"):
         return mixture is not None and mixture.of_datasets and self.shares.tree.root.keeps_rows
 
     @property
+    def _is_buffered(self) -> bool:
+        """A mixture is shuffled already, but not the rows that `pack` cuts from one document."""
+        is_plain = self._mixture is not None and self.shares.tree.root.keeps_rows
+        return self.batching.shuffle and not is_plain
+
+    @property
     def _parts(self) -> int:
         return 1 if self._gathers else self.partitions or self.world_size
 
@@ -111,9 +117,11 @@ class EndlessSchedule(OfShares, kind="endless schedule"):
         """Neither the batch size nor the length of an epoch changes the sequence."""
         batching, mixture = self.batching, self._mixture
         found: dict[str, object] = {"shuffle": batching.shuffle, "partitions": self._parts}
-        if batching.shuffle if mixture is None else not mixture.of_datasets:
+        if self._is_buffered or (mixture and not mixture.of_datasets):
             found["buffer_size"] = batching.buffer_size
-        return found | ({} if mixture is None else {"mixture": mixture.description})
+        if mixture is None:
+            return found | self._mix_settings()
+        return found | {"mixture": mixture.description} | self._mix_settings(1)
 
     # Places
 
@@ -178,6 +186,8 @@ class EndlessSchedule(OfShares, kind="endless schedule"):
         if isinstance(mixture := node.base, Mixture):
             changes = zip(reading.points[partition].changes, reading.weights, strict=True)
             mixture.changes, reading.mixtures[partition] = list(changes), mixture
+            if self._is_buffered:
+                node = in_buffer(node, deal, derive_key(self.seed, keys.WINDOW, partition))
         return node, Trail(partition, self._parts, tree.shape)
 
     def _with_new_weights(self, reading: _Reading, weights: list[float]) -> _Reading:

@@ -21,7 +21,7 @@ from ...support.arrays import Ints, round_up
 from ...support.cached import cached_property
 from ...support.checks import is_count
 from ...upstream.internals import has_shuffle_buffer, node
-from ...upstream.stages import fixed_buffer, root, with_fixed_splits
+from ...upstream.stages import fixed_buffer, kind, root, stages_under, with_fixed_splits
 from .base import Progress, Schedule, Stretch
 
 
@@ -53,10 +53,13 @@ class OfStream(Schedule):
             )
 
     def settings(self) -> dict[str, object]:
-        batching = self.batching
-        return super().settings() | (
-            {"buffer_size": batching.buffer_size} if batching.shuffle else {}
-        )
+        batching, found = self.batching, super().settings() | self._mix_settings()
+        return found | ({"buffer_size": batching.buffer_size} if batching.shuffle else {})
+
+    def _mix_settings(self, first: int = 0) -> dict[str, object]:
+        """Those of the stream's mixtures from this one on, the outermost first."""
+        found = [repr(s.mixing) for s in stages_under(root(self.dataset.hf)) if kind(s) == "mix"]
+        return {"mixtures": found[first:]} if found[first:] else {}
 
 
 class RowSchedule(OfStream, kind="row schedule"):

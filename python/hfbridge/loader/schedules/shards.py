@@ -26,8 +26,8 @@ from ...pickling import Fields, Pickled
 from ...streams.build import Tree
 from ...streams.counted import in_order, in_windows
 from ...streams.mixing import Mixture
-from ...streams.node import Deal, Node, Ranges, cut, runs_in_order
-from ...streams.nodes import Chain, Shuffled, warn_of_an_empty_share
+from ...streams.node import Chain, Deal, Node, Ranges, cut, runs_in_order, warn_of_an_empty_share
+from ...streams.nodes import Shuffled
 from ...streams.running import Parallelism, Runner
 from ...streams.tables import Trail, check_reached, tree_of, use_tokens
 from ...support.arrays import Ints
@@ -208,15 +208,9 @@ class SteppedSchedule(OfShares, kind="stepped schedule"):
 
     def _round(self, share: int, number: int) -> Node:
         tree, key = self.shares.tree, self.key(keys.SHARDS) if self.batching.shuffle else None
-        if number and "interleave" in tree.shape:
-            warnings.warn(
-                "this rank's share of interleave_datasets has ended within the epoch, and all its "
-                "sources start again, so rows repeat while others may never be read. Use "
-                "hfbridge.mix, in which each source cycles by itself",
-                stacklevel=2,
-            )
         # Every round has the same shards, or a rank would meet rows that another has had.
-        node = tree.root.share(Deal(share, self.world_size, key, derive_key(self.epoch, number)))
+        draws = derive_key(self.epoch, number)
+        node = tree.root.share(Deal(share, self.world_size, key, draws, is_repeat=number > 0))
         if key is None:
             return node
         return Shuffled(node, self.batching.buffer_size, derive_key(key, number, share))
