@@ -40,69 +40,95 @@ KINDS = ("parquet", "jsonl")
 
 
 def verb(stream, rng, name):
-    """Each new column has a name of its own, so that a row shows all that was done to it."""
+    """The result, and whether the verb keeps state. Each new column has a name of its own."""
     counter, noise, n = itertools.count(), np.random.default_rng(0), rng.randint(2, 12)
     seen = set()
-    return rng.choice(
-        [
-            lambda: stream.map(lambda row: {name: 3 * row["x"]}),
-            lambda: stream.map(lambda _, at: {name: at}, with_indices=True),
-            lambda: stream.map(lambda _, at: {name: at}, True, batched=True, batch_size=n),
-            lambda: stream.add_column(name, list(range(1000))),
-            lambda: stream.map(lambda _: {name: next(counter)}),
-            lambda: stream.map(lambda _: {name: int(noise.integers(1000))}),
-            lambda: stream.filter(lambda row: row["x"] % 5 != 1),
-            lambda: stream.filter(lambda _, at: at % 4 != 1, with_indices=True),
-            lambda: stream.filter(lambda r: not (r["x"] // 2 in seen or seen.add(r["x"] // 2))),
-            lambda: stream.take(60 + n),
-            lambda: stream.skip(n),
-            lambda: stream.shuffle(seed=n, buffer_size=4 * n).skip(n),
-        ]
-    )()
+    with_state = [
+        lambda: stream.map(lambda _: {name: next(counter)}),
+        lambda: stream.map(lambda _: {name: int(noise.integers(1000))}),
+        lambda: stream.filter(lambda r: not (r["x"] // 2 in seen or seen.add(r["x"] // 2))),
+    ]
+    without = [
+        lambda: stream.map(lambda row: {name: 3 * row["x"]}),
+        lambda: stream.map(lambda _, at: {name: at}, with_indices=True),
+        lambda: stream.map(lambda _, at: {name: at}, True, batched=True, batch_size=n),
+        lambda: stream.add_column(name, list(range(1000))),
+        lambda: stream.filter(lambda row: row["x"] % 5 != 1),
+        lambda: stream.filter(lambda _, at: at % 4 != 1, with_indices=True),
+        lambda: stream.take(60 + n),
+        lambda: stream.skip(n),
+        lambda: stream.shuffle(seed=n, buffer_size=4 * n).skip(n),
+    ]
+    chosen = rng.choice(with_state + without)
+    return chosen(), chosen in with_state
 
 
-def rows_of(batches, loader=None):
+def rows_of(loader, steps=None):
     found = []
-    for batch in batches:
+    for batch in islice(loader, steps):
         rows = list(zip(*(batch[name].tolist() for name in sorted(batch)), strict=True))
         found += rows[: len(rows) - loader.repeats]
     return found
 
 
+SHARING = {
+    "row": {},
+    "shard": {"split_by": "shard"},
+    "steps": {"split_by": "shard", "steps_per_epoch": 11},
+    "partitions": {"split_by": "shard", "steps_per_epoch": 11, "partitions": 3},
+}
+
+
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:.*It runs in order")
-@pytest.mark.parametrize("seed", range(int(os.environ.get("HFBRIDGE_TEST_SEEDS", 30))))
+@pytest.mark.filterwarnings("ignore:.*(It runs in order|each partition reads|in the same order)")
+@pytest.mark.filterwarnings("ignore:a share of this stream has no rows")
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HFBRIDGE_TEST_SEEDS", 48))))
 def test_random_chains_with_indices_and_state(sources, seed):
-    def stream():
+    def chain():
         """Anew each time, as in a new process."""
         rng = random.Random(seed)
-        result = rng.choice(sources)
+        stream, has_state = rng.choice(sources), False
         for depth in range(rng.randint(1, 3)):
-            result = verb(result, rng, f"c{depth}")
-        return result
+            stream, keeps_state = verb(stream, rng, f"c{depth}")
+            has_state |= keeps_state
+        return stream, has_state
 
-    wanted = [tuple(row[name] for name in sorted(row)) for row in stream().hf]
-    rng = random.Random(-seed)
-    for split in ({}, {"split_by": "shard"}, {"split_by": "shard", "steps_per_epoch": 40}):
-        ranks, found = rng.randint(1, 3), []
-        options = split | {"num_threads": rng.choice([0, 2]), "world_size": ranks, "seed": 0}
-        options["shuffle"] = bool(split) and rng.random() < 0.5
-        try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("error", ".*sees only a rank's share")
-                for rank in range(ranks):
-                    first, second = (Loader(stream(), 4, rank=rank, **options) for _ in range(2))
-                    found += rows_of(islice(first, rng.randint(0, 6)), first)
-                    second.load_state_dict(json.loads(json.dumps(first.state_dict())))
-                    found += rows_of(second if second.epoch == 0 else [], second)
-        except (UserWarning, ValueError) as refusal:
-            reasons = "steps_per_epoch", "keeps state of its own", "has no rows"
-            assert split and any(reason in str(refusal) for reason in reasons)
-            continue
-        if "steps_per_epoch" in split:
-            assert set(found) == set(wanted)
-        else:
+    def loaders(ranks, states=()):
+        size = 12 // ranks if sharing == "partitions" else 12
+        options = SHARING[sharing] | {"world_size": ranks, "num_threads": rng.choice([0, 2])}
+        made = [Loader(chain()[0], size, shuffle, 0, rank=r, **options) for r in range(ranks)]
+        for loader in made if states else ():
+            loader.load_state_dict(json.loads(json.dumps(states)))
+        return made
+
+    (stream, has_state), rng = chain(), random.Random(-seed)
+    wanted = [tuple(row[name] for name in sorted(row)) for row in stream.hf]
+    sharing = list(SHARING)[seed % 4]
+    ranks, later = (rng.choice([1, 3] if sharing == "partitions" else [1, 2, 3]) for _ in range(2))
+    # A function with state follows the order of the shards, as it does in `datasets`.
+    shuffle = rng.random() < 0.5 and not (has_state and sharing == "row")
+    warnings.filterwarnings("error", ".*sees only a rank's share")
+    try:
+        first = loaders(ranks)
+        steps = rng.randint(0, max(len(wanted) // (12 * ranks) - 1, 0))
+        found = flat(rows_of(loader, steps) for loader in first)
+        states = [loader.state_dict() for loader in first]
+        if sharing == "steps" or (sharing == "shard" and "ranks" not in states[0]):
+            later = ranks  # nothing says how far another number of ranks would have come
+        found += flat(map(rows_of, loaders(later, states)))
+    except UserWarning:
+        assert has_state and sharing != "row"
+    except ValueError as refusal:
+        assert sharing == "shard" and ranks > 1 and "steps_per_epoch" in str(refusal)
+    else:
+        if sharing in ("row", "shard"):
             assert Counter(found) == Counter(wanted)
+        else:
+            assert Counter(found) == Counter(flat(map(rows_of, loaders(ranks))))
+            assert set(found) <= set(wanted)
+            more = SHARING[sharing] | {"steps_per_epoch": 3, "world_size": ranks}
+            whole = [Loader(chain()[0], 120, shuffle, 0, rank=r, **more) for r in range(ranks)]
+            assert set(flat(map(rows_of, whole))) == set(wanted)
 
 
 class Numbering:
