@@ -1,10 +1,11 @@
 """Turning a stage's rows into a table with the stream's features."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import datasets
-import numpy as np
 import pyarrow as pa
 from PIL import Image
 
@@ -55,14 +56,9 @@ def _from_rows(rows: list[stages.Row], features: datasets.Features | None, audio
     for name in dict.fromkeys([*(features or ()), *(name for row in rows for name in row)]):
         cells = [row.get(name) for row in rows]
         feature = (features or {}).get(name)
-        if encoded.holds_encoded(cells):
-            cells, feature = _with_stored_cells(cells, feature)
-        feature = feature or _media_feature(cells, audio)
         try:
-            typed = TypedSequence(
-                [_storable(cell, innermost(feature)) for cell in cells], type=feature
-            )
-            columns[name], found[name] = pa.array(typed), feature or typed.get_inferred_type()
+            feature = feature or _media_feature(cells, audio)
+            columns[name], found[name] = _column(cells, feature)
         except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
             raise ValueError(
                 f"column {name!r} of the stream holds values that Arrow cannot ({error}); "
@@ -71,45 +67,50 @@ def _from_rows(rows: list[stages.Row], features: datasets.Features | None, audio
     return pa.table(columns, metadata=datasets.Features(found).arrow_schema.metadata)
 
 
-def _with_stored_cells(
-    cells: list[Any], declared: Feature | None
-) -> tuple[list[Any], Feature | None]:
-    """Cells that are still encoded stay so, unless their feature would misread the changed ones."""
-    found = list(map(encoded.feature_of, encoded.cells_in(cells)))
-    own = next(filter(None, found))
-    are_images = all(
-        encoded.feature_of(c) or isinstance(c, Image.Image) for c in encoded.cells_in(cells)
-    )
-    if (
-        declared is None
-        and found.count(own) < len(found)
-        and not (are_images and own == datasets.Image())
-    ):
-        return encoded.each_cell(encoded.decoded, cells), None
-    nested = cells
-    while declared is None and (lists := [c for c in nested if isinstance(c, list | np.ndarray)]):
-        own, nested = datasets.List(own), [cell for each in lists for cell in each]
-    return encoded.each_cell(encoded.stored, cells), declared or own
+def _column(cells: Sequence[object], feature: Feature | None) -> tuple[pa.Array, Feature]:
+    typed = TypedSequence([_storable(cell, feature) for cell in cells], type=feature)
+    return pa.array(typed), feature or typed.get_inferred_type()
 
 
-def _media_feature(cells: Sequence[object], audio: bool) -> Feature | None:
-    """After a `map`, the features of a stream are unknown, and its images and audio are decoded."""
-    first = next((cell for cell in cells if cell is not None), None)
-    if isinstance(first, list) and (inner := _media_feature(first, audio)):
-        return datasets.List(inner)
-    if audio and isinstance(first, dict) and first.keys() == {"array", "sampling_rate"}:
-        kept = (cell is None or (isinstance(cell, Clip) and cell.is_unchanged()) for cell in cells)
-        return first.feature if isinstance(first, Clip) and all(kept) else datasets.Audio()
-    return datasets.Image() if isinstance(first, Image.Image) else None
+def _is_media(audio: bool, cell: object) -> bool:
+    is_clip = audio and isinstance(cell, dict) and cell.keys() == {"array", "sampling_rate"}
+    return is_clip or isinstance(cell, Image.Image) or encoded.feature_of(cell) is not None
 
 
-def _storable(cell: object, feature: Feature | None = None) -> object:
+def _media_feature(cells: list[Any], audio: bool) -> Feature | None:
+    """After a `map`, a stream's features are unknown, and the cells that it changed are decoded."""
+    if not encoded.any_cell(partial(_is_media, audio), cells):
+        return None
+    cells = [cell for cell in cells if cell is not None]
+    if all(map(encoded.is_list, cells)):
+        return datasets.List(_media_feature([item for cell in cells for item in cell], audio))
+    if all(map(encoded.is_struct, cells)):
+        fields = {n: [c.get(n) for c in cells] for n in dict.fromkeys(chain.from_iterable(cells))}
+        return {n: _media_feature(own, audio) or _column(own, None)[1] for n, own in fields.items()}
+    kept = [
+        cell.feature if isinstance(cell, Clip) and cell.is_unchanged() else encoded.feature_of(cell)
+        for cell in cells
+    ]
+    if own := next(filter(None, kept), None):  # its mode or rate would misread a changed cell
+        return own if kept.count(own) == len(kept) else type(own)()
+    if isinstance(cells[0], Image.Image):
+        return datasets.Image()
+    return datasets.Audio() if _is_media(audio, cells[0]) else None
+
+
+def _storable(cell: Any, feature: Feature | None) -> object:
+    feature = innermost(feature)
+    if own := encoded.feature_of(cell):
+        if own == feature or encoded.has_no_settings(own):
+            return encoded.stored(cell)
+        cell = encoded.decoded(cell)
     if isinstance(cell, Image.Image):
         return {"bytes": lossless(cell), "path": None}
     if isinstance(cell, dict):
         if isinstance(feature, datasets.Audio):
             return feature.encode_example(cell if isinstance(cell, Clip) else storable(cell))
-        return {name: _storable(value) for name, value in cell.items()}
-    if isinstance(cell, list) and cell and not isinstance(cell[0], int | float | str):
+        fields = feature if isinstance(feature, dict) else {}
+        return {name: _storable(value, fields.get(name)) for name, value in cell.items()}
+    if encoded.is_list(cell) and len(cell) and not isinstance(cell[0], int | float | str):
         return [_storable(item, feature) for item in cell]
     return storable(cell)

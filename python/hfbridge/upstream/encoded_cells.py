@@ -18,11 +18,12 @@ import numpy as np
 from PIL import Image
 from xxhash import xxh3_128_digest
 
-from .features import LISTS, Feature, innermost
+from .features import LISTS, Feature, decodes_media, innermost
 from .internals import Row, Stage, TensorFormatter, get_formatter, stages_under, with_inputs
 from .stages import callback_of, kind
 
 _TAG = "hfbridge"  # the key in a cell
+_FIELDS_OF_CELLS = ({"bytes", "path"}, {"array", "sampling_rate"})
 
 
 class _Tag(str):
@@ -51,7 +52,9 @@ def feature_of(cell: object) -> Feature | None:
 
 
 def tagging(feature: Feature) -> Feature:
-    """A copy whose media, under any number of lists, are tagged instead of decoded."""
+    """A copy whose media, under any lists and structs, are tagged instead of decoded."""
+    if isinstance(feature, dict):
+        return {name: tagging(inner) for name, inner in feature.items()}
     if isinstance(feature, LISTS):
         return replace(feature, feature=tagging(feature.feature))
     if not hasattr(feature, "decode"):
@@ -63,26 +66,30 @@ def tagging(feature: Feature) -> Feature:
     return result
 
 
-def _is_list(value: object) -> bool:
+def is_list(value: object) -> bool:
     return isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object)
 
 
+def is_struct(value: object) -> bool:
+    """A dict that is no cell of media, whether stored or decoded."""
+    return isinstance(value, dict) and value.keys() - {_TAG} not in _FIELDS_OF_CELLS
+
+
 def each_cell(change: Callable[[Any], object], value: Any) -> Any:
-    return [each_cell(change, inner) for inner in value] if _is_list(value) else change(value)
+    if is_struct(value):
+        return {name: each_cell(change, inner) for name, inner in value.items()}
+    return [each_cell(change, inner) for inner in value] if is_list(value) else change(value)
 
 
-def cells_in(value: Any) -> Iterator[object]:
-    """All but nulls."""
-    for inner in value if _is_list(value) else [value]:
-        yield from cells_in(inner) if _is_list(inner) else [inner] * (inner is not None)
-
-
-def holds_encoded(value: object) -> bool:
-    """A column of a batch may hold both encoded cells and those that an earlier `map` changed."""
-    cells = cells_in(value)
-    if isinstance(first := next(cells, None), int | float | str | bytes | None):
-        return False
-    return feature_of(first) is not None or any(map(feature_of, cells))
+def any_cell(test: Callable[[Any], object], value: Any) -> bool:
+    """It passes over lists of numbers or text."""
+    if is_struct(value):
+        return any(any_cell(test, inner) for inner in value.values())
+    if not is_list(value):
+        return bool(test(value))
+    first = next((inner for inner in value if inner is not None), None)
+    is_plain = isinstance(first, int | float | str | bytes | None)
+    return not is_plain and any(any_cell(test, inner) for inner in value)
 
 
 def decoded(cell: Any) -> object:
@@ -114,7 +121,7 @@ class LazyRow(dict[str, Any]):
 
     def __init__(self, row: Row, compares: bool) -> None:
         super().__init__(row)
-        self.encoded = {name for name, value in row.items() if holds_encoded(value)}
+        self.encoded = {name for name, value in row.items() if any_cell(feature_of, value)}
         self.opened: Row = {}  # the columns that were read, as they were decoded
         self._origins: dict[tuple[str, int], tuple[object, object, object]] = {}
         self._format: Callable[[Any], object] = lambda value: value
@@ -241,18 +248,29 @@ def _keeping(stage: Stage, above: Sequence[Mapping[str, Feature]]) -> Stage:
     return stage
 
 
+def _leaves(feature: Feature) -> list[Feature]:
+    if isinstance(feature := innermost(feature), dict):
+        return [leaf for inner in feature.values() for leaf in _leaves(inner)]
+    return [feature]
+
+
 def _tags(stage: Stage) -> bool:
-    features = map(innermost, (stage.features or {}).values())
-    return any("decode_example" in getattr(each, "__dict__", ()) for each in features)
+    leaves = _leaves(stage.features or {})
+    return any("decode_example" in getattr(each, "__dict__", ()) for each in leaves)
 
 
 def _may_wait(
     name: str, own: Mapping[str, Feature], above: Sequence[Mapping[str, Feature]]
 ) -> bool:
     """Whether decoding a column by any later feature gives what decoding it twice would."""
-    if not getattr(feature := innermost(own[name]), "decode", False):
-        return False
+    feature = innermost(own[name])
     later = [innermost(features[name]) for features in above if name in features]
+    if isinstance(feature, dict):
+        media = [leaf for leaf in _leaves(feature) if hasattr(leaf, "decode")]
+        are_plain = all(has_no_settings(leaf) and decodes_media(leaf) for leaf in media)
+        return bool(media) and are_plain and all(each == feature for each in later)
+    if not getattr(feature, "decode", False):
+        return False
     if has_no_settings(feature):
         return all(type(each) is type(feature) and each.decode for each in later)
     new = (innermost(f) for features in above for n, f in features.items() if n not in own)

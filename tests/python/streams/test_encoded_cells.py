@@ -169,6 +169,34 @@ def test_lists_of_images_and_nulls_stay_too(decodes):
     assert repr(found) == repr(wanted) and not decodes
 
 
+def first_inverted(row):
+    if row["y"] == 2:
+        row["turns"][0]["image"] = ImageOps.invert(row["turns"][0]["image"])
+    return row
+
+
+@pytest.mark.parametrize("format", [None, "numpy", "torch"])
+def test_images_in_structs_stay_images(format, decodes):
+    turn = {"text": datasets.Value("string"), "image": datasets.Image()}
+    features = datasets.Features(turns=datasets.List(turn), y=datasets.Value("int64"))
+    turns = [
+        [{"text": "a", "image": {"bytes": f, "path": None}} for f in FILES[:n]] for n in range(4)
+    ]
+    hf = datasets.Dataset.from_dict({"turns": turns, "y": [0, 1, 2, 3]}, features)
+    stream = Dataset(hf).to_iterable_dataset()
+
+    def values(rows):
+        return [[(turn["text"], *pixels([turn])) for turn in row["turns"]] for row in rows]
+
+    unread = stream.with_format(format).filter(lambda row: True).map(relabel).with_format("numpy")
+    found = [cell for t in StreamTables(unread.hf).tables() for cell in t["turns"].to_pylist()]
+    assert found == turns and not decodes
+    assert values(unread) == values(hf)
+    assert values(stream.map(first_inverted)) == values(map(first_inverted, hf)) != values(hf)
+    made = photos().map(lambda row: {"turns": [{"text": "a", "image": row["image"].rotate(9)}]})
+    assert values(made) == values(made.hf)
+
+
 def test_audio_is_still_resampled_after_a_map():
     soundfile.write(file := io.BytesIO(), np.zeros(800), 8000, format="WAV")
     rows = Dataset({"audio": [{"bytes": file.getvalue(), "path": "a.wav"}] * 2, "y": [0, 1]})
