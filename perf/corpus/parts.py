@@ -17,6 +17,7 @@ from inputs import BUILD
 
 import hfbridge
 
+from .limits import limits
 from .packing import DOCUMENTS, documents, packing
 from .pretraining import mixture
 
@@ -151,4 +152,4 @@ def cold(results: Results, source: str, julia: list[str]) -> None:
     )
 
 
-PARTS = {"packing": packing, "streams": streams, "mixture": mixture, "cold": cold}
+PARTS = {"packing": packing, "streams": streams, "limits": limits, "mixture": mixture, "cold": cold}
