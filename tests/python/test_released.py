@@ -141,7 +141,7 @@ def test_an_old_module_is_an_attribute_of_the_package():
 
 
 def test_a_recipe_that_padded_after_floats_keeps_its_values():
-    """It is [Normalize(0.5, 0.25), RandomCrop(3, padding=1, fill=51)], on one white pixel."""
+    """It is [ToFloat(), RandomCrop(3, padding=1, fill=51)], on one white pixel."""
     path = Path(__file__).parents[1] / "golden" / "v1.1" / "padded_after_floats.pickle"
-    expected = np.pad([[2]], 1).astype(float) - 1.2 * np.pad([[0]], 1, constant_values=1)
+    expected = np.pad([[1.0]], 1, constant_values=0.2)
     np.testing.assert_allclose(pickle.loads(path.read_bytes())[0]["x"][..., 0], expected, atol=1e-6)

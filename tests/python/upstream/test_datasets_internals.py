@@ -17,7 +17,7 @@ from hfbridge.upstream.stages import KINDS
 
 PACKAGE = Path(hfbridge.__file__).parent
 SOURCE = Path(internals.__file__)
-REACHING_IN = ("stages", "internals", "lightning", "accelerate")
+REACHING_IN = ("stages", "internals", "lightning", "accelerate", "unread")
 IMPORTS = [
     (node.module, alias.name)
     for node in ast.parse(SOURCE.read_text()).body
