@@ -3,6 +3,7 @@
 import contextlib
 
 import numpy as np
+import pyarrow as pa
 
 from ...support.arrays import Array
 from ...system.cache import BLOCK
@@ -11,7 +12,7 @@ from ..cached import DecodedCache
 from ..codec import Decoded
 from .codec import ImageCodec
 from .native import DONE, TO_DO, address
-from .task import ImageTask, addresses_in, array_at
+from .task import ImageTask, addresses_in
 
 _BYTE = np.dtype(np.uint8)
 
@@ -30,7 +31,7 @@ def from_cache(cache: DecodedCache, codec: ImageCodec, use: int, jobs: Array) ->
 
     def find(start: int, stop: int) -> None:
         for index in wanted[start:stop]:
-            keys[index] = cache.key(array_at(starts[index], (sizes[index],), _BYTE).data, use)
+            keys[index] = cache.key(memoryview(pa.foreign_buffer(starts[index], sizes[index])), use)
             if (cell := cache.get(keys[index])) is not None:
                 cells[index] = cell
 
