@@ -25,7 +25,7 @@ function workload()
         load_from_disk(folder)["train"][1:2]
     end
     s = Shipper(IOBuffer(); replying = true)
-    serialize(s, Outcome(Some{Any}(samples[end][1:2]), NO_ERRORS, 0, nothing, NO_ARRAYS))
+    serialize(s, Outcome(Some{Any}(samples[end][1:2]), NO_ERRORS, 0, nothing, NO_ARRAYS, 2))
     deserialize(Shipper(seekstart(s.io); replying = true))
     unpack(ship(Job(py2jl, Any, identity, nothing, false, false, nothing)))
 end

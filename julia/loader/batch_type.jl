@@ -13,7 +13,7 @@ first_plan(stream::IterableDataset) = (cursor = Cursor(copy(stream), 1); has_row
 
 "What the loader's own transforms make of a batch of type `B`, if Julia can tell."
 function result_type(B::Type, transform, random_transform)
-    T = B === Any ? Any : Base.promote_op(transform, B)
+    T = B === Any ? Any : Base.promote_op(applied, typeof(transform), B, Int)
     T = T === Any || random_transform === nothing ? T : Base.promote_op(random_transform, T, Xoshiro)
     return isconcretetype(T) ? T : Any
 end

@@ -8,6 +8,19 @@ struct Request
     repeats::Int   # the last of the rows that only fill up the epoch's last step
 end
 
+"A loader's `collate` and the `transform` after it, which together stand in the latter's place."
+struct Collating{C,T}
+    collate::C
+    transform::T
+end
+
+after_collating(collate, transform) = Collating(collate, transform)
+after_collating(::Nothing, transform) = transform
+after_collating(stacks::Bool, transform) = stacks ? transform : Collating(identity, transform)  # as in MLUtils
+
+applied(transform, batch, ::Int) = transform(batch)
+applied(c::Collating, batch, count::Int) = c.transform(c.collate([observation(batch, row, count) for row in 1:count]))
+
 "All that turns a request into a batch, apart from the data. It is the same on any thread or worker."
 struct Job
     format::Any  # the dataset's own transform
@@ -27,9 +40,10 @@ struct Outcome
     repeats::Int  # those that were not skipped
     draws::Union{Nothing,Draws}  # of the good rows, until the transforms have run
     lent::Vector{Array}  # the job's spares that the batch is in
+    rows::Int  # the number of good ones
 end
 
-with_batch(outcome::Outcome, @nospecialize(batch)) = Outcome(Some{Any}(batch), outcome.skipped, outcome.repeats, nothing, outcome.lent)
+with_batch(outcome::Outcome, @nospecialize(batch)) = Outcome(Some{Any}(batch), outcome.skipped, outcome.repeats, nothing, outcome.lent, outcome.rows)
 
 const NO_ERRORS = RowError[]
 
@@ -42,15 +56,15 @@ function read_job(job::Job, plan::Plan, request::Request, started::Union{Nothing
     # A user's format may keep what it reads.
     spares = reads_natively(plan, job.format) ? job.spares : nothing
     (batch, kept, draws, skipped), lent = lending(() -> read_skipping(job, plan, request, started, here), spares)
-    isempty(kept) && !job.keeps_empty && return Outcome(nothing, skipped, 0, nothing, lent)
+    isempty(kept) && !job.keeps_empty && return Outcome(nothing, skipped, 0, nothing, lent, 0)
     repeats = count(in(kept), @view request.rows[end-request.repeats+1:end])
-    return Outcome(Some{Any}(conformed(job.batch_type, batch)), skipped, repeats, draws, lent)
+    return Outcome(Some{Any}(conformed(job.batch_type, batch)), skipped, repeats, draws, lent, length(kept))
 end
 
 function transformed(job::Job, outcome::Outcome, plan::Plan, request::Request, key::UInt64)
     (outcome.batch === nothing || !has_transforms(job)) && return outcome
     run() = drawing(outcome.draws, plan.has_leaders) do
-        batch = job.transform(outcome.batch.value)
+        batch = applied(job.transform, outcome.batch.value, outcome.rows)
         job.random_transform === nothing ? batch : job.random_transform(batch, Xoshiro(UInt128(key) << 64 + request.number))
     end
     return with_batch(outcome, outcome.batch.value isa Py ? with_python(run) : run())

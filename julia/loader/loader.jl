@@ -40,7 +40,7 @@ end
 
 function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = nothing, rng = nothing, partial::Bool = true,
     parallel::Integer = false, num_workers::Integer = 0, prefetch::Union{Nothing,Integer} = nothing, buffer::Bool = false,
-    transform = identity, random_transform = nothing, rank = nothing, world_size = nothing,
+    collate = true, transform = identity, random_transform = nothing, rank = nothing, world_size = nothing,
     weights = nothing, balance = nothing, num_samples = nothing, group_by_length = nothing,
     buffer_size = 10_000, split_by::Name = "row", steps_per_epoch = nothing, partitions = nothing,
     on_error::Name = "raise", max_skipped::Integer = 100, unknown...)
@@ -65,14 +65,14 @@ function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = noth
     runner = num_workers > 0 ? Workers(Int(num_workers)) : threads > 0 ? Threaded(Base.Semaphore(threads)) : Serial()
     ahead = runner isa Serial ? 0 : something(prefetch, 2 * max(threads, num_workers))
     buffer && num_workers == 0 && (runner = Reusing(runner, Spares()))
-    B = batch_type(ds)
+    B, transform = batch_type(ds), after_collating(collate, transform)
     T = result_type(B, transform, random_transform)
     return Loader{T}(ds, B, epochs, batchsize, something(world_size, 1), steps, transform, random_transform,
         limit, runner, ahead, RowError[], 0, 0, 0, 0, 0, 0)
 end
 
 const PYTHON_KEYWORDS = (batch_size = "use batchsize", drop_last = "use partial = false", num_threads = "use parallel",
-    collate_fn = "use transform", generator = "use rng", pin_memory = "use gpu(loader)", device = "use gpu(loader)")
+    collate_fn = "use collate", generator = "use rng", pin_memory = "use gpu(loader)", device = "use gpu(loader)")
 
 function refuse_keyword(name::Symbol)
     throw(ArgumentError("Loader has no keyword $name; " * get(PYTHON_KEYWORDS, name, "docs/loaders.md lists them")))

@@ -1,51 +1,79 @@
-"""The padding collators of transformers, with the same names, arguments and batches.
+"""The collators of transformers, with the same names, arguments and batches, and one for `pack`.
 
-Under a DataLoader over a dataset of `hfbridge.compat` or `hfbridge`, they pad straight from its
-Arrow buffers, and no row becomes a Python list. Given rows, they are those of transformers.
+Under a `Loader`, or under a DataLoader over a dataset of `hfbridge.compat` or `hfbridge`, they read
+its Arrow buffers, and no row becomes a Python list. Given rows, they are those of transformers.
 """
 
+import copy
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 import transformers
 
 from .errors import CellError, Declined, RowError
 from .pipeline.source import Source
+from .pytorch import packed_batches
 from .pytorch.internals import torch
 from .pytorch.rows import ReadyBatch
 from .pytorch.token_batches import ListBounds, TokenRows
 from .support.arrays import Ints, round_up
+from .support.checks import check_int
 
 __all__ = [
+    "DataCollatorForLanguageModeling",
+    "DataCollatorForPacking",
     "DataCollatorForSeq2Seq",
     "DataCollatorForTokenClassification",
     "DataCollatorWithPadding",
+    "DefaultDataCollator",
+    "default_data_collator",
 ]
 _Tensors = dict[str, torch.Tensor]
 
 
 class _ReadsSources:
-    """What the three share. A dataset calls `_batch_from_source` in place of making rows."""
+    """What they all share. A dataset calls `_batch_from_source` in place of making rows."""
 
-    tokenizer: Any
-    padding: Any
-    max_length: int | None
-    pad_to_multiple_of: int | None
     return_tensors: str
 
     def __call__(self, features: Any, *args: Any, **kwargs: Any) -> Any:
         if type(features) is list and len(features) == 1 and type(features[0]) is ReadyBatch:
             return features[0].batch
-        return super().__call__(features, *args, **kwargs)  # type: ignore[misc]
+        return self._batch_from_rows(features, *args, **kwargs)
+
+    def _batch_from_rows(self, *args: Any, **kwargs: Any) -> Any:
+        return super().__call__(*args, **kwargs)  # type: ignore[misc]
 
     def _batch_from_source(self, source: Source, names: list[str], rows: Ints) -> object:
-        if self.return_tensors != "pt" or not _pads_as_usual(self.tokenizer.__class__):
-            return None
         try:
-            tokens = TokenRows(source, rows, self.tokenizer.padding_side)
-            return transformers.BatchEncoding(self._collate(tokens, names))
+            return self._read(source, names, rows) if self.return_tensors == "pt" else None
         except (Declined, CellError, RowError):
             return None
+
+    def _read(self, source: Source, names: list[str], rows: Ints) -> object:
+        raise NotImplementedError
+
+    def _for_batch(self, key: int, number: int) -> Self:
+        """For a `Loader`: one whose random draws depend on these two alone."""
+        return self
+
+
+class _Pads(_ReadsSources):
+    tokenizer: Any
+    padding: Any
+    max_length: int | None
+    pad_to_multiple_of: int | None
+
+    def _read(self, source: Source, names: list[str], rows: Ints) -> object:
+        if not _pads_as_usual(self.tokenizer.__class__):
+            raise Declined
+        tokens = TokenRows(source, rows, self.tokenizer.padding_side)
+        return transformers.BatchEncoding(self._collate(tokens, names))
 
     def _collate(self, rows: TokenRows, names: list[str]) -> _Tensors:
         raise NotImplementedError
@@ -90,12 +118,19 @@ def _pads_as_usual(kind: type) -> bool:
     return all(getattr(kind, name, None) is getattr(base, name) for name in ("pad", "_pad"))
 
 
+@cache
+def _marks_as_usual(kind: Any) -> bool:
+    """Whether the tokens that are never masked are just `all_special_ids`."""
+    usual = transformers.PreTrainedTokenizerBase, transformers.PreTrainedTokenizer
+    return any(kind.get_special_tokens_mask is base.get_special_tokens_mask for base in usual)
+
+
 def _label_and_inputs(names: list[str]) -> tuple[str | None, list[str]]:
     label = next((name for name in ("label", "labels") if name in names), None)
     return label, [name for name in names if name != label]
 
 
-class DataCollatorWithPadding(_ReadsSources, transformers.DataCollatorWithPadding):
+class DataCollatorWithPadding(_Pads, transformers.DataCollatorWithPadding):
     """Pads the tokenizer's inputs, and renames `label` to `labels`."""
 
     def _collate(self, rows: TokenRows, names: list[str]) -> _Tensors:
@@ -106,9 +141,7 @@ class DataCollatorWithPadding(_ReadsSources, transformers.DataCollatorWithPaddin
         return batch
 
 
-class DataCollatorForTokenClassification(
-    _ReadsSources, transformers.DataCollatorForTokenClassification
-):
+class DataCollatorForTokenClassification(_Pads, transformers.DataCollatorForTokenClassification):
     """Pads the inputs, and pads the labels to the same width with `label_pad_token_id`."""
 
     def _collate(self, rows: TokenRows, names: list[str]) -> _Tensors:
@@ -120,7 +153,7 @@ class DataCollatorForTokenClassification(
         return batch
 
 
-class DataCollatorForSeq2Seq(_ReadsSources, transformers.DataCollatorForSeq2Seq):
+class DataCollatorForSeq2Seq(_Pads, transformers.DataCollatorForSeq2Seq):
     """Pads inputs and labels, each to its own width. With a `model`, adds `decoder_input_ids`."""
 
     def _collate(self, rows: TokenRows, names: list[str]) -> _Tensors:
@@ -132,4 +165,112 @@ class DataCollatorForSeq2Seq(_ReadsSources, transformers.DataCollatorForSeq2Seq)
         batch["labels"] = labels = rows.padded(lists, self._width(lists), self.label_pad_token_id)
         if shift := getattr(self.model, "prepare_decoder_input_ids_from_labels", None):
             batch["decoder_input_ids"] = shift(labels=labels)
+        return batch
+
+
+class DataCollatorForLanguageModeling(_Pads, transformers.DataCollatorForLanguageModeling):
+    """Pads the inputs, and makes labels for a masked model, or with `mlm=False` for a causal one.
+
+    Under a `Loader`, a batch's masks follow from the loader's seed, the epoch and the batch's
+    number. So they are the same on threads and workers, and after resuming.
+    """
+
+    padding, max_length = True, None
+    seed: int | None
+    generator: Any
+
+    def _batch_from_rows(self, *args: Any, **kwargs: Any) -> Any:
+        return _warned_if_packed(super()._batch_from_rows(*args, **kwargs))
+
+    def _for_batch(self, key: int, number: int) -> Self:
+        if not self.mlm:
+            return self
+        own, random = copy.copy(self), np.random.default_rng([key, number, self.seed or 0])
+        own.seed, own.generator = None, random
+        if self.return_tensors == "pt":
+            own.generator = torch.Generator().manual_seed(int(random.integers(1 << 63)))
+        return own
+
+    def _collate(self, rows: TokenRows, names: list[str]) -> _Tensors:
+        if self.whole_word_mask or not _marks_as_usual(self.tokenizer.__class__):
+            raise Declined
+        batch = _warned_if_packed(self._inputs(rows, names))
+        ids, special = batch["input_ids"], batch.pop("special_tokens_mask", None)
+        batch.pop("offset_mapping", None)
+        if not self.mlm:
+            return batch | {"labels": ids.masked_fill(ids == self.tokenizer.pad_token_id, -100)}
+        if special is None:
+            special = torch.from_numpy(np.isin(ids.numpy(), self.tokenizer.all_special_ids))
+        is_inherited = getattr(self, "_generator_pid", None) not in (None, os.getpid())
+        if self.seed is not None and (self.generator is None or is_inherited):
+            self.create_rng()
+        batch["input_ids"], batch["labels"] = self.torch_mask_tokens(ids, special)
+        return batch
+
+
+def _warned_if_packed(batch: Any) -> Any:
+    positions = batch.get("position_ids") if "attention_mask" in batch else None
+    if positions is not None and (positions[:, 1:] == 0).any():
+        warnings.warn(
+            "these rows are packed, and this collator's attention_mask lets their documents "
+            "attend to each other; DataCollatorForPacking keeps them apart",
+            stacklevel=2,
+        )
+    return batch
+
+
+class DefaultDataCollator(_ReadsSources, transformers.DefaultDataCollator):
+    """Stacks rows of one shape, leaves out text, and renames `label` to `labels`."""
+
+    def _read(self, source: Source, names: list[str], rows: Ints) -> object:
+        tokens, batch = TokenRows(source, rows, "right"), {}
+        if label := next((name for name in ("label", "label_ids") if name in names), None):
+            batch["labels"] = labels = tokens.stacked(label)
+            if labels.dtype == torch.bool or labels.ndim != (1 if label == "label" else 2):
+                raise Declined  # their dtype then depends on the format
+        kept = (n for n in names if n not in ("label", "label_ids") and not tokens.is_text(n))
+        return batch | {name: tokens.stacked(name) for name in kept}
+
+
+default_data_collator = DefaultDataCollator()
+
+
+@dataclass
+class DataCollatorForPacking(_ReadsSources):
+    """For rows from `pack`. It gives `input_ids`, `position_ids` and `labels`, as int64.
+
+    The labels are the rows' own, or else their tokens. They are -100 in padding, and at each
+    document's first token. There is no `attention_mask`, which would join the documents.
+
+    Args:
+        pad_token_id: What `input_ids` were padded with. It is needed only if the rows have neither
+            `labels` nor `attention_mask`. Without it, their last run of positions is taken for
+            padding if it is one token over and over.
+        return_flash_attn_kwargs: Join the rows into one, and add the documents' boundaries:
+            `cu_seq_lens_q`, `cu_seq_lens_k`, `max_length_q` and `max_length_k`.
+        return_seq_idx: Join them too, and add `seq_idx`, the number of each token's document.
+    """
+
+    pad_token_id: int | None = None
+    return_flash_attn_kwargs: bool = False
+    return_seq_idx: bool = False
+    return_tensors = "pt"
+
+    def __post_init__(self) -> None:
+        if self.pad_token_id is not None:
+            self.pad_token_id = check_int("pad_token_id", self.pad_token_id, -100)
+
+    def _batch_from_rows(self, rows: list[Mapping[str, Any]]) -> object:
+        if len({len(row["input_ids"]) for row in rows if "input_ids" in row}) > 1:
+            raise ValueError("DataCollatorForPacking takes rows from pack, which have one length")
+        return self._finished(transformers.default_data_collator(rows))
+
+    def _read(self, source: Source, names: list[str], rows: Ints) -> object:
+        tokens = TokenRows(source, rows, "right")
+        return self._finished({n: tokens.stacked(n) for n in names if not tokens.is_text(n)})
+
+    def _finished(self, columns: _Tensors) -> dict[str, Any]:
+        batch = packed_batches.labelled(columns, self.pad_token_id)
+        if self.return_flash_attn_kwargs or self.return_seq_idx:
+            return packed_batches.joined(batch, self.return_flash_attn_kwargs, self.return_seq_idx)
         return batch

@@ -12,7 +12,7 @@ from .api.labels import int2str, str2int
 from .api.stream import IterableDataset
 from .api.stream_verbs import declared
 from .api.views import open_view
-from .api.wrapper import Wrapper, wrap
+from .api.wrapper import Wrapper, wrap, wrap_as_is
 from .arrow.from_arrays import from_array, lists, text
 from .display.notebook import to_html
 from .display.repl import summary_of
@@ -38,14 +38,6 @@ from .upstream.internals import is_feature
 
 view_of, blocks_of = Dataset._view, IterableDataset._blocks
 transforms_of = attrgetter("_options.transforms")
-
-
-def wrap_as_is(value: Any) -> Any:
-    """An object of `datasets` keeps its format, even if that is plain Python."""
-    wrapper = wrap(value)
-    for split in wrapper._splits().values() if wrapper is not value else ():
-        split._configure(numpy_by_default=False)
-    return wrapper
 
 
 def dataset_of(stored: Any, **kwargs: Any) -> Dataset:

@@ -14,7 +14,6 @@ from ..arrow.from_arrays import maps_as_lists, to_dataset
 from ..errors import require_name
 from ..media.collection import Numbering
 from ..pickling import Fields, Pickled
-from ..pipeline.batches import row_of
 from ..pipeline.collate import Padding
 from ..pipeline.options import Format, Options
 from ..pipeline.source import Source
@@ -180,15 +179,7 @@ class Dataset(DatasetVerbs, Pickled, kind="dataset"):
         whole = torch and direct and torch.collated(collate_fn, view.source, view.names, rows)
         if whole:
             return whole
-        batch = self._finish(view.batch(rows))
-        if not view.format.native and not self._options.transforms and hasattr(batch, "keys"):
-            cells = zip(*(batch[name] for name in batch), strict=True)  # as in `datasets`
-            return [dict(zip(batch, row, strict=True)) for row in cells]
-        if torch and view.format.native and not self._options.julia:
-            if self._options.transforms and len(rows):
-                row_of(batch, 0, len(rows))  # refuses a result that has no rows
-            return torch.rows_of(batch, len(rows), collate_fn)
-        return [row_of(batch, index, len(rows)) for index in range(len(rows))]
+        return self._rows_of(self._finish(view.batch(rows)), view, len(rows), collate_fn)
 
     def __iter__(self) -> Iterator[Any]:
         for row in range(len(self)):

@@ -1,5 +1,6 @@
 """The format and options of one dataset or stream."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -199,6 +200,18 @@ class SplitBase:
         batch = self._finish(view.batch(rows))
         sent = view.format.type == "torch" and in_worker()
         return torch_rows().with_shared_cells(batch) if sent else batch
+
+    def _rows_of(self, batch: Any, view: View, count: int, collate_fn: object = None) -> list[Any]:
+        """A finished batch as a list of rows, on its way to `collate_fn` if that is known."""
+        options = self._options
+        if not view.format.native and not options.transforms and hasattr(batch, "keys"):
+            cells = zip(*(batch[name] for name in batch), strict=True)  # as in `datasets`
+            return [dict(zip(batch, row, strict=True)) for row in cells]
+        if "torch" in sys.modules and view.format.native and not options.julia:
+            if options.transforms and count:
+                row_of(batch, 0, count)  # refuses a result that has no rows
+            return torch_rows().rows_of(batch, count, collate_fn)
+        return [row_of(batch, index, count) for index in range(count)]
 
     def _row(self, view: View, row: int) -> Any:
         options = self._options

@@ -129,6 +129,14 @@ def wrap(value: Any) -> Any:
     return value
 
 
+def wrap_as_is(value: Any) -> Any:
+    """An object of `datasets` keeps its format, even if that is plain Python."""
+    wrapper = wrap(value)
+    for split in wrapper._splits().values() if wrapper is not value else ():
+        split._configure(numpy_by_default=False)
+    return wrapper
+
+
 def unwrap(value: Any) -> Any:
     if isinstance(value, Wrapper):
         return value.hf

@@ -1,5 +1,6 @@
 """From one step of a schedule to its batch."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from ..order.draws import Draws
 from ..pipeline.options import Format, Options
 from ..pipeline.source import Source
 from ..pipeline.view import Finish, View, finish_here
+from ..pytorch import torch_rows
 from ..support.arrays import Ints
 from .options import Transforms
 from .schedules.base import Stretch
@@ -73,15 +75,28 @@ class Job:
         if not isinstance(view, View):
             view = open_view(*view) if view else self.dataset._view()
             rows = to_rows(rows, view.length)  # a worker has opened the files for itself
-        skipped = None
+        skipped, collate_fn = None, self.transforms.collate_fn
+        if collate_fn is not None and "torch" in sys.modules and torch_rows().is_ours(collate_fn):
+            collate_fn = torch_rows().for_batch(collate_fn, self.key, number)
+            if view.gives_stored_numbers and not self.dataset._options.transforms:
+                whole = torch_rows().collated(collate_fn, view.source, view.names, rows)
+                if whole:
+                    return self._result(whole[0].batch, number, place, None, repeats)
         if self.skips:
             batch, kept, skipped = read_skipping(view, rows, draws, self.finish)
             if not len(kept) and not self.keeps_empty:
                 return Result(EMPTY, place, skipped, 0)
-            repeats = repeats and int(np.isin(rows[-repeats:], kept).sum())
+            repeats, rows = repeats and int(np.isin(rows[-repeats:], kept).sum()), kept
         else:
             batch = view.batch(rows, draws, self.finish)
         batch = self.dataset._finish(batch)
+        if collate_fn is not None:
+            batch = collate_fn(self.dataset._rows_of(batch, view, len(rows)))
+        return self._result(batch, number, place, skipped, repeats)
+
+    def _result(
+        self, batch: object, number: int, place: int, skipped: list[RowError] | None, repeats: int
+    ) -> Result:
         if (transform := self.transforms.transform) is not None:
             batch = transform(batch)
         if (random_transform := self.transforms.random_transform) is not None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..api.dataset import Dataset
 from ..api.stream import IterableDataset
-from ..api.wrapper import wrap
+from ..api.wrapper import wrap, wrap_as_is
 from ..errors import RowError
 from ..media import pool
 from ..pickling import Pickled
@@ -87,8 +87,10 @@ class Loader(Conventions, Pickled, kind="loader"):
         memory_format: Any = None,
         device_transform: Callable[[Any], Any] | None = None,
         partitions: int | None = None,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
     ) -> None:
-        self.dataset = wrap(dataset)
+        # A collator gets the rows that torch would give it, which are plain without a format.
+        self.dataset = wrap(dataset) if collate_fn is None else wrap_as_is(dataset)
         if not isinstance(self.dataset, Dataset | IterableDataset):
             hint = "; pick one of its splits" if isinstance(dataset, dict) else ""
             raise TypeError(
@@ -108,7 +110,7 @@ class Loader(Conventions, Pickled, kind="loader"):
             num_threads, num_workers, multiprocessing_context, prefetch, pin_memory
         )
         self._skip_limit = skip_limit(on_error, max_skipped)
-        self._transforms = Transforms(transform, random_transform)
+        self._transforms = Transforms(transform, random_transform, collate_fn)
         options = self.dataset._options
         if num_threads and (options.julia or options.jltransform):
             raise ValueError("Julia cannot run on Python's threads; use num_workers instead")

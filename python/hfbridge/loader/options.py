@@ -74,6 +74,7 @@ class Running(Pickled, kind="running"):
 class Transforms(Pickled, kind="loader transforms"):
     transform: Callable[[Any], object] | None
     random_transform: Callable[[Any, np.random.Generator], object] | None
+    collate_fn: Callable[[list[Any]], object] | None = None
 
     def __post_init__(self) -> None:
         for name, f in vars(self).items():

@@ -5,6 +5,7 @@ one of our collators, no other code sees the list, so it holds one `ReadyBatch` 
 Any other caller gets ordinary dicts or tuples, which remember how their columns form a batch.
 """
 
+import copy
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -88,6 +89,18 @@ def collated(collate_fn: Any, source: Source, names: Iterable[str], rows: Ints) 
         names = [name for name in names if name in collate_fn.signature_columns]
     batch = collator._batch_from_source(source, list(names), rows)
     return [ReadyBatch(batch)] if batch else None
+
+
+def for_batch(collate_fn: Any, key: int, number: int) -> Any:
+    """For a collator of ours, one whose random draws depend on these two alone."""
+    collator = _unwrapped(collate_fn)
+    if (own := collator._for_batch(key, number)) is collator:
+        return collate_fn
+    if collator is collate_fn:
+        return own
+    wrapper = copy.copy(collate_fn)
+    wrapper.data_collator = own
+    return wrapper
 
 
 def stacks_as_it_is(batch: dict[str, object]) -> bool:

@@ -52,12 +52,19 @@ class TokenRows:
         places = np.arange(width)[:: -1 if self._left else 1]
         return _tensor(places < lengths[:, None]).long()
 
+    def is_text(self, name: str) -> bool:
+        feature = self._source.features[name]
+        return getattr(feature, "dtype", None) in ("string", "large_string", "string_view")
+
     def stacked(self, name: str) -> torch.Tensor:
         """A column that nothing pads."""
         reader = self._source.reader(name)
-        if not isinstance(reader, Fixed | Bits):
+        if isinstance(reader, Fixed | Bits):
+            return _tensor(reader.take(self._positions))
+        lists = self.lists(name)
+        if lists.lengths.min() < lists.longest:
             raise Declined
-        return _tensor(reader.take(self._positions))
+        return self.padded(lists, lists.longest, 0)
 
 
 def _tensor(values: Array) -> torch.Tensor:

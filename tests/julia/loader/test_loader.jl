@@ -87,6 +87,17 @@ end
     end
 end
 
+@testset "collate gets the rows of a batch" begin
+    ds = Dataset((; x = 1:5, ids = [fill(n, n) for n in 1:5]))
+    joined(rows) = reduce(vcat, [row["ids"] for row in rows])
+    for source in (ds, ds.to_iterable_dataset()), parallel in (0, 2)
+        @test collect(Loader(source; batchsize = 2, collate = joined, transform = sum, parallel)) == [5, 25, 25]
+    end
+    @test first(Loader(ds; batchsize = 2, collate = false)) == [ds[1], ds[2]]
+    typed = Loader(with_format(ds, NamedTuple); batchsize = 3, collate = rows -> sum(row -> row.x, rows))
+    @test collect(typed) == [6, 9]
+end
+
 @testset "sampling" begin
     ds = Dataset((; y = [fill("a", 99); "b"])).class_encode_column("y")
     @test 400 < sum(only(Loader(ds; batchsize = 1000, balance = :y, num_samples = 1000, seed = 0))["y"]) < 600

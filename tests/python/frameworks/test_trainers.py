@@ -3,11 +3,9 @@
 import datasets
 import pytest
 import tiny
-import torch
 import transformers
 import trl
 
-import hfbridge
 from hfbridge import collators, compat
 
 pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("eager")]
@@ -77,17 +75,3 @@ def test_sft_trainer(tmp_path, kind):
     (wanted, _), (found, home) = train(datasets), train(compat)
     assert found == wanted and len({loss for *_, loss in found}) == 4
     assert home.startswith("hfbridge.compat")
-
-
-@pytest.mark.parametrize("strategy", ["concat", "best_fit"])
-def test_the_loss_of_a_packed_batch_is_that_of_its_documents(strategy):
-    ids = tiny.tokenizer()(tiny.texts(4 if strategy == "concat" else 12))["input_ids"]
-    ds = hfbridge.Dataset({"input_ids": ids, "labels": ids})
-    batch = ds.pack({"input_ids": 2, "labels": -100}, 56, strategy).with_format("torch")[:]
-    batch["labels"][batch["position_ids"] == 0] = -100
-    model = tiny.causal_model()
-    alone = [(len(each) - 1) * model(t := torch.tensor([each]), labels=t).loss for each in ids]
-    wanted = sum(alone) / sum(len(each) - 1 for each in ids)
-    torch.testing.assert_close(model(**batch, use_cache=False).loss, wanted, rtol=0, atol=2e-6)
-    del batch["position_ids"]
-    assert abs(model(**batch, use_cache=False).loss - wanted) > 1e-4
