@@ -38,7 +38,7 @@ legacy.install()
 
 def __getattr__(name: str) -> Any:
     """`Features`, `Value`, `ClassLabel` and the rest are those of `datasets`."""
-    if name == "collators":  # it imports transformers
+    if name in ("collators", "trainer"):  # they import transformers
         return _importlib.import_module(f"hfbridge.{name}")
     if name.startswith("_") or not hasattr(_datasets, name):
         raise AttributeError(f"module 'hfbridge' has no attribute {name!r}")

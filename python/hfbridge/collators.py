@@ -274,3 +274,14 @@ class DataCollatorForPacking(_ReadsSources):
         if self.return_flash_attn_kwargs or self.return_seq_idx:
             return packed_batches.joined(batch, self.return_flash_attn_kwargs, self.return_seq_idx)
         return batch
+
+
+def ours_for(collator: Any) -> Any:
+    """Ours in place of its twin in transformers. Any other collator passes."""
+    if collator is transformers.default_data_collator:
+        return default_data_collator
+    name = type(collator).__name__
+    if name in __all__ and type(collator) is getattr(transformers, name, None):
+        collator = copy.copy(collator)
+        collator.__class__ = globals()[name]
+    return collator

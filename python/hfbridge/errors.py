@@ -41,6 +41,10 @@ class CellError(Exception):
         self.file, self.position, self.column = file, position, column
 
 
+class PastTheEnd(ValueError):
+    """A pass was to begin at a row that its stream does not have."""
+
+
 class UnknownNameError(KeyError, ValueError):
     """No such column or split. `datasets` raises either base class for it, by verb."""
 

@@ -3,6 +3,7 @@
 import ast
 import collections
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -44,6 +45,12 @@ def test_a_patch_of_datasets_outlives_our_calls(monkeypatch):
     monkeypatch.setattr(datasets.Audio, "decode_example", mine)
     list(ds.map(dict).to_iterable_dataset().map(dict))
     assert datasets.Audio.decode_example is mine
+
+
+def test_nothing_reads_the_call_stack():
+    frames = re.compile(r"_getframe|currentframe|f_back|f_locals|inspect\.stack|_stack\(sys")
+    files = Path(hfbridge.__file__).parent.rglob("*.py")
+    assert [file.name for file in files if frames.search(file.read_text("utf-8"))] == []
 
 
 def test_a_class_name_has_one_meaning():

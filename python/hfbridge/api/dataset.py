@@ -18,7 +18,7 @@ from ..pipeline.collate import Padding
 from ..pipeline.options import Format, Options
 from ..pipeline.source import Source
 from ..pipeline.view import View
-from ..pytorch import torch_rows
+from ..pytorch import expect_data_loaders, takes_collate_fn, torch_rows
 from ..streams.packing import Packing
 from ..support.checks import check_int
 from ..support.terminal import one_line
@@ -67,6 +67,7 @@ class Dataset(DatasetVerbs, Pickled, kind="dataset"):
     def _attach(self, hf: datasets.Dataset, source: Source) -> None:
         self.hf, self._source = hf, source
         self._latest: tuple[object, Options | None, Any] = (None, None, None)
+        expect_data_loaders()
 
     @classmethod
     def from_dict(
@@ -169,12 +170,12 @@ class Dataset(DatasetVerbs, Pickled, kind="dataset"):
             return Column(self, key)
         return self._handed_over(view, to_rows(key, view.length))
 
-    def __getitems__(self, keys: object) -> list[Any]:
+    @takes_collate_fn
+    def __getitems__(self, keys: object, collate_fn: object = None) -> list[Any]:
         """The rows of a batch, for torch's DataLoader."""
         view = self._view()
         rows = to_rows(keys, view.length)
         torch = torch_rows() if "torch" in sys.modules else None
-        collate_fn = torch and torch.collate_fn_of(sys._getframe(1))
         direct = torch and torch.is_ours(collate_fn) and view.gives_stored_numbers
         whole = torch and direct and torch.collated(collate_fn, view.source, view.names, rows)
         if whole:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import datasets
 
+from ..pytorch import expect_data_loaders
 from ..upstream.internals import stream_format
 from .faster_reads import FasterReads, datasets_in_use
 
@@ -21,6 +22,7 @@ def adopt(result: T) -> T:
     """Change the class of a new object of `datasets` to ours, in place. Anything else passes."""
     if subclass := _SUBCLASSES.get(type(result)):
         result.__class__ = subclass
+        expect_data_loaders()
     if isinstance(result, FasterReads):
         datasets_in_use.add(result)
     if isinstance(result, dict) and type(result) in _SUBCLASSES.values():

@@ -14,7 +14,7 @@ from typing import Any
 
 import datasets
 
-from ..pytorch import torch_rows
+from ..pytorch import expect_data_loaders, takes_collate_fn, torch_rows
 from ..pytorch.runtime import in_worker
 from ..system.forks import register_at_fork
 from ..upstream.features import is_number
@@ -54,6 +54,7 @@ class FasterReads(KeepsColumns):
 
     def __setstate__(self, state: dict[str, object]) -> None:
         super().__setstate__(state)
+        expect_data_loaders()
         datasets_in_use.add(self)
 
     def _current_reads(self) -> Reads:
@@ -75,11 +76,11 @@ class FasterReads(KeepsColumns):
         self._wait -= perf_counter() - began
         return result
 
-    def __getitems__(self, keys: object) -> list[Any]:
+    @takes_collate_fn
+    def __getitems__(self, keys: object, collate_fn: object = None) -> list[Any]:
         whole = None
         if "torch" in sys.modules and type(self).__getitem__ is FasterReads.__getitem__:
             torch = torch_rows()
-            collate_fn = torch.collate_fn_of(sys._getframe(1))
             if self._wait > 0 and in_worker():  # or each epoch's new worker would wait anew
                 self._current_reads()
                 self._wait = 0

@@ -9,7 +9,7 @@ import copy
 import secrets
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -95,6 +95,7 @@ class Epochs(Pickled, kind="epochs"):
             "takes_any_seed": self._takes_any_seed,
             "seed_is_drawn": self._seed_is_drawn,
             "identity": self._identity,
+            "unused_state": self._unused_state,
             "followed": followed and (followed.schedule, int(followed.place[0])),
         }
 
@@ -106,6 +107,7 @@ class Epochs(Pickled, kind="epochs"):
         )
         self._identity: dict[str, object] | None = fields["identity"]
         self._followed: Pass | None = fields["followed"] and Pass(*fields["followed"])
+        self._unused_state: object = fields.get("unused_state")
         self._restarts, self._moves = 0.0, 0
 
     def __copy__(self) -> Self:
@@ -128,6 +130,15 @@ class Epochs(Pickled, kind="epochs"):
         # Ranks must agree on a seed without talking.
         seed = 0 if ranks > 1 and self._seed_is_drawn else self.schedule.seed
         self.change(rank=own, world_size=ranks, seed=seed)
+
+    def move_to_ranks(self, rank: int | None, world_size: int) -> bool:
+        """Whether those are new. A state that no pass has used yet is loaded again, for them."""
+        if (rank, world_size) == (self.schedule.rank, self.schedule.world_size):
+            return False
+        self.set_ranks(rank, world_size)
+        if self._unused_state is not None:
+            self.load_state_dict(self._unused_state)
+        return True
 
     def change(self, **fields: Any) -> None:
         """Fields of the schedule, for passes from now on."""
@@ -155,7 +166,9 @@ class Epochs(Pickled, kind="epochs"):
     def set_epoch(self, epoch: int) -> None:
         """A loaded state keeps its place if it is in this epoch."""
         epoch = check_int("epoch", epoch, 0)
-        self._move_to(self.schedule if epoch == self.schedule.epoch else self.schedule.at(epoch))
+        if epoch != self.schedule.epoch:
+            self.schedule, self._unused_state = self.schedule.at(epoch), None
+        self._move_to(self.schedule)
 
     def _move_to(self, schedule: Schedule) -> None:
         """Passes that are running go on, but no longer count."""
@@ -164,9 +177,9 @@ class Epochs(Pickled, kind="epochs"):
 
     # Passes
 
-    def begin(self, how: Parallelism = _SERIAL) -> Pass:
-        """An epoch that was left unfinished starts again."""
-        earlier, restarts = self._followed, self._restarts
+    def begin(self, how: Parallelism = _SERIAL, skipped: int = 0) -> Pass:
+        """An unfinished epoch starts again. It begins after `skipped` steps, if it can."""
+        earlier, restarts, self._unused_state = self._followed, self._restarts, None
         if self.epoch != self.schedule.epoch:
             self.schedule, earlier, restarts = self.schedule.at(self.epoch), None, 0
         elif earlier is not None and earlier.received and self.schedule.is_shuffled:
@@ -178,7 +191,8 @@ class Epochs(Pickled, kind="epochs"):
                     "iterator, or call set_epoch before each",
                     stacklevel=3,
                 )
-        new = Pass(replace(self.schedule), self.schedule.start)
+        schedule = (skipped and self.schedule.after(skipped)) or replace(self.schedule)
+        new = Pass(schedule, schedule.start)
         new.is_open, new.moves, new.interrupted = True, self._moves, earlier
         if earlier is not None:
             earlier.interrupted = None  # or abandoned passes would keep each other alive
@@ -227,14 +241,16 @@ class Epochs(Pickled, kind="epochs"):
         return {"dataset": dict(self._identity), **self.schedule.settings()}
 
     def load_state_dict(self, saved: Any) -> None:
-        schedule = self.schedule
+        schedule, given = self.schedule, copy.deepcopy(saved)
         saved = schedule.merged(state.of_ranks(saved))
         own = {"version": state.VERSION, "seed": schedule.seed, "epoch": 0, "position": 0}
         free = {"epoch", "position"} | ({"seed"} if self._takes_any_seed else set())
+        if isinstance(saved, Mapping) and schedule.takes_batch_size(saved.get("batch_size")):
+            free.add("batch_size")
         state.check(saved, own | self._settings(), free, schedule.progress_keys)
         progress = schedule.checked(saved)
         if schedule.count is not None and saved["position"] > schedule.count:
             raise ValueError(f"the state is damaged: position {saved['position']} is past the end")
-        self._seed_is_drawn = False
+        self._seed_is_drawn, self._unused_state = False, given
         seeded = replace(schedule, seed=saved["seed"])
         self._move_to(seeded.at(saved["epoch"], saved["position"], progress))

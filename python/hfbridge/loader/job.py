@@ -58,6 +58,15 @@ def requests_of(stretch: Stretch) -> Iterator[Request]:
     return iter(requests)
 
 
+def without_repeats(requests: Iterator[Request]) -> Iterator[Request]:
+    """The ranks' last batches may then differ in size, and some ranks have none."""
+    for request in requests:
+        kept = slice(len(request.rows) - request.repeats)
+        if kept.stop:
+            draws = request.draws and request.draws.of(kept)
+            yield request._replace(rows=request.rows[kept], draws=draws, repeats=0)
+
+
 @dataclass
 class Job:
     """Turns a request into a result, on any thread or in a worker."""

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass
-from itertools import islice
+from functools import partial
 from operator import methodcaller
 from time import perf_counter
 from typing import Any, Self, TypeVar
@@ -17,16 +17,17 @@ from ..api.stream import IterableDataset
 from ..api.wrapper import wrap, wrap_as_is
 from ..errors import RowError
 from ..media import pool
-from ..pickling import Pickled
-from ..pytorch.lightning import holds_a_batch
+from ..pickling import Fields, Pickled
 from ..pytorch.runtime import running_ranks
 from ..steps import Step
 from ..streams.running import Parallelism
+from ..support.checks import check_int
 from ..system.ahead import on_threads
-from . import lookahead, parallel
+from . import frameworks, lookahead, parallel, skipping
 from .epochs import Epochs, Pass
-from .frameworks import Conventions
-from .job import EMPTY, Job, Request, Result, requests_of
+from .frameworks.accelerate import announced
+from .frameworks.conventions import Conventions
+from .job import EMPTY, Job, Request, Result, requests_of, without_repeats
 from .options import Batching, Running, Sampling, Sharing, Transforms, skip_limit
 
 T = TypeVar("T")
@@ -130,6 +131,14 @@ class Loader(Conventions, Pickled, kind="loader"):
             raise ValueError("memory_format and device_transform need a device")
         self.skipped: list[RowError] = []  # in the latest pass, by this rank
         self._timing = Timing()
+        frameworks.adapt_all()
+
+    def _fields(self) -> Fields:
+        return {name: value for name, value in vars(self).items() if name != "_driver"}
+
+    def _restore(self, fields: Fields) -> None:
+        vars(self).update(fields)
+        frameworks.adapt_all()
 
     def __copy__(self) -> Self:
         """It has a position of its own."""
@@ -155,18 +164,19 @@ class Loader(Conventions, Pickled, kind="loader"):
 
     def __len__(self) -> int:
         """The steps of a whole epoch."""
-        return self._epochs.steps()
+        return self._length()
 
     def __bool__(self) -> bool:
         return True
 
     def set_epoch(self, epoch: int) -> None:
         """Go to the start of an epoch. A loaded state keeps its place if it is in that epoch."""
-        self._epochs.set_epoch(epoch)
+        self._epochs.set_epoch(check_int("epoch", epoch, 0) + self._epochs_skipped)
 
     def state_dict(self) -> dict[str, Any]:
         """What the consumer has received, as JSON values that Julia's loader accepts too."""
-        unused = self._timing.batches and holds_a_batch()
+        self._find_ranks()
+        unused = self._timing.batches and self._driver.keeps_a_batch
         return self._epochs.state_dict(self._before if unused else None)
 
     def load_state_dict(self, state: dict[str, Any] | list[dict[str, Any]]) -> None:
@@ -174,7 +184,9 @@ class Loader(Conventions, Pickled, kind="loader"):
 
         Where each rank saves a state of its own, as with `partitions`, pass the list of them all.
         """
+        self._find_ranks()
         self._epochs.load_state_dict(state)
+        self._epochs_skipped = 0
 
     def stats(self) -> dict[str, Any]:
         """For the latest pass: `batches`, its `seconds`, and those spent `waiting` for data.
@@ -189,20 +201,28 @@ class Loader(Conventions, Pickled, kind="loader"):
         return stats if self._mover is None else stats | parts
 
     def __iter__(self) -> Iterator[Any]:
-        return self._pass() if self._follow_lightning() else iter(())
+        return self._driver.pass_of(self)
 
     def _pass(self, skipped_steps: int = 0) -> Generator[object, None, None]:
         batches = self._batches_from(skipped_steps)
-        return self._announced(batches) if self._is_prepared else batches
+        return announced(self, batches) if self._is_prepared else batches
 
     def _batches_from(self, skipped_steps: int) -> Generator[object, None, None]:
-        epochs, running = self._epochs, self._running
+        self._find_ranks()
+        epochs, running, driver = self._epochs, self._running, self._driver
+        self._has_resumed = False
         self.skipped, self._timing = skipped, timing = list[RowError](), Timing()
         began = asked = perf_counter()
-        current = epochs.begin(Parallelism(running.threads, running.workers, running.context))
-        requests, place = self._requests(current), current.place.data  # quicker than the array
-        for request in islice(requests, skipped_steps):
-            place[0] = request.place
+        begin = partial(
+            epochs.begin, Parallelism(running.threads, running.workers, running.context)
+        )
+        if skipped_steps:
+            current, requests, ended = skipping.begin(epochs, begin, self._requests, skipped_steps)
+            self._epochs_skipped += ended
+        else:
+            requests = self._requests(current := begin())
+        place = current.place.data  # quicker than the array
+        requests = requests if driver.wants_repeats else without_repeats(requests)
         results, end = self._results(current, requests), place[0]
         try:
             for result in self._noting_last(results, current) if self._is_prepared else results:

@@ -60,6 +60,8 @@ class Sender:
             if len(bundle) >= self._count or request.ends_stretch:
                 yield bundle
                 bundle = []
+        if bundle:  # the last of its stretch was left out
+            yield bundle
 
     def read(self, requests: list[Request]) -> Shipment:
         """On any thread."""

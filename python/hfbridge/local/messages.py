@@ -1,17 +1,23 @@
 """The notes, warnings and errors about local files."""
 
 import logging
+import os
 import sys
-import traceback
 import warnings
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import datasets
 from datasets.exceptions import DatasetGenerationError
 
 from ..support.terminal import one_line, printable
 
 _SHOWN = 5
+# Python 3.11 cannot name the user's line in a warning.
+_LIBRARIES = os.path.dirname(os.path.dirname(__file__)), os.path.dirname(datasets.__file__)
+_AT_THE_USERS_LINE: dict[str, Any] = (
+    {"skip_file_prefixes": _LIBRARIES} if sys.version_info >= (3, 12) else {}
+)
 
 
 class FileError(DatasetGenerationError, ValueError):
@@ -67,19 +73,13 @@ def show(messages: Iterable[Message]) -> None:
         if len(subjects) > 1:
             subject += f" (and {len(subjects) - 1} more)"
         if message.is_warning:
-            warnings.warn(one_line(f"{subject}: {message.text}"), stacklevel=_caller())
+            warnings.warn(
+                one_line(f"{subject}: {message.text}"), stacklevel=2, **_AT_THE_USERS_LINE
+            )
         else:
             notes.setdefault(subject, []).append(message.text)
     for subject, texts in notes.items():
         logging.getLogger("hfbridge").warning(one_line(f"{subject}: detected {', '.join(texts)}"))
-
-
-def _caller() -> int:
-    """The level of the user's code on the stack, for the caller of this function."""
-    for level, (frame, _) in enumerate(traceback.walk_stack(sys._getframe(1)), 1):
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("hfbridge", "datasets"):
-            return level
-    return 1
 
 
 def brief(value: object) -> str:

@@ -21,14 +21,9 @@ def size() -> int:
             raise ValueError(f"HFBRIDGE_THREADS={setting!r} must be a whole number, at least 1")
         return int(setting)
     # A loader's worker has siblings on the other cores already.
-    return 1 if multiprocessing.current_process().daemon else _default_size(spared_cores.get())
-
-
-@cache
-def _default_size(spared: int) -> int:
-    ranks = os.environ.get("LOCAL_WORLD_SIZE", "")  # on this machine, as torchrun sets it
-    share = limits.cores() // (int(ranks) or 1 if ranks.isdigit() else 1)
-    return min(max(share - spared, 1), _MOST_THREADS)
+    if multiprocessing.current_process().daemon:
+        return 1
+    return min(max(limits.cores_of_rank() - spared_cores.get(), 1), _MOST_THREADS)
 
 
 @cache

@@ -15,15 +15,29 @@ else:
 collate = torch.utils.data._utils.collate.collate
 default_collate = torch.utils.data.default_collate
 collate_fn_map = torch.utils.data._utils.collate.default_collate_fn_map
-_FETCH = torch.utils.data._utils.fetch._MapDatasetFetcher.fetch.__code__
-_SUBSET = torch.utils.data.Subset.__getitems__.__code__
+_Fetcher = torch.utils.data._utils.fetch._MapDatasetFetcher
+_THROUGH_SUBSET = torch.utils.data.Subset.__getitems__
 
 
-def collate_fn_of(frame: Any) -> object:
-    """The `collate_fn` of the DataLoader that calls `__getitems__` from this frame, if one does."""
-    while frame.f_code is _SUBSET:
-        frame = frame.f_back
-    return frame.f_locals["self"].collate_fn if frame.f_code is _FETCH else None
+def show_datasets_their_collators() -> None:
+    """Let a DataLoader tell its `collate_fn` to a `__getitems__` that is marked as taking it.
+
+    Any other dataset is fetched from as before, and so is a subclass that overrides the method.
+    """
+    usual = _Fetcher.fetch
+
+    def fetch(fetcher: Any, keys: Any) -> Any:
+        dataset, subsets = fetcher.dataset, []
+        while (method := getattr(type(dataset), "__getitems__", None)) is _THROUGH_SUBSET:
+            subsets.append(dataset.indices)
+            dataset = dataset.dataset
+        if not (fetcher.auto_collation and getattr(method, "takes_collate_fn", False)):
+            return usual(fetcher, keys)
+        for indices in subsets:
+            keys = [indices[key] for key in keys]
+        return fetcher.collate_fn(dataset.__getitems__(keys, fetcher.collate_fn))
+
+    _Fetcher.fetch = fetch  # type: ignore[method-assign]
 
 
 def pinned(batch: Any) -> Any:

@@ -20,11 +20,11 @@ from ..pipeline.view import View
 from ..support.arrays import Array, Ints
 from ..support.trees import map_leaves
 from . import internals
-from .internals import collate, collate_fn_of, default_collate, torch
+from .internals import collate, default_collate, torch
 from .runtime import in_worker
 from .transfer import for_sending, with_shared_cells
 
-__all__ = ["collate_fn_of", "default_collate", "with_shared_cells"]  # for callers of `torch_rows`
+__all__ = ["default_collate", "with_shared_cells"]  # for callers of `torch_rows`
 
 Stacker = Callable[[list[Any]], object]  # makes a batch's column from its cells
 Stackers = Mapping[object, Stacker]
@@ -219,6 +219,7 @@ def _as_tensor(column: object) -> object:
     return column
 
 
+internals.show_datasets_their_collators()
 internals.collate_fn_map.update(
     {Row: _collate_rows, _TupleRow: _collate_rows, ReadyBatch: _collate_ready}
 )

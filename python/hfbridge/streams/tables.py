@@ -9,6 +9,7 @@ import datasets
 import pyarrow as pa
 from xxhash import xxh3_64_hexdigest
 
+from ..errors import PastTheEnd
 from ..pickling import Fields, Pickled
 from ..remote import hub
 from ..upstream import internals, stages
@@ -166,4 +167,4 @@ class StreamTables:
 
 def check_reached(rows: int, claimed: int) -> None:
     if rows < claimed:
-        raise ValueError(f"the state does not fit: it is at row {claimed}, past the stream's end")
+        raise PastTheEnd(f"the state does not fit: it is at row {claimed}, past the stream's end")

@@ -9,7 +9,7 @@ import contextlib
 import copy
 import json
 import os
-import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from functools import partial
@@ -246,12 +246,32 @@ def replace_pools(choose: Callable[[list[object]], Executor | None] | None) -> N
     """
 
     def pool(*args: Any, **kwargs: Any) -> Executor:
-        stages = stages_under(sys._getframe(1).f_locals.get("self"))
+        stages = stages_under(vars(_starting).pop("stage", None))
         chosen = choose and choose([s.function for s in stages if hasattr(s, "function")])
         return chosen or concurrent.futures.ThreadPoolExecutor(*args, **kwargs)
 
     patched = _Overlay(concurrent, futures=_Overlay(concurrent.futures, ThreadPoolExecutor=pool))
     datasets.iterable_dataset.concurrent = patched if choose else concurrent
+    for name, method in _READS_ON_THREADS.items():
+        setattr(_Cycling, name, _noting_its_stage(method) if choose else method)
+
+
+_Cycling = datasets.iterable_dataset.CyclingMultiSourcesExamplesIterable
+_READS_ON_THREADS = {name: getattr(_Cycling, name) for name in ("__iter__", "_iter_arrow")}
+_starting = threading.local()
+
+
+def _noting_its_stage(method: Callable[[Stage], Iterator[object]]) -> object:
+    """The method makes its pool before it reads from any other stage."""
+
+    def read(stage: Stage) -> Iterator[object]:
+        _starting.stage = stage
+        try:
+            yield from method(stage)
+        finally:
+            vars(_starting).pop("stage", None)
+
+    return read
 
 
 class _Overlay:

@@ -1,5 +1,7 @@
 """Run on two ranks, under torchrun. Each checks what accelerate gives it."""
 
+import warnings
+
 import accelerate
 import pytest
 import torch
@@ -20,10 +22,16 @@ def xs(loader):
 early = Loader(rows(11, "dataset"), 2, shuffle=True)  # before there is a process group
 accelerator = accelerate.Accelerator(cpu=True)
 rank = accelerator.process_index
+assert len(early) == 6  # as a DataLoader's is until `prepare`
 assert accelerator.num_processes == 2
 
 by_hand = Loader(rows(11, "dataset"), 2, True, 0, rank=rank, world_size=2)
-assert xs(accelerator.prepare(early)) == xs(by_hand)
+with warnings.catch_warnings(action="error"):
+    assert xs(accelerator.prepare(early)) == xs(by_hand) and len(early) == 3
+late = Loader(rows(11, "dataset"), 2)
+assert len(late) == 3
+with pytest.warns(UserWarning, match="multiply that length by 2"):
+    accelerator.prepare(late)
 
 for kind in ("dataset", "stream"):
     for count in (1, 7, 8, 9, 10):

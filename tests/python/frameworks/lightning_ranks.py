@@ -5,11 +5,13 @@ import sys
 from pathlib import Path
 
 import lightning
+import pytest
 from lightning.pytorch.callbacks import ModelCheckpoint
 from recording import QUIET, Recorder, loader_over
 from running import exit_rank
 
 from hfbridge import Loader
+from hfbridge.system import limits
 
 folder, found = Path(sys.argv[1]), {}
 SETTINGS = QUIET | dict(devices=2, strategy="ddp", max_epochs=3, limit_val_batches=0)
@@ -34,5 +36,13 @@ class WithoutRepeats(Recorder):
 trainer = lightning.Trainer(**SETTINGS | {"limit_val_batches": None})
 trainer.validate(model := WithoutRepeats(None), validation, verbose=False)
 found["validated"] = model.validated
+found["predicted"] = [
+    trainer.predict(Recorder(None), Loader(validation.dataset.select(range(n)), 2, drop_last=True))
+    for n in (5, 7)
+]
+found["cores"] = limits.cores_of_rank()
+trainer = lightning.Trainer(**SETTINGS, use_distributed_sampler=False)
+with pytest.warns(UserWarning, match="each rank gets all the rows"):
+    found["whole"] = trainer.predict(Recorder(None), Loader(validation.dataset, 6))
 (folder / f"{trainer.global_rank}.json").write_text(json.dumps(found))
 exit_rank()

@@ -1,7 +1,9 @@
 """A `Loader` under accelerate."""
 
 import copy
+import itertools
 import pickle
+import threading
 from pathlib import Path
 
 import accelerate
@@ -10,21 +12,11 @@ import running
 import torch
 from recording import epochs_of, loader_over
 
-from hfbridge import Loader
+from hfbridge import Dataset, Loader
+from hfbridge.loader.schedules import state
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 KINDS = ["dataset", "stream"]
-
-
-@pytest.fixture(autouse=True)
-def no_earlier_accelerator():
-    def forget():
-        accelerate.state.AcceleratorState._reset_state(True)
-        accelerate.state.GradientState._reset_state()
-
-    forget()
-    yield
-    forget()
 
 
 def xs(loader):
@@ -77,6 +69,54 @@ def test_skipped_batches_are_not_read_and_count_in_the_state():
     loader = Loader(loader_over("dataset").dataset, 4, transform=lambda b: read.append(b) or b)
     assert next(iter(accelerate.skip_first_batches(loader, 1)))["x"].tolist() == [4, 5, 6, 7]
     assert len(read) == 1 and loader.state_dict()["position"] == 8
+
+
+MAPPED = []
+
+
+def noted(row):
+    MAPPED.append(1)
+    return row
+
+
+@pytest.mark.parametrize("split_by", ["row", "shard"])
+def test_the_map_of_a_stream_does_not_run_on_skipped_rows(split_by, monkeypatch):
+    monkeypatch.setattr(state, "keeps_state", lambda _: False)  # or the counting would count
+    stream = Dataset({"x": range(50_000)}).to_iterable_dataset(8).map(noted)
+    MAPPED.clear()
+    rest = accelerate.skip_first_batches(Loader(stream, 100, split_by=split_by), 400)
+    assert next(iter(rest))["x"][0] == 40_000 and len(MAPPED) < 10_000
+
+
+def test_a_map_with_a_counter_sees_the_skipped_rows():
+    counter = itertools.count()
+    stream = Dataset({"x": [0] * 5000}).to_iterable_dataset().map(lambda _: {"x": next(counter)})
+    assert xs(accelerate.skip_first_batches(Loader(stream, 2), 2499)) == [[4998, 4999]]
+
+
+def test_objects_move_themselves_unless_prepare_is_told_not_to(monkeypatch):
+    monkeypatch.setenv("ACCELERATE_TORCH_DEVICE", "meta")
+    accelerator, pack = accelerate.Accelerator(), torch.nn.utils.rnn.pack_sequence
+    loaders = [loader_over("dataset", transform=lambda b: pack([b["x"]])) for _ in range(2)]
+    placed, left = accelerator.prepare(*loaders, device_placement=[None, False])
+    assert next(iter(placed)).data.is_meta and not next(iter(placed)).batch_sizes.is_meta
+    assert not next(iter(left)).data.is_meta
+
+
+def test_a_loader_with_a_device_still_sends_ahead(sent):
+    loader = accelerate.Accelerator(cpu=True).prepare(loader_over("dataset", device="meta"))
+    assert [batch["x"].is_meta for batch in accelerate.skip_first_batches(loader, 1)] == [True] * 2
+    assert sent and threading.current_thread() not in sent
+
+
+def test_a_version_that_does_not_fit_is_an_error(monkeypatch):
+    accelerator = accelerate.Accelerator(cpu=True)
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match=r"1\.1 or later"):
+        patch.setattr(accelerate, "__version__", "0.30.0")
+        accelerator.prepare(loader_over("dataset"))
+    monkeypatch.setattr(accelerate.Accelerator, "_prepare_one", lambda _, given, **__: given)
+    with pytest.raises(RuntimeError, match="has not called prepare_data_loader"):
+        accelerator.prepare(loader_over("dataset"))
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -2,20 +2,25 @@
 
 import json
 import logging
+import pickle
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import lightning
 import pytest
+import torch
 from lightning.pytorch.callbacks import ModelCheckpoint
 from recording import QUIET, Recorder, epochs_of, loader_over
 from running import LOOPBACK
 
 from hfbridge import Loader
+from hfbridge.system import limits
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
+BRIEF = QUIET | {"max_steps": 1, "limit_val_batches": 0, "enable_checkpointing": False}
 OPTIONS = {
     "whole epochs": {},
     "limited": {"limit_train_batches": 2},
@@ -100,3 +105,34 @@ def test_two_ranks_share_a_loader_that_was_made_before_they_started(tmp_path):
             wanted = [batch for epoch in epochs_of(loader, 3) for batch in epoch]
             assert found[kind] == [wanted, wanted[4:]]
         assert found["validated"] == [[[0, 1], [4, 5], [8, 9]], [[2, 3], [6, 7], [10]]][rank]
+        assert found["predicted"] == [
+            [[[0, 1], [4]], [[2, 3]]][rank],
+            [[[0, 1], [4, 5]], [[2, 3], [6]]][rank],
+        ]
+        assert found["whole"] == [[0, 1, 2, 3, 4, 5], [6, 7, 8, 9, 10]]
+        assert found["cores"] == limits.cores() // 2
+
+
+def test_a_state_that_is_taken_after_fit_has_the_batch_in_reserve_still_to_come():
+    loader, trainer = loader_over("stream"), lightning.Trainer(**BRIEF)
+    trainer.fit(Recorder(None), loader)
+    assert loader.state_dict()["position"] == 4
+    next(iter(loader))
+    assert loader.state_dict()["position"] == 4
+    assert len(list(pickle.loads(pickle.dumps(loader)))) == 3
+
+
+def test_a_loader_with_a_device_still_sends_ahead(sent):
+    class OnMeta(Recorder):
+        def transfer_batch_to_device(self, batch, *_):
+            return {"x": torch.tensor(batch["x"].is_meta)}
+
+    lightning.Trainer(**BRIEF).fit(model := OnMeta(None), loader_over("dataset", device="meta"))
+    assert model.seen == [True] and sent and threading.current_thread() not in sent
+
+
+def test_fabric():
+    loader, theirs = loader_over("dataset"), torch.utils.data.DataLoader(range(3))
+    ours, other = lightning.Fabric(accelerator="cpu").setup_dataloaders(loader, theirs)
+    assert ours is loader and other is not theirs and len(list(other)) == 3
+    assert epochs_of(ours, 1) == epochs_of(loader_over("dataset"), 1)

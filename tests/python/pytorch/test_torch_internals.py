@@ -2,14 +2,13 @@
 
 import multiprocessing
 import random
-import sys
 
 import numpy as np
 import torch
 from torch.utils.data import DataLoader, default_collate
 
 from hfbridge.loader.parallel import on_processes
-from hfbridge.pytorch import internals
+from hfbridge.pytorch import expect_data_loaders, internals, takes_collate_fn
 
 
 def test_collate():
@@ -54,9 +53,11 @@ def test_map_dataset_fetcher():
         def __len__(self):
             return 1
 
-        def __getitems__(self, keys):
-            return [internals.collate_fn_of(sys._getframe(1)) is default_collate]
+        @takes_collate_fn
+        def __getitems__(self, keys, collate_fn=None):
+            return [collate_fn is default_collate]
 
+    expect_data_loaders()
     for dataset in (Probe(), torch.utils.data.Subset(Probe(), [0])):
         assert next(iter(DataLoader(dataset))).tolist() == [True]
         assert next(iter(DataLoader(dataset, collate_fn=list))) == [False]

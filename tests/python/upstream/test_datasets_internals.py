@@ -2,6 +2,7 @@
 
 import ast
 import concurrent.futures
+import inspect
 import re
 from pathlib import Path
 
@@ -56,6 +57,7 @@ CHECKS = {
         internals.format_arguments(formatted())[:3] == ("numpy", ["x"], True)
     ),
     "_format_kwargs": lambda: internals.format_kwargs(formatted()) == {"dtype": None},
+    "_iter_arrow": lambda: all(map(inspect.isgeneratorfunction, internals._READS_ON_THREADS.values())),
     "_fingerprint": refingerprinted,
     "_indices": lambda: internals.indices(table().sort("x")).column(0).to_pylist() == [3, 1, 2, 0],
     "query_table": lambda: internals.stored_row(table().sort("x"), 3).to_pydict() == {"x": [3]},
@@ -153,7 +155,7 @@ def test_no_other_module_reaches_into_datasets_or_torch():
     files = [path for path in PACKAGE.rglob("*.py") if not path.stem.endswith(REACHING_IN)]
     text = "".join(path.read_text() for path in files)
     assigned = re.findall(r"(?:def |^    |self\.)(_[a-z]\w*)", text, re.MULTILINE)
-    standard = {"_asdict", "_replace", "_getframe", "_xoptions", "_exit", "_register_atexit"}
+    standard = {"_asdict", "_replace", "_xoptions", "_exit", "_register_atexit"}
     assert set(re.findall(r"\.(_[a-z]\w*)", text)) - set(assigned) - standard == set()
     submodules = re.findall(r"(?:from|import) ((?:datasets|torch)\.[\w.]+)", text)
     assert set(submodules) <= {"datasets.exceptions", "datasets.utils"}

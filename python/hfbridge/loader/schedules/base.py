@@ -7,7 +7,7 @@ An epoch is one sequence of rows, whatever the ranks and threads. A step takes t
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from ...pipeline.view import View
 from ...streams.running import Parallelism
 from ...streams.tables import Trail
 from ...support.arrays import Ints
+from ...support.checks import is_count
 from ..options import Batching
 
 Progress = dict[str, Any]  # what a state holds of a stream's place, as JSON values
@@ -89,6 +90,19 @@ class Schedule(Pickled):
 
     def at(self, epoch: int, start: int = 0, saved: Progress | None = None) -> Self:
         return replace(self, epoch=epoch, start=start, saved=saved or {}, trail=None)
+
+    def after(self, steps: int) -> Self | None:
+        """The rest of the epoch, if it can begin without going through so many steps first."""
+        return None
+
+    def _place_after(self, steps: int) -> int:
+        rows = steps * self.step_rows
+        left = rows if self.count is None else self.usable(self.count - self.start)
+        return self.start + min(rows, left)
+
+    def takes_batch_size(self, saved: object) -> bool:
+        """Whether a state of another batch size can have the same steps, on other ranks."""
+        return is_count(saved) and saved != 0 and self.step_rows % cast(int, saved) == 0
 
     @property
     def step_rows(self) -> int:

@@ -1,16 +1,18 @@
 """The schedule of a dataset: any row can be read at any time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Any, Self
 
 from ...arrow.opened import check_unchanged
 from ...order import keys, permutations
 from ...pipeline.view import View
 from ...streams.running import Parallelism
 from ...support.arrays import Array, Ints, round_up
+from ...support.checks import is_count
 from . import sampling
-from .base import Schedule, Stretch
+from .base import Progress, Schedule, Stretch
 
 _PLANNED_ROWS = 1 << 14  # enough to hide numpy's cost per call, and still in the CPU's cache
 _ADVISED_ROWS = 128  # enough to keep a disk busy
@@ -23,6 +25,7 @@ class DatasetSchedule(Schedule, kind="dataset schedule"):
     weights: Array | None  # their running sum, if rows are drawn
     weights_hash: str | None
     group_by_length: str | None
+    progress_keys = ("sorted_for",)
 
     @property
     def count(self) -> int:
@@ -46,7 +49,25 @@ class DatasetSchedule(Schedule, kind="dataset schedule"):
             return rows
         lengths = sampling.length_reader(self.dataset, self.group_by_length)
         key = self.key(keys.POOL) if self.is_shuffled else None
-        return permutations.by_length(rows, self.count, lengths, self.batching.batch_size, key)
+        size = self.saved.get("sorted_for", self.batching.batch_size)
+        return permutations.by_length(rows, self.count, lengths, size, key)
+
+    def after(self, steps: int) -> Self:
+        return self.at(self.epoch, self._place_after(steps))
+
+    def at(self, epoch: int, start: int = 0, saved: Progress | None = None) -> Self:
+        return super().at(epoch, start, self.saved if saved is None else saved)
+
+    def progress(self, place: int) -> Progress:
+        return {name: self.saved[name] for name in self.progress_keys if name in self.saved}
+
+    def checked(self, saved: Mapping[str, Any]) -> Progress:
+        """An order by length depends on the batch size, so a run keeps that of its start."""
+        size = saved.get("sorted_for", saved["batch_size"])
+        if not (is_count(size) and size):
+            raise ValueError(f"the state is damaged: its sorted_for is {size!r}")
+        differs = self.group_by_length is not None and size != self.batching.batch_size
+        return {"sorted_for": size} if differs else {}
 
     def _stretches_of(self, view: View, rows: permutations.Order, start: int) -> Iterator[Stretch]:
         end = start + self.usable(self.count - start)

@@ -4,7 +4,7 @@ import copy
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +22,7 @@ from ...support.cached import cached_property
 from ...support.checks import is_count
 from ...upstream.internals import has_shuffle_buffer, node
 from ...upstream.stages import fixed_buffer, kind, root, stages_under, with_fixed_splits
+from . import state
 from .base import Progress, Schedule, Stretch
 
 
@@ -91,6 +92,11 @@ class RowSchedule(OfStream, kind="row schedule"):
             if usable := self.usable(view.length):
                 first = view.source.first_row
                 yield self._stretch(view, self._own(np.arange(usable)), first, first + usable)
+
+    def after(self, steps: int) -> Self | None:
+        if state.keeps_state(self.dataset):
+            return None
+        return self.at(self.epoch, self._place_after(steps), {"mark": [0, 0]} | self.saved)
 
     def _window(self, epoch: int) -> int:
         """The rows that are shuffled together. Later epochs vary what a split holds still."""

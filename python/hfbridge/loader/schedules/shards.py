@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -163,6 +163,14 @@ class CountedSchedule(OfShares, kind="counted schedule"):
                 )
             else:
                 yield from in_order(node, ranges, begin, end, runner)
+
+    def after(self, steps: int) -> Self:
+        return self.at(
+            self.epoch, self._place_after(steps), self.saved | {"ranks": self._history()}
+        )
+
+    def takes_batch_size(self, saved: object) -> bool:
+        return False
 
     def progress(self, place: int) -> Progress:
         return {"ranks": self._history()} | self._form(-(-place // self.world_size))

@@ -45,6 +45,15 @@ def identify(dataset: Dataset | IterableDataset) -> dict[str, object]:
     return {"shards": dataset.hf.num_shards, "sample": _digest(columns)}
 
 
+def keeps_state(stream: IterableDataset) -> bool:
+    """Whether one of its functions has a counter or the like, and so must see every row."""
+    if not runs_user_code(stream.hf):
+        return False
+    source = StreamTables(with_root(stream.hf, with_callbacks(root(stream.hf), with_own_state)))
+    next(source.tables(), None)
+    return bool(source.trail.stateful)
+
+
 def _first_rows(hf: datasets.IterableDataset) -> dict[str, str]:
     first = next(regroup(StreamTables(hf).tables(), _SAMPLED_ROWS), None)
     return {} if first is None else _columns(first.column_names, [first])
