@@ -169,12 +169,16 @@ end
 with_windows(x::Wrapper, offsets::Pair...; kwargs...) = with_windows(x, Dict{Any,Any}(offsets); kwargs...)
 
 """
-    pack(ds, values; length = 1024, strategy = "concat")
+    pack(ds, values; length = 1024, strategy = "concat", eos = nothing, overlong = "split")
 
 Put lists of tokens into rows of one `length`. `values` gives each column's pad value, as for
 [`with_padding`](@ref). `"concat"` runs documents on from one row to the next, and `"best_fit"` cuts
 only those that are longer than a row. The result has these columns and `position_ids`, which count
 from 0 in each document of a row.
+
+`eos` is appended to every document: one id for the tokens and `labels`, or a `Dict` with an item for
+each column. A document that is then longer than a row is `"split"`, or else `overlong` says to
+`"truncate"` or `"drop"` it.
 
 ```jldoctest
 julia> HuggingFaceDatasets.pack(Dataset((; ids = [[5, 6], [7]])), "ids" => 0; length = 4)[1]["ids"]

@@ -49,7 +49,7 @@ def packed_dataset(hf: datasets.Dataset, source: Source, packing: Packing) -> da
     info.features = features = packing.features(hf.features)
     # The files' identities count too, as a fingerprint survives when a saved folder is overwritten.
     name = Hasher.hash(
-        ("pack", 2, fingerprint(hf), list(map(str, source.opened.values())), repr(packing))
+        ("pack", 2, fingerprint(hf), list(map(str, source.opened.values())), packing.identity)
     )
     if not hf.cache_files:
         _write(sink := pa.BufferOutputStream(), source, packing, features)

@@ -125,19 +125,32 @@ class Settings:
 
     # Shapes
 
-    def pack(self, values: Mapping[str, Any], length: int = 1024, strategy: str = "concat") -> Self:
+    def pack(
+        self,
+        values: Mapping[str, Any],
+        length: int = 1024,
+        strategy: str = "concat",
+        *,
+        eos: int | Mapping[str, Any] | None = None,
+        overlong: str = "split",
+    ) -> Self:
         """Put lists of tokens into rows of one `length`. Each column in `values` has its pad value.
 
         "concat" runs documents on from one row to the next. "best_fit" cuts only those that are
         longer than a row. The result has these columns and `position_ids`, which count from 0 in
         each document of a row.
 
+        `eos` is appended to every document. One id goes to the tokens (`input_ids`, or else the
+        first column) and to `labels`, and `attention_mask` gets 1. With other columns, give a dict
+        of an item for each. `overlong` says what becomes of a document that is then longer than a
+        row: "split" it, "truncate" it (which cuts off its `eos` too) or "drop" it.
+
         >>> from hfbridge import Dataset
         >>> rows = Dataset({"ids": [[5, 6, 7], [8, 9]]}).pack({"ids": 0}, length=4)[:]
         >>> rows["ids"].tolist(), rows["position_ids"].tolist()
         ([[5, 6, 7, 8], [9, 0, 0, 0]], [[0, 1, 2, 0], [0, 0, 1, 2]])
         """
-        packing, splits = Packing(values, length, strategy), self._splits()
+        packing, splits = Packing(values, length, strategy, eos, overlong), self._splits()
         packed: Any = {name: split._packed(packing) for name, split in splits.items()}
         for split in packed.values():
             split._configure(pipeline=packed_pipeline(split._options.pipeline, packing))

@@ -6,7 +6,7 @@ positions count from 0.
 
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -43,6 +43,9 @@ class Packing(Pickled, kind="packing"):
     values: Mapping[str, Any]  # the pad value of each column
     length: int
     strategy: str
+    # The repr names cached files, which releases without these two have written.
+    eos: Any = field(default=None, repr=False)  # becomes the last item of each column's documents
+    overlong: str = field(default="split", repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.values, Mapping) or not self.values:
@@ -53,6 +56,16 @@ class Packing(Pickled, kind="packing"):
             raise ValueError(f"strategy={self.strategy!r} must be 'concat' or 'best_fit'")
         object.__setattr__(self, "length", check_int("length", self.length, 1, (1 << 31) - 1))
         object.__setattr__(self, "values", dict(self.values))
+        if self.overlong not in ("split", "truncate", "drop"):
+            raise ValueError(f"overlong={self.overlong!r} must be 'split', 'truncate' or 'drop'")
+        if self.eos is not None:
+            object.__setattr__(self, "eos", _last_items(self.eos, list(self.values)))
+
+    @property
+    def identity(self) -> str:
+        """Equal for packings that give equal rows."""
+        edits = self.eos, self.overlong
+        return repr(self) + ("" if edits == (None, "split") else repr(edits))
 
     def features(self, before: datasets.Features) -> datasets.Features:
         items = {}
@@ -63,7 +76,8 @@ class Packing(Pickled, kind="packing"):
                 raise ValueError(
                     f"column {name!r} cannot be packed: it is {before[name]}, not lists of numbers"
                 )
-            fill_value(value, name, np.dtype(item.dtype))
+            for each in (value, *([self.eos[name]] if self.eos else ())):
+                fill_value(each, name, np.dtype(item.dtype))
         items[POSITIONS] = datasets.Value("int32")  # the narrowest that an embedding takes
         return datasets.Features(
             {n: datasets.List(f, length=self.length) for n, f in items.items()}
@@ -80,7 +94,21 @@ class Packing(Pickled, kind="packing"):
                     f"it has {own[unequal[0]]} items, where {first!r} has {lengths[unequal[0]]}"
                 )
                 raise source.blame(name, int(rows[unequal[0]]), CellError(reason))
-        return TokenLists(lengths, {name: tokens for name, (_, tokens) in found.items()}, cursor)
+        return TokenLists(*self._edited(lengths, {n: t for n, (_, t) in found.items()}), cursor)
+
+    def _edited(self, lengths: Ints, tokens: dict[str, Array]) -> tuple[Ints, dict[str, Array]]:
+        """With `eos` and `overlong` applied. A dropped document stays, with no tokens."""
+        if self.eos is not None:
+            ends, lengths = np.cumsum(lengths), lengths + 1
+            tokens = {
+                name: np.insert(flat, ends, fill_value(self.eos[name], name, flat.dtype))
+                for name, flat in tokens.items()
+            }
+        if self.overlong == "split" or not (is_long := lengths > self.length).any():
+            return lengths, tokens
+        kept = np.where(is_long, self.length if self.overlong == "truncate" else 0, lengths)
+        starts = np.cumsum(lengths) - lengths
+        return kept, {name: _joined(flat, starts, kept) for name, flat in tokens.items()}
 
     def rows(
         self, parts: Iterable[TokenLists], offset: int = 0, concat_rows: int = _WINDOW_ROWS
@@ -123,6 +151,20 @@ class Packing(Pickled, kind="packing"):
             columns[name] = flat if is_in_order else _joined(flat, starts, sizes)
         columns[POSITIONS] = _joined(np.arange(size, dtype=np.int32), np.zeros_like(sizes), sizes)
         return pa.table({n: pa.FixedSizeListArray.from_arrays(c, size) for n, c in columns.items()})
+
+
+def _last_items(eos: Any, columns: list[str]) -> dict[str, Any]:
+    """A lone id is for the tokens and their labels."""
+    if not isinstance(eos, Mapping):
+        tokens, id = "input_ids" if "input_ids" in columns else columns[0], check_int("eos", eos, 0)
+        usual = {"attention_mask": 1, "labels": id, tokens: id}
+        eos = {name: usual[name] for name in columns if name in usual}
+    for name in eos:
+        require_name("packed column", name, columns)
+    if missing := [name for name in columns if name not in eos]:
+        example = ", ".join(f"{name!r}: {eos.get(name, '...')}" for name in columns)
+        raise ValueError(f"column {missing[0]!r} needs a last item too, as in eos={{{example}}}")
+    return {name: eos[name] for name in columns}
 
 
 def _joined(flat: Array, starts: Ints, sizes: Ints) -> Array:
@@ -205,8 +247,9 @@ class PackedRows(Passing):
             row += len(table)
 
     def _typed(self, table: pa.Table) -> pa.Table:
-        """Empty lists and nulls from Python have no type. Any will do, as they hold no token."""
+        """Empty lists and nulls from Python have no type. Any will do that holds their `eos`."""
         for at, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
             if name in self.packing.values and column.type in (pa.null(), pa.list_(pa.null())):
-                table = table.set_column(at, name, column.cast(pa.list_(pa.float64())))
+                item = pa.scalar(self.packing.eos[name]).type if self.packing.eos else pa.float64()
+                table = table.set_column(at, name, column.cast(pa.list_(item)))
         return table

@@ -211,3 +211,47 @@ def test_bad_arguments(arguments, message):
     for ds in (documents(5), documents(5).to_iterable_dataset()):
         with pytest.raises((TypeError, ValueError), match=message):
             ds.pack(*arguments)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("overlong", ["split", "truncate", "drop"])
+@pytest.mark.parametrize("eos", [None, {"ids": 7, "labels": 8, "mask": True}])
+def test_eos_and_overlong_equal_editing_the_documents(strategy, overlong, eos, tmp_path):
+    def edited(row):
+        lists = {name: row[name] + ([eos[name]] if eos else []) for name in PADS}
+        stop = {"split": None, "truncate": 8, "drop": 0}[overlong]
+        return {name: items[:stop] if len(items) > 8 else items for name, items in lists.items()}
+
+    documents(200).save_to_disk(tmp_path)
+    ds = hfbridge.load_from_disk(tmp_path)
+    ds.pack(PADS, 8, strategy)  # its cached file must not be taken
+    wanted = rows_of(ds.map(edited).pack(PADS, 8, strategy))
+    assert rows_of(ds.pack(PADS, 8, strategy, eos=eos, overlong=overlong)) == wanted
+    stream = ds.to_iterable_dataset(3).pack(PADS, 8, strategy, eos=eos, overlong=overlong)
+    next(iter(stopped := Loader(stream, 47)))
+    (resumed := pickle.loads(pickle.dumps(Loader(stream, 47)))).load_state_dict(
+        stopped.state_dict()
+    )
+    assert rows_of(stream) == wanted
+    assert [ids for b in resumed for ids in b["ids"].tolist()] == [r["ids"] for r in wanted[47:]]
+
+
+def test_one_eos_is_for_the_tokens_and_their_labels():
+    ds = Dataset({name: [[3], []] for name in ("attention_mask", "input_ids", "labels", "tags")})
+    pads = {"attention_mask": 0, "input_ids": 0, "labels": -100}
+    assert rows_of(ds.pack(pads, 4, eos=9)) == [
+        {
+            "attention_mask": [3, 1, 1, 0],
+            "input_ids": [3, 9, 9, 0],
+            "labels": [3, 9, 9, -100],
+            "position_ids": [0, 1, 0, 0],
+        }
+    ]
+    for options, message in (
+        ({"eos": 9}, "column 'tags' needs a last item too"),
+        ({"eos": {"tag": 1}}, "no packed column 'tag'"),
+        ({"eos": {"input_ids": 1, "tags": 0.5}}, "column 'tags' holds int64"),
+        ({"overlong": "cut"}, "overlong='cut' must be"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            ds.pack({"input_ids": 0, "tags": 0}, **options)
