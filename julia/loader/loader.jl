@@ -21,7 +21,7 @@ mutable struct Loader{T}  # Serialization goes by the order of the fields, so th
     const dataset::SplitBase
     const batch_type::Type  # before the loader's own transforms, which make a `T` of it
     const epochs::Py  # Python's bookkeeping
-    const batchsize::Int
+    const batchsize::Int  # 0 if a budget or a sampler alone says how large a batch is
     const world_size::Int
     const steps::Union{Nothing,Int}
     const transform::Any
@@ -38,10 +38,11 @@ mutable struct Loader{T}  # Serialization goes by the order of the fields, so th
     waited::UInt64
 end
 
-function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = nothing, rng = nothing, partial::Bool = true,
+function Loader(ds::SplitBase; batchsize = nothing, shuffle::Bool = false, seed = nothing, rng = nothing, partial::Bool = true,
     parallel::Integer = false, num_workers::Integer = 0, prefetch::Union{Nothing,Integer} = nothing, buffer::Bool = false,
     collate = true, transform = identity, random_transform = nothing, rank = nothing, world_size = nothing,
     weights = nothing, balance = nothing, num_samples = nothing, group_by_length = nothing,
+    batch_budget = nothing, bucket_by = nothing, batch_sampler = nothing,
     buffer_size = 10_000, split_by::Name = "row", steps_per_epoch = nothing, partitions = nothing,
     on_error::Name = "raise", max_skipped::Integer = 100, unknown...)
     isempty(unknown) || refuse_keyword(first(keys(unknown)))
@@ -53,22 +54,35 @@ function Loader(ds::SplitBase; batchsize = 1, shuffle::Bool = false, seed = noth
     end
     threads > 0 && num_workers > 0 && throw(ArgumentError("pass parallel or num_workers, not both"))
     drawn_seed = seed === nothing ? Int(rand(something(rng, Random.default_rng()), UInt32)) : nothing
-    epochs, steps, limit = with_arguments() do
+    batches = batch_sampler === nothing ? nothing : counted_from_zero(batch_sampler, ds)
+    epochs, steps, size, limit = with_arguments() do
         make(name, args...) = call(pygetattr(bridge(), name), args, ())
         skip_limit = make("skip_limit", string(on_error), max_skipped)
         weighing = weights isa AbstractVector && fits_numpy(weights) ? to_numpy(weights) : weights
-        made = make("Epochs", ds, seed, make("Batching", batchsize, shuffle, !partial, buffer_size),
-            make("Sampling", weighing, balance, num_samples, group_by_length),
+        made = make("Epochs", ds, seed, make("Batching", something(batchsize, bridge().NO_BATCH_SIZE), shuffle, !partial, buffer_size),
+            make("Sampling", weighing, balance, num_samples, group_by_length, batch_budget, bucket_by,
+                batches === nothing ? nothing : pylist(map(to_numpy, batches))),
             make("Sharing", rank, world_size, string(split_by), steps_per_epoch, partitions), drawn_seed)
-        made, isnone(made.schedule.count) ? nothing : as_int(made.steps()), isnone(skip_limit) ? nothing : as_int(skip_limit)
+        made, (isnone(n) ? nothing : as_int(n) for n in (made.schedule.length, made.schedule.batch_size, skip_limit))...
     end
     runner = num_workers > 0 ? Workers(Int(num_workers)) : threads > 0 ? Threaded(Base.Semaphore(threads)) : Serial()
     ahead = runner isa Serial ? 0 : something(prefetch, 2 * max(threads, num_workers))
     buffer && num_workers == 0 && (runner = Reusing(runner, Spares()))
     B, transform = batch_type(ds), after_collating(collate, transform)
     T = result_type(B, transform, random_transform)
-    return Loader{T}(ds, B, epochs, batchsize, something(world_size, 1), steps, transform, random_transform,
+    return Loader{T}(ds, B, epochs, something(size, 0), something(world_size, 1), steps, transform, random_transform,
         limit, runner, ahead, RowError[], 0, 0, 0, 0, 0, 0)
+end
+
+"A sampler's batches, which every epoch then has."
+function counted_from_zero(sampler, ds::SplitBase)
+    return map(enumerate(sampler)) do (number, batch)
+        rows = batch isa Number ? nothing : collect(batch)
+        rows isa Vector && !isempty(rows) && all(row -> row isa Integer && !(row isa Bool), rows) ||
+            throw(ArgumentError("batch $number of batch_sampler is $(repr(batch)), and not a vector of at least one row"))
+        ds isa Dataset && !all(in(1:length(ds)), rows) && throw(BoundsError(ds, rows))
+        Vector{Int}(rows) .- 1
+    end |> vec
 end
 
 const PYTHON_KEYWORDS = (batch_size = "use batchsize", drop_last = "use partial = false", num_threads = "use parallel",

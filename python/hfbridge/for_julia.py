@@ -23,7 +23,7 @@ from .julia.host import JuliaTransform
 from .julia.images import JuliaLambda
 from .julia.streams import allow_streams
 from .loader.epochs import Epochs
-from .loader.options import Batching, Sampling, Sharing, skip_limit
+from .loader.options import NO_BATCH_SIZE, Batching, Sampling, Sharing, skip_limit
 from .media import pool
 from .media.images.task import ImageTask
 from .media.images.work import ImageWork

@@ -55,10 +55,8 @@ class Pass:
     @property
     def is_over(self) -> bool:
         """Whether its last batch was taken, though the loop may not have asked for another."""
-        count, start = self.schedule.count, self.schedule.start
-        return bool(
-            count and self.received and self.received >= self.schedule.usable(count - start)
-        )
+        end = self.schedule.end if self.received else None
+        return bool(end and self.place[0] >= end)
 
     def skip(self, errors: Sequence[str], limit: int) -> tuple[str | None, str | None]:
         """Count bad rows. It gives the warning and the error that are now due, if any."""
@@ -147,9 +145,9 @@ class Epochs(Pickled, kind="epochs"):
         self.schedule = changed
 
     def steps(self) -> int:
-        if (count := self.schedule.count) is None:
+        if (steps := self.schedule.length) is None:
             raise TypeError("a Loader over this stream has no length")
-        return -(-self.schedule.usable(count) // self.schedule.step_rows)
+        return steps
 
     @property
     def epoch(self) -> int:
@@ -183,7 +181,7 @@ class Epochs(Pickled, kind="epochs"):
         if self.epoch != self.schedule.epoch:
             self.schedule, earlier, restarts = self.schedule.at(self.epoch), None, 0
         elif earlier is not None and earlier.received and self.schedule.is_shuffled:
-            restarts += 1 if earlier.received > self.schedule.step_rows else _A_LOOK
+            restarts += 1 if earlier.received > earlier.schedule.first_step else _A_LOOK
             if self._restarts < _RESTARTS <= restarts:
                 warnings.warn(
                     f"this Loader keeps starting epoch {self.epoch} again, so its first batches "
@@ -248,9 +246,8 @@ class Epochs(Pickled, kind="epochs"):
         if isinstance(saved, Mapping) and schedule.takes_batch_size(saved.get("batch_size")):
             free.add("batch_size")
         state.check(saved, own | self._settings(), free, schedule.progress_keys)
-        progress = schedule.checked(saved)
-        if schedule.count is not None and saved["position"] > schedule.count:
-            raise ValueError(f"the state is damaged: position {saved['position']} is past the end")
+        progress, seeded = schedule.checked(saved), replace(schedule, seed=saved["seed"])
+        moved = seeded.at(saved["epoch"], saved["position"], progress)
+        moved.check_start()
         self._seed_is_drawn, self._unused_state = False, given
-        seeded = replace(schedule, seed=saved["seed"])
-        self._move_to(seeded.at(saved["epoch"], saved["position"], progress))
+        self._move_to(moved)

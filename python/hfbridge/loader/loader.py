@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -28,7 +28,7 @@ from .epochs import Epochs, Pass
 from .frameworks.accelerate import announced
 from .frameworks.conventions import Conventions
 from .job import EMPTY, Job, Request, Result, requests_of, without_repeats
-from .options import Batching, Running, Sampling, Sharing, Transforms, skip_limit
+from .options import NO_BATCH_SIZE, Batching, Running, Sampling, Sharing, Transforms, skip_limit
 
 T = TypeVar("T")
 
@@ -61,7 +61,7 @@ class Loader(Conventions, Pickled, kind="loader"):
     def __init__(
         self,
         dataset: Any,
-        batch_size: int = 1,
+        batch_size: int | None = NO_BATCH_SIZE,
         shuffle: bool = False,
         seed: int | None = None,
         drop_last: bool = False,
@@ -89,6 +89,9 @@ class Loader(Conventions, Pickled, kind="loader"):
         device_transform: Callable[[Any], Any] | None = None,
         partitions: int | None = None,
         collate_fn: Callable[[list[Any]], Any] | None = None,
+        batch_budget: float | None = None,
+        bucket_by: str | None = None,
+        batch_sampler: Iterable[Iterable[int]] | None = None,
     ) -> None:
         # A collator gets the rows that torch would give it, which are plain without a format.
         self.dataset = wrap(dataset) if collate_fn is None else wrap_as_is(dataset)
@@ -100,11 +103,21 @@ class Loader(Conventions, Pickled, kind="loader"):
         self._finds_ranks = rank is None and world_size is None
         if self._finds_ranks:
             rank, world_size = running_ranks()
+        is_open = batch_size is None and (batch_budget is not None or batch_sampler is not None)
+        size: Any = NO_BATCH_SIZE if is_open else batch_size
         self._epochs = Epochs(
             self.dataset,
             seed,
-            Batching(batch_size, shuffle, drop_last, buffer_size),
-            Sampling(weights, balance, num_samples, group_by_length),
+            Batching(size, shuffle, drop_last, buffer_size),
+            Sampling(
+                weights,
+                balance,
+                num_samples,
+                group_by_length,
+                batch_budget,
+                bucket_by,
+                batch_sampler,
+            ),
             Sharing(rank, world_size, split_by, steps_per_epoch, partitions),
         )
         self._running = Running(
@@ -158,9 +171,9 @@ class Loader(Conventions, Pickled, kind="loader"):
         return self._epochs.schedule.seed
 
     @property
-    def batch_size(self) -> int:
-        """The rows of a batch, on each rank."""
-        return self._epochs.schedule.batching.batch_size
+    def batch_size(self) -> int | None:
+        """The most rows of a batch, on each rank. None if a budget or a sampler alone says that."""
+        return self._epochs.schedule.batch_size
 
     def __len__(self) -> int:
         """The steps of a whole epoch."""
@@ -247,9 +260,10 @@ class Loader(Conventions, Pickled, kind="loader"):
         epochs.finish(current)
 
     def _noting_last(self, results: Iterator[Result], current: Pass) -> Iterator[Result]:
+        schedule = current.schedule
         for result, is_last in lookahead.with_last(results):
             self.end_of_dataloader, rows = is_last, result[1] - int(current.place[0])
-            self.remainder = rows if rows % current.schedule.world_size else 0
+            self.remainder = rows if rows % schedule.world_size or not schedule.is_even else 0
             yield result
 
     def _requests(self, current: Pass) -> Iterator[Request]:

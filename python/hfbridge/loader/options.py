@@ -1,6 +1,6 @@
 """The arguments of `Loader`, in groups that check themselves. Julia's loader uses them too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +11,13 @@ from ..pickling import Pickled
 from ..support.checks import check_int
 
 
+class _Unset(int):
+    """A batch size of 1, unless something else says how large a batch is."""
+
+
+NO_BATCH_SIZE = _Unset(1)
+
+
 @dataclass(frozen=True)
 class Batching(Pickled, kind="batching"):
     """How rows are put in order and cut into batches."""
@@ -19,10 +26,12 @@ class Batching(Pickled, kind="batching"):
     shuffle: bool
     drop_last: bool
     buffer_size: int
+    has_size: bool = True  # whether the user has given `batch_size`
 
     def __post_init__(self) -> None:
         vars(self).update(
-            batch_size=check_int("batch size", self.batch_size, 1),
+            has_size=self.has_size and not isinstance(self.batch_size, _Unset),
+            batch_size=int(check_int("batch size", self.batch_size, 1)),
             shuffle=bool(self.shuffle),
             drop_last=bool(self.drop_last),
             buffer_size=check_int("buffer_size", self.buffer_size, 1),
@@ -36,6 +45,9 @@ class Sampling(NamedTuple):
     balance: str | None
     num_samples: int | None
     group_by_length: str | None
+    batch_budget: float | None = None
+    bucket_by: str | None = None
+    batch_sampler: Iterable[Iterable[int]] | None = None
 
 
 class Sharing(NamedTuple):

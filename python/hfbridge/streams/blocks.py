@@ -58,7 +58,12 @@ def shuffled(
     table: pa.Table, key: int, start: int = 0, stop: int | None = None
 ) -> Iterator[pa.Table]:
     """The places `start` to `stop` of a shuffled order of the rows, in blocks."""
-    order = permutations.shuffled(len(table), key)
+    return reordered(table, permutations.shuffled(len(table), key), start, stop)
+
+
+def reordered(
+    table: pa.Table, order: permutations.Order, start: int = 0, stop: int | None = None
+) -> Iterator[pa.Table]:
     # Arrow's `take` joins all chunks for each call, which copies them and overflows past 2 GiB.
     parts = [pa.Table.from_batches(group).combine_chunks() for group in _groups(table.to_batches())]
     ends, count = np.cumsum(list(map(len, parts))), len(table) if stop is None else stop

@@ -98,6 +98,29 @@ end
     @test collect(typed) == [6, 9]
 end
 
+@testset "batches of unequal size" begin
+    ds = Dataset((; x = 0:7, ids = [fill(1, n) for n in (1, 9, 2, 8, 3, 3, 12, 1)], task = collect("abaabbba") .|> string))
+    budget = (; group_by_length = "ids", batch_budget = 18)
+    for source in (ds, ds.to_iterable_dataset()), parallel in (0, 2)
+        # tests/python/loader/test_uneven.py has the same batches.
+        @test xs(Loader(source; budget..., parallel)) == [[4, 5, 2, 0, 7], [1, 3], [6]]
+        @test xs(Loader(source; batchsize = 3, bucket_by = :task, parallel)) == [[0, 2, 3], [1, 4, 5], [6], [7]]
+    end
+    loader = Loader(ds; budget..., shuffle = true, seed = 1)
+    whole = xs(copy(loader))
+    @test whole == [[1, 3], [6], [4, 5, 2, 7, 0]] && length(loader) == 3
+    first(loader)
+    ranks = [Loader(ds; budget..., shuffle = true, rank, world_size = 2) for rank in 0:1]
+    @test [only(xs(load_state_dict!(each, state_dict(loader)))) for each in ranks] == whole[2:3]
+    second = Loader(ds; batch_sampler = ([8, 1], 2:4, (5,)), rank = 1, world_size = 2)
+    @test xs(second) == [[1, 2, 3], [4]] && second.repeats == 1 && length(second) == 2
+    @test thrown(() -> Loader(ds; budget..., batch_budget = 11)).row == 7
+    @test_throws BoundsError Loader(ds; batch_sampler = [[0]])
+    @test refuses(() -> Loader(ds; batch_sampler = 1:2), ArgumentError, "batch 1 of batch_sampler is 1")
+    packed = HuggingFaceDatasets.pack(ds.select(0:2), :ids => 0; length = 5, eos = 7, overlong = :drop)
+    @test packed[1]["ids"] == [1, 7, 1, 1, 7]
+end
+
 @testset "sampling" begin
     ds = Dataset((; y = [fill("a", 99); "b"])).class_encode_column("y")
     @test 400 < sum(only(Loader(ds; batchsize = 1000, balance = :y, num_samples = 1000, seed = 0))["y"]) < 600

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from hfbridge import Dataset, Loader
+from hfbridge import Dataset, Loader, mix
 from hfbridge.loader.frameworks import conventions
 
 ROWS = Dataset({"x": range(2500), "size": [n * 7 % 31 for n in range(2500)]})
@@ -44,6 +44,24 @@ def test_the_same_steps_on_other_ranks(source, options):
     one = resumed(four[3], 1, source, **options)
     assert steps(one) == first[10:] and steps(one) == second
     assert steps(four) == first[5:]
+
+
+def test_a_stream_by_shard_loses_no_row_with_another_batch_size():
+    source, options = ROWS.to_iterable_dataset(4), {"split_by": "shard", "buffer_size": 50}
+    two = ranks_of(2, source, **options)
+    seen = steps([itertools.islice(each, 5) for each in two])
+    four = resumed(ranks_of(2, source, **options)[0], 4, source, **options)
+    seen += steps([itertools.islice(each, 5) for each in four])
+    seen += steps(resumed(four[0], 1, source, **options))
+    assert sorted(x for step in seen for x in step) == list(range(2500))
+
+
+@pytest.mark.parametrize("options", [{}, {"split_by": "shard", "partitions": 4}])
+def test_a_mixture_skips_steps_and_goes_on_into_the_next_epoch(options):
+    mixed = mix({"a": ROWS, "b": ROWS.to_iterable_dataset(4)})
+    whole, skipping = (ranks_of(2, mixed, steps_per_epoch=9, **options)[1] for _ in range(2))
+    assert steps([skipping._pass(4)]) == steps([whole])[4:]
+    assert steps([skipping._pass(2)]) == steps([whole])[2:]
 
 
 @pytest.fixture

@@ -57,7 +57,9 @@ CHECKS = {
         internals.format_arguments(formatted())[:3] == ("numpy", ["x"], True)
     ),
     "_format_kwargs": lambda: internals.format_kwargs(formatted()) == {"dtype": None},
-    "_iter_arrow": lambda: all(map(inspect.isgeneratorfunction, internals._READS_ON_THREADS.values())),
+    "_iter_arrow": lambda: all(
+        map(inspect.isgeneratorfunction, internals._READS_ON_THREADS.values())
+    ),
     "_fingerprint": refingerprinted,
     "_indices": lambda: internals.indices(table().sort("x")).column(0).to_pylist() == [3, 1, 2, 0],
     "query_table": lambda: internals.stored_row(table().sort("x"), 3).to_pydict() == {"x": [3]},

@@ -83,6 +83,8 @@ def _share(loader: Conventions, accelerator: Any) -> None:
         )
     if accelerator.split_batches:
         batching, ranks = epochs.schedule.batching, epochs.schedule.world_size
+        if not epochs.schedule.is_even and ranks > 1:
+            raise ValueError("split_batches cannot share out batches of unequal size")
         if batching.batch_size % ranks:
             raise ValueError(
                 f"split_batches cannot share batch_size={batching.batch_size} equally among "

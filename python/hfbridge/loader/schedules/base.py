@@ -54,6 +54,7 @@ class Schedule(Pickled):
     trail: Trail | None = None  # where a stream's pass has been
     progress_keys: ClassVar[tuple[str, ...]] = ()  # those that `progress` may give
     always_draws = False  # set on the copy of a pass whose transforms may read other datasets
+    is_even: ClassVar[bool] = True  # whether the batches of a step have one size
 
     def stretches(self, place: Ints, how: Parallelism) -> Iterator[Stretch]:
         """`place[0]` follows the consumer. `how` is for a stream's `map`."""
@@ -88,6 +89,11 @@ class Schedule(Pickled):
         """That part of a loaded state, if it is sound."""
         return {}
 
+    def check_start(self) -> None:
+        """Raise unless a loaded state can be at this place."""
+        if self.count is not None and self.start > self.count:
+            raise ValueError(f"the state is damaged: position {self.start} is past the end")
+
     def at(self, epoch: int, start: int = 0, saved: Progress | None = None) -> Self:
         return replace(self, epoch=epoch, start=start, saved=saved or {}, trail=None)
 
@@ -96,13 +102,36 @@ class Schedule(Pickled):
         return None
 
     def _place_after(self, steps: int) -> int:
-        rows = steps * self.step_rows
-        left = rows if self.count is None else self.usable(self.count - self.start)
-        return self.start + min(rows, left)
+        place = self.start + steps * self.step_rows
+        return place if self.end is None else min(place, self.end)
 
     def takes_batch_size(self, saved: object) -> bool:
         """Whether a state of another batch size can have the same steps, on other ranks."""
-        return is_count(saved) and saved != 0 and self.step_rows % cast(int, saved) == 0
+        return (
+            self.is_even
+            and is_count(saved)
+            and saved != 0
+            and self.step_rows % cast(int, saved) == 0
+        )
+
+    @property
+    def length(self) -> int | None:
+        """The steps of a whole epoch, if they are known."""
+        return self.count and -(-self.usable(self.count) // self.step_rows)
+
+    @property
+    def end(self) -> int | None:
+        """The place after the last step, if that is known."""
+        return self.count and self.start + self.usable(self.count - self.start)
+
+    @property
+    def first_step(self) -> int:
+        """Its rows on all ranks, once it is planned."""
+        return self.step_rows
+
+    @property
+    def batch_size(self) -> int | None:
+        return self.batching.batch_size
 
     @property
     def step_rows(self) -> int:

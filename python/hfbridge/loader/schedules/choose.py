@@ -9,11 +9,14 @@ from ...support.checks import check_int
 from ..options import Batching, Sampling, Sharing
 from . import state
 from .base import Schedule
+from .cutters import Rule, checked_sampler
 from .dataset import DatasetSchedule
 from .endless import EndlessSchedule
+from .measuring import length_reader
 from .rows import RowSchedule
-from .sampling import cumulative_weights, length_reader
+from .sampling import cumulative_weights
 from .shards import CountedSchedule, Shares, SteppedSchedule
+from .uneven import UnevenDataset, UnevenStream
 
 
 def schedule_for(
@@ -37,10 +40,18 @@ def schedule_for(
     steps = None if steps is None else check_int("steps_per_epoch", steps, 1)
     partitions = None if partitions is None else check_int("partitions", partitions, 1)
     common: dict[str, Any] = {"dataset": dataset, "batching": batching, "seed": seed}
+    rule = Rule(sampling.group_by_length, sampling.batch_budget, sampling.bucket_by)
     if isinstance(dataset, Dataset):  # a rank reads only its own rows of one in any case
-        return DatasetSchedule(**common, **_sampled(dataset, sampling))
-    if any(given is not None for given in sampling):
-        raise ValueError("weights, balance and group_by_length need a Dataset, not a stream")
+        return _of_dataset(dataset, common, sampling, rule)
+    if any(given is not None for given in (*sampling[:3], sampling.batch_sampler)):
+        raise ValueError("weights, balance and batch_sampler need a Dataset, not a stream")
+    if shares is not None and rule.settings():
+        if is_by_shard or steps is not None:
+            raise ValueError(
+                "group_by_length, batch_budget and bucket_by take neither split_by='shard' nor "
+                "steps_per_epoch: every rank must see all rows of a stream to agree on its batches"
+            )
+        return _of_buffers(shares, common, rule)
     if shares is None or not (is_by_shard or is_mixture):
         return RowSchedule(**common)
     common["shares"] = shares
@@ -58,18 +69,46 @@ def schedule_for(
     return SteppedSchedule(**common, steps=steps)
 
 
-def _sampled(dataset: Dataset, sampling: Sampling) -> dict[str, Any]:
-    weights, balance, num_samples, group_by_length = sampling
+def _of_dataset(
+    dataset: Dataset, common: dict[str, Any], sampling: Sampling, rule: Rule
+) -> Schedule:
+    common = common | _drawn(dataset, *sampling[:3])
+    if sampling.batch_sampler is not None:
+        batching = common["batching"]
+        others = [name for name, value in sampling._asdict().items() if value is not None][:-1]
+        if others := ["batch_size"] * batching.has_size + ["shuffle"] * batching.shuffle + others:
+            raise ValueError(
+                f"batch_sampler says what each batch holds, so it takes no {others[0]}"
+            )
+        return UnevenDataset(**common, rule=None, sampler=checked_sampler(sampling.batch_sampler))
+    if rule.batch_budget is not None or rule.bucket_by is not None:
+        return UnevenDataset(**common, rule=rule, sampler=None).measured()
+    if rule.group_by_length is not None:
+        length_reader(dataset._view(), rule.group_by_length)  # refuses a column without lengths
+    return DatasetSchedule(**common, group_by_length=rule.group_by_length)
+
+
+def _of_buffers(shares: Shares, common: dict[str, Any], rule: Rule) -> Schedule:
+    stream, mixture = shares.stream, None
+    for name in (rule.group_by_length, rule.bucket_by):
+        if name is not None and stream.hf.features is not None:
+            stream._feature(stream._options.pipeline.columns_of([name])[0])
+    if shares.is_mixture:
+        base: Any = shares.tree.root.base
+        mixture = f"{base.description}; weights {list(base.mixing.weights)}"
+    return UnevenStream(**common, rule=rule, mixture=mixture)
+
+
+def _drawn(
+    dataset: Dataset, weights: Any, balance: str | None, num_samples: int | None
+) -> dict[str, Any]:
     sums = None
     if weights is not None or balance is not None:
         sums = cumulative_weights(dataset, weights, balance)
     elif num_samples is not None:
         raise ValueError("num_samples needs weights or balance")
-    if group_by_length is not None:
-        length_reader(dataset, group_by_length)  # refuses a column that has no lengths
     return {
         "rows": len(dataset) if num_samples is None else check_int("num_samples", num_samples, 1),
         "weights": sums,
         "weights_hash": None if sums is None else state.hash_of(sums),
-        "group_by_length": group_by_length,
     }

@@ -11,8 +11,8 @@ from ...pipeline.view import View
 from ...streams.running import Parallelism
 from ...support.arrays import Array, Ints, round_up
 from ...support.checks import is_count
-from . import sampling
 from .base import Progress, Schedule, Stretch
+from .measuring import length_reader
 
 _PLANNED_ROWS = 1 << 14  # enough to hide numpy's cost per call, and still in the CPU's cache
 _ADVISED_ROWS = 128  # enough to keep a disk busy
@@ -47,7 +47,7 @@ class DatasetSchedule(Schedule, kind="dataset schedule"):
             rows = self._arranged(self.count, keys.SHUFFLE)
         if self.group_by_length is None:
             return rows
-        lengths = sampling.length_reader(self.dataset, self.group_by_length)
+        lengths = length_reader(self.dataset._view(), self.group_by_length)
         key = self.key(keys.POOL) if self.is_shuffled else None
         size = self.saved.get("sorted_for", self.batching.batch_size)
         return permutations.by_length(rows, self.count, lengths, size, key)

@@ -31,6 +31,7 @@ from ...streams.running import Runner
 from ...streams.tables import Trail
 from ...support.arrays import Ints, round_up
 from ...support.checks import is_count
+from . import state
 from .base import Progress
 from .shards import OfShares
 
@@ -160,6 +161,13 @@ class EndlessSchedule(OfShares, kind="endless schedule"):
         last, place = max(earlier, key=lambda pair: pair[0]._place_in_run(pair[1]))
         first = last._place_in_run((epoch - last.epoch) * self.count if self.count else place)
         return super().at(epoch, 0, last.progress(place) | {"rows": first})
+
+    def after(self, steps: int) -> Self | None:
+        """Each partition skips rows from its known point on."""
+        if state.keeps_state(self.dataset):
+            return None
+        start = self._place_after(steps)
+        return replace(self, start=start, saved=self.saved | {"rows": self._place_in_run(start)})
 
     # Reading
 

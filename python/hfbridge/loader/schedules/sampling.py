@@ -1,7 +1,6 @@
-"""What weighted and length-grouped orders need to know of a dataset."""
+"""What a weighted order needs to know of a dataset."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
 from typing import Any
 
 import datasets
@@ -9,11 +8,7 @@ import numpy as np
 
 from ...api import labels
 from ...api.dataset import Dataset
-from ...arrow.fixed import Fixed
-from ...arrow.lists import Lists
-from ...arrow.nullable import without_nulls
-from ...arrow.text import Text
-from ...support.arrays import Array, Ints
+from ...support.arrays import Array
 
 _PIECE = 1 << 16  # rows at a time, so that the running sum is the only array of all rows
 
@@ -62,26 +57,3 @@ def _numbers(values: object, what: str) -> Array:
         return np.ma.filled(np.ma.asarray(values, np.float64), np.nan)
     except (TypeError, ValueError):
         raise ValueError(f"{what} must be numbers, one for each row") from None
-
-
-def length_reader(dataset: Dataset, column: str) -> Callable[[Ints], Array]:
-    """The length of a list, the bytes of a string, or a number that is itself a length."""
-    dataset._feature(column)
-    source = dataset._view().source
-    reader: Any = source.reader(column, ragged=True)
-    inner: Any = without_nulls(reader)
-    if type(inner) not in (Lists, Text, Fixed):
-        raise ValueError(
-            f"column {column!r} has no length to group by; name a column of lists, of strings, "
-            "or of lengths"
-        )
-
-    def lengths(positions: Ints) -> Array:
-        if isinstance(inner, Fixed):
-            found = inner.take(positions)
-        else:
-            starts, stops = inner.bounds(positions)
-            found = stops - starts
-        return found if inner is reader else np.where(reader.valid.take(positions), found, 0)
-
-    return partial(source.read, column, take=lengths)

@@ -107,49 +107,49 @@ class CountedSchedule(OfShares, kind="counted schedule"):
         return int(self._runs[-1])
 
     def _history(self) -> list[list[int]]:
-        """Each number of ranks that this epoch has run on, with the place where it began to."""
-        history = [list(each) for each in self.saved.get("ranks", ()) if each[1] < self.start]
-        same = history and history[-1][0] == self.world_size
-        return history if same else [*history, [self.world_size, self.start]]
+        """Each number of ranks that this epoch has run on, its first place and its batch size."""
+        size = self.batching.batch_size
+        history = [
+            [*each, size][:3] for each in self.saved.get("ranks", ()) if each[1] < self.start
+        ]
+        same = history and history[-1][::2] == [self.world_size, size]
+        return history if same else [*history, [self.world_size, self.start, size]]
 
-    def _edges(self, rows: int, ranks: int) -> list[int]:
+    def _edges(self, rows: int, ranks: int, batch_size: int) -> list[int]:
         """Where each rank's share of so many rows begins, and where the last one ends."""
-        steps, last = divmod(rows, self.batching.batch_size * ranks)
+        steps, last = divmod(rows, batch_size * ranks)
         last *= not self.batching.drop_last
         size = -(-last // ranks)
-        return [
-            rank * steps * self.batching.batch_size + min(rank * size, last)
-            for rank in range(ranks + 1)
-        ]
+        return [rank * steps * batch_size + min(rank * size, last) for rank in range(ranks + 1)]
 
     def _tables(self, place: Ints, runner: Runner) -> Iterator[pa.Table]:
         history, total = self._history(), self.count
         if self.start >= total:
             return
         left: Ranges = [(0, total)]
-        for (ranks, began), (_, ended) in itertools.pairwise(history):
-            edges, taken = self._edges(total - began, ranks), (ended - began) // ranks
+        for (ranks, began, size), (_, ended, _) in itertools.pairwise(history):
+            edges, taken = self._edges(total - began, ranks, size), (ended - began) // ranks
             kept = [(a + taken, b) for a, b in itertools.pairwise(edges)] + [(edges[-1], total)]
             left = [each for first, stop in kept for each in cut(left, first, stop)]
-        ranks, began = history[-1]
-        edges, taken = self._edges(total - began, ranks), (self.start - began) // ranks
+        ranks, began, size = history[-1]
+        edges, taken = self._edges(total - began, ranks, size), (self.start - began) // ranks
         first, stop = edges[self.rank] + taken, edges[self.rank + 1]
         wanted = edges[1] - taken  # the first rank's share has no repeats
         if wanted <= 0:
             return
         # A share that is short repeats its last row, which is read even if it was received.
-        tables = self._read(runner, cut(left, min(first, stop - 1), stop), history[0][0])
+        tables = self._read(runner, cut(left, min(first, stop - 1), stop), *history[0][::2])
         for table in tables:
             if first < stop:
                 yield table
         if repeats := wanted - (stop - first):
             yield copy_rows(table, np.full(repeats, len(table) - 1))
 
-    def _read(self, runner: Runner, places: Ranges, ranks: int) -> Iterator[pa.Table]:
-        """These places of the sequence, which was dealt out to so many `ranks`."""
+    def _read(self, runner: Runner, places: Ranges, ranks: int, size: int) -> Iterator[pa.Table]:
+        """These places of the sequence, as dealt out to so many `ranks` in batches of `size`."""
         node = self.shares.tree.root
         runs = runs_in_order(self._runs, self.key(keys.SHARDS) if self.batching.shuffle else None)
-        edges = [*self._edges(self.count, ranks), self.count]
+        edges = [*self._edges(self.count, ranks, size), self.count]
         for (first, stop), (share, (low, high)) in itertools.product(
             places, enumerate(itertools.pairwise(edges))
         ):
@@ -169,21 +169,20 @@ class CountedSchedule(OfShares, kind="counted schedule"):
             self.epoch, self._place_after(steps), self.saved | {"ranks": self._history()}
         )
 
-    def takes_batch_size(self, saved: object) -> bool:
-        return False
-
     def progress(self, place: int) -> Progress:
-        return {"ranks": self._history()} | self._form(-(-place // self.world_size))
+        size = self.batching.batch_size
+        history = [each[:2] if each[2] == size else each for each in self._history()]
+        return {"ranks": history} | self._form(-(-place // self.world_size))
 
     def checked(self, saved: Mapping[str, Any]) -> Progress:
         history, position = saved.get("ranks"), saved["position"]
         try:
-            ranks, places = zip(*history, strict=True)  # type: ignore[misc]
-            spans = zip(ranks, places, [*places[1:], position], strict=True)
-            sound = all(map(is_count, ranks + places)) and places[0] == 0
+            whole = [[*each, saved["batch_size"]][:3] for each in history or ()]
+            ranks, places, sizes = zip(*whole, strict=True)
+            spans = zip(ranks, sizes, places, [*places[1:], position], strict=True)
+            sound = all(map(is_count, ranks + places + sizes)) and places[0] == 0
             sound = sound and all(
-                a <= b and (b == self.count or (b - a) % (n * self.batching.batch_size) == 0)
-                for n, a, b in spans
+                a <= b and (b == self.count or (b - a) % (n * size) == 0) for n, size, a, b in spans
             )
         except (TypeError, ValueError, ZeroDivisionError):
             sound = False
@@ -191,7 +190,7 @@ class CountedSchedule(OfShares, kind="counted schedule"):
             raise ValueError(
                 f"the state is damaged: its ranks are {history!r} at position {position}"
             )
-        return {"ranks": list(zip(ranks, places, strict=True))} | self._checked_form(saved)
+        return {"ranks": whole} | self._checked_form(saved)
 
     def settings(self) -> dict[str, object]:
         return super().settings() | {"runs": state.hash_of(self._runs)}
@@ -213,6 +212,9 @@ class SteppedSchedule(OfShares, kind="stepped schedule"):
     @property
     def count(self) -> int | None:
         return self.steps and self.steps * self.step_rows
+
+    def takes_batch_size(self, saved: object) -> bool:
+        return False
 
     def _round(self, share: int, number: int) -> Node:
         tree, key = self.shares.tree, self.key(keys.SHARDS) if self.batching.shuffle else None
