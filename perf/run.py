@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PARTS = ["mnist", "table", "tokens", "jpegs", "photos", "packing", "streams", "cold", "compat"]
-PARTS += ["limits", "mixture"]
+PARTS += ["limits", "mixture", "language"]
 PARTS += ["trainer", "matrix", "typed", "recipes", "gpu", "parallel", "startup", "torch", "flux"]
 PARTS += ["speech", "windows"]
 

@@ -16,6 +16,8 @@ from torch.utils.data import DataLoader
 
 from hfbridge import compat
 
+from .language_models import language_models
+
 Program = Callable[[Any], Any]
 _SOME = 4000  # rows of a program that reads each in turn
 
@@ -141,4 +143,4 @@ def _first_batches(loader: Iterable[Any]) -> list[Any]:
     return [{n: np.asarray(t).tolist() for n, t in batch.items()} for batch in islice(loader, 50)]
 
 
-PARTS = {"compat": drop_in, "trainer": trainer}
+PARTS = {"compat": drop_in, "trainer": trainer, "language": language_models}

@@ -55,6 +55,7 @@ class Loader(Conventions, Pickled, kind="loader"):
     [[1, 0], [4, 2], [3]]
     """
 
+    dataset: Any = None
     repeats = 0  # rows at the end of the latest batch that only fill up the epoch's last step
     _before = 0  # the place before that batch
 

@@ -53,7 +53,10 @@ def overload(
     if not isinstance(function, FunctionType) or function.__closure__:
         raise AttributeError(f"its {name} is not a plain function")
     original = FunctionType(function.__code__, function.__globals__, name, function.__defaults__)
-    original.__kwdefaults__, original.__annotations__ = function.__kwdefaults__, function.__annotations__
+    original.__kwdefaults__, original.__annotations__ = (
+        function.__kwdefaults__,
+        function.__annotations__,
+    )
 
     def call(*args: object, **kwargs: object) -> object:
         if any(isinstance(each, kinds) for each in (*args, *kwargs.values())):

@@ -163,7 +163,7 @@ def test_a_mixture_resumes_and_keeps_its_weights():
     list(islice(stopped := make(), 100))
     (resumed := make()).load_state_dict(stopped.state_dict())
     assert xs(islice(resumed, 50)) == xs(batches[100:])
-    with pytest.raises(ValueError, match="mixture is"):
+    with pytest.raises(ValueError, match="mixtures is"):
         make(2).load_state_dict(stopped.state_dict())
     resumed.set_epoch(1)
     with pytest.raises(ValueError, match="only one epoch"):

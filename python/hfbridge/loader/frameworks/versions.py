@@ -10,7 +10,7 @@ OLDEST = {
     "accelerate": "1.1",
     "lightning": "2.5",
     "pytorch_lightning": "2.5",
-    "ray": "2.43",
+    "ray": "2.61",
     "transformers": "5.0",
 }
 

@@ -89,14 +89,11 @@ def _of_dataset(
 
 
 def _of_buffers(shares: Shares, common: dict[str, Any], rule: Rule) -> Schedule:
-    stream, mixture = shares.stream, None
+    stream = shares.stream
     for name in (rule.group_by_length, rule.bucket_by):
         if name is not None and stream.hf.features is not None:
             stream._feature(stream._options.pipeline.columns_of([name])[0])
-    if shares.is_mixture:
-        base: Any = shares.tree.root.base
-        mixture = f"{base.description}; weights {list(base.mixing.weights)}"
-    return UnevenStream(**common, rule=rule, mixture=mixture)
+    return UnevenStream(**common, rule=rule, is_mixture=shares.is_mixture)
 
 
 def _drawn(

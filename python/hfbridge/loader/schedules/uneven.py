@@ -227,7 +227,7 @@ class UnevenStream(Uneven, RowSchedule, kind="uneven stream schedule"):
     """Every rank reads the whole stream, and cuts each buffer of it by itself."""
 
     rule: Rule
-    mixture: str | None  # what a state must match of one
+    is_mixture: bool
 
     def _window(self, epoch: int) -> int:
         return self.batching.buffer_size
@@ -236,11 +236,10 @@ class UnevenStream(Uneven, RowSchedule, kind="uneven stream schedule"):
         return None
 
     def settings(self) -> dict[str, object]:
-        mixture = {"mixture": self.mixture} if self.mixture else {}
-        return super().settings() | {"buffer_size": self.batching.buffer_size} | mixture
+        return super().settings() | {"buffer_size": self.batching.buffer_size}
 
     def _stretches_of(self, source: StreamTables, start: int, place: Ints) -> Iterator[Stretch]:
-        if self.mixture and self.epoch:
+        if self.is_mixture and self.epoch:
             raise ValueError(
                 "a mixture in batches of unequal size has only one epoch, which is endless"
             )
