@@ -1,28 +1,21 @@
 """Install, lint, fuzz or package the kernels in native/: python scripts/kernels.py ACTION
 
-They need a C compiler, libjpeg-turbo and libdeflate. The libraries come from the system, or else
-from conda-forge into .tools/codecs.
+What the system lacks of a compiler and libraries comes from conda-forge, into .tools.
 """
 
 import os
-import shlex
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from setup_julia import ROOT, TOOLS, conda_install, say
+from setup_julia import ROOT, TOOLS, say
 
-NATIVE, CODECS = ROOT / "native", TOOLS / "codecs"
+from hfbridge.cli.kernels import BuildError, Toolchain, build, find_toolchain
+
+NATIVE = ROOT / "native"
 SOURCES = sorted(map(str, NATIVE.glob("src/*.c")))
-COMPILER = shlex.split(os.environ.get("CC", "cc"))
 WARNINGS = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]
-PROBE = """#include <stdio.h>
-#include <jpeglib.h>
-#include <libdeflate.h>
-int main(void) { jpeg_skip_scanlines(0, 0); return !libdeflate_alloc_decompressor(); }
-"""
 
 
 def run(*command: object, env: dict[str, str] | None = None) -> None:
@@ -33,45 +26,19 @@ def run(*command: object, env: dict[str, str] | None = None) -> None:
     )
 
 
-def links(compile_flags: list[str], link_flags: list[str]) -> bool:
-    with tempfile.TemporaryDirectory() as folder:
-        command = [*COMPILER, *compile_flags, "-xc", "-", *link_flags, "-ljpeg", "-ldeflate"]
-        done = subprocess.run(
-            [*command, "-o", f"{folder}/probe"], input=PROBE.encode(), capture_output=True
-        )
-    return done.returncode == 0
-
-
-def find_libraries() -> tuple[list[str], list[str]] | None:
-    """The flags for compiling and for linking."""
-    if not shutil.which(COMPILER[0]):
-        return None
-    if links([], []):
-        return [], []
-    flags = ["-isystem", str(CODECS / "include")], [f"-L{CODECS}/lib", f"-Wl,-rpath,{CODECS}/lib"]
-    if not links(*flags):
-        conda_install(CODECS, "libjpeg-turbo", "libdeflate")
-    return flags if links(*flags) else None
-
-
-def pip(verb: str, flags: tuple[list[str], list[str]], *arguments: object) -> None:
-    env = {"CFLAGS": shlex.join(flags[0]), "LDFLAGS": shlex.join(flags[1])}
-    run(sys.executable, "-m", "pip", verb, "--quiet", "--no-deps", *arguments, NATIVE, env=env)
-
-
-def fuzz(flags: tuple[list[str], list[str]], seconds: str) -> None:
+def fuzz(toolchain: Toolchain, seconds: str) -> None:
     """It needs clang, with its sanitizers' run-time library."""
     program, corpus = TOOLS / "fuzz", TOOLS / "fuzz-corpus"
     checks = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
     sources = [*SOURCES, NATIVE / "fuzz" / "fuzz.c"]
-    libraries = [*flags[1], "-ljpeg", "-ldeflate", "-lm"]
+    libraries = [*toolchain.link_flags, "-ljpeg", "-ldeflate", "-lm"]
     run(
         "clang",
         "-g",
         "-O1",
         "-fno-strict-aliasing",
         *checks,
-        *flags[0],
+        *toolchain.compile_flags,
         *sources,
         *libraries,
         "-o",
@@ -83,27 +50,27 @@ def fuzz(flags: tuple[list[str], list[str]], seconds: str) -> None:
 
 def main(action: str, seconds: str = "600") -> None:
     TOOLS.mkdir(exist_ok=True)
-    if (flags := find_libraries()) is None:
-        missing = (
-            "The kernels need a C compiler, libjpeg-turbo and libdeflate (see docs/install.md)"
-        )
+    try:
+        toolchain = find_toolchain(TOOLS)
+    except BuildError as missing:
         if action in ("wheel", "fuzz") or os.environ.get("HFBRIDGE_REQUIRE_KERNELS"):
-            sys.exit(missing)
-        return say(f"{missing}. Going on without them: images are read through Pillow")
+            raise
+        return say(f"Going on without the kernels, so Pillow reads images: {missing}")
     if action == "install":
         say("Building the kernels")
-        pip("install", flags, "--force-reinstall")
+        build(toolchain)
         (TOOLS / ".kernels").touch()
     elif action == "lint":
-        run(*COMPILER, "-fsyntax-only", *WARNINGS, *flags[0], *SOURCES)
+        run(*toolchain.compiler, "-fsyntax-only", *WARNINGS, *toolchain.compile_flags, *SOURCES)
         run("clang-format", "--dry-run", "--Werror", *NATIVE.glob("*/*.[ch]"))
-        run("clang-tidy", "--quiet", *SOURCES, "--", *flags[0])
+        run("clang-tidy", "--quiet", *SOURCES, "--", *toolchain.compile_flags)
     elif action == "wheel":
         with tempfile.TemporaryDirectory() as folder:
-            pip("wheel", flags, "--wheel-dir", folder)
+            pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps"]
+            run(*pip, "--wheel-dir", folder, NATIVE, env=toolchain.environment)
             run("auditwheel", "repair", "--wheel-dir", ROOT / "dist", *Path(folder).iterdir())
     elif action == "fuzz":
-        fuzz(flags, seconds)
+        fuzz(toolchain, seconds)
     else:
         sys.exit(f"there is no action {action!r}")
 
@@ -111,5 +78,7 @@ def main(action: str, seconds: str = "600") -> None:
 if __name__ == "__main__":
     try:
         main(*sys.argv[1:])
+    except BuildError as failure:
+        sys.exit(str(failure))
     except subprocess.CalledProcessError as failure:
         sys.exit(f"{failure.cmd[0]} failed")

@@ -28,6 +28,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
             show_cache(**arguments)
             return 0
+        if command == "install-kernels":
+            from .kernels import install_kernels
+
+            install_kernels()
+            return 0
         from .inspect import inspect
 
         inspect(**arguments)
@@ -51,11 +56,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="hfbridge", description="Look at a dataset, or check this installation.")
+    parser = _Parser(prog="hfbridge", description="Look at a dataset, or see to the installation.")
     parser.add_argument("--version", action="version", version=f"hfbridge {__version__}")
-    commands = parser.add_subparsers(
-        dest="command", required=True, metavar="{inspect,cache,doctor}"
-    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     summary = "show a dataset's splits, columns, shapes, classes and reading speed"
     add = commands.add_parser("inspect", help=summary, description=summary).add_argument
@@ -87,6 +90,9 @@ def _parser() -> argparse.ArgumentParser:
 
     summary = "show the versions in use, and the cure for each known clash"
     commands.add_parser("doctor", help=summary, description=summary)
+
+    summary = "build the image kernels, and install them into this Python"
+    commands.add_parser("install-kernels", help=summary, description=summary)
     return parser
 
 

@@ -26,6 +26,9 @@ def check_python(found: Findings) -> None:
     found.fact("Python", platform.python_version(), sys.executable)
     for requirement, extra in _requirements():
         _check_package(found, requirement, extra)
+
+
+def check_embedding(found: Findings) -> None:
     _check_libpython(found)
     _check_julias_python(found)
 

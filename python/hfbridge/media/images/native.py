@@ -1,7 +1,10 @@
 """The optional kernels of `hfbridge-native`, with the structs of its hfbridge.h."""
 
 import ctypes
+import importlib
+import multiprocessing
 import os
+import warnings
 from functools import cache
 
 import numpy as np
@@ -24,7 +27,9 @@ JOB = np.dtype(
 _SETTINGS = "jobs ops op_count data data_size channels base_filter planar scales store portable"
 BATCH = np.dtype([(name, "i8") for name in [*_SETTINGS.split(), "down_first", "draft"]])
 
-_HOW_TO_GET = "To get them: pip install ./native, in a clone of hfbridge (see docs/install.md)"
+_HOW_TO_GET = "Run `hfbridge install-kernels`, or in Julia `HuggingFaceDatasets.install_kernels()`"
+_SLOW_SECONDS = 2.0
+_seconds_without = 0.0
 
 
 def setting() -> str:
@@ -48,6 +53,30 @@ def summary() -> tuple[str, str]:
     if setting() == "off":
         return "not in use", "HFBRIDGE_KERNELS is off"
     return "not in use", f"{_load()[1]}, so Pillow reads images, more slowly. {_HOW_TO_GET}"
+
+
+def reload() -> str | None:
+    """Look for the kernels again. This gives the reason if they still cannot be used."""
+    importlib.invalidate_caches()
+    _load.cache_clear()
+    return _load()[1]
+
+
+def note_slow_way(seconds: float) -> None:
+    """Count the time that Pillow takes for want of the kernels, and say so once it adds up."""
+    global _seconds_without
+    if setting() == "off" or (reason := _load()[1]) is None:
+        return
+    before, _seconds_without = _seconds_without, _seconds_without + seconds
+    # Workers start anew in each epoch, so only the very first speaks.
+    process = multiprocessing.current_process()
+    speaks = not process.daemon or process.name.endswith("-1")
+    if speaks and before < _SLOW_SECONDS <= _seconds_without:
+        warnings.warn(
+            f"JPEGs and PNGs are read several times faster with the image kernels, but {reason}. "
+            f"{_HOW_TO_GET}. HFBRIDGE_KERNELS=off keeps Pillow, without this notice",
+            stacklevel=2,
+        )
 
 
 @cache

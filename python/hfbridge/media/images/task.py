@@ -11,6 +11,7 @@ import math
 import warnings
 from collections.abc import Callable
 from functools import partial
+from time import perf_counter
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -120,7 +121,9 @@ class ImageTask:
 
         # Threads fight over the GIL, and lose, where an image takes only microseconds.
         small = 0 < self.jobs["out"][rest].prod(1).max() < 64 * 64 * 3
+        began = perf_counter()
         pool.run(work, len(rest), len(rest) + 1 if small and not self._always_threads else 1)
+        native.note_slow_way(perf_counter() - began)
         return results
 
     def run_kernels(self, outs: Ints | None) -> None:
