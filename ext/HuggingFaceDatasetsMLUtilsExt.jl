@@ -9,6 +9,17 @@ function HuggingFaceDatasets.Loader(data::Union{AbstractDataContainer,Tuple,Name
     return Loader(ds; transform = transform === identity ? f : transform ∘ f, kwargs...)
 end
 
+# A part that `splitobs` or `kfolds` gives stands for the dataset of its rows.
+const Part = ObsView{Dataset}
+
+HuggingFaceDatasets.Dataset(part::Part; kwargs...) = Dataset(view(part.data, part.indices); kwargs...)
+HuggingFaceDatasets.with_jltransform(f::Base.Callable, part::Part) = HuggingFaceDatasets.with_jltransform(Dataset(part), f)
+
+for f in (:with_format, :with_jltransform, :with_padding, :with_images, :with_image_transforms, :with_matrix, :pack,
+    :with_audio_transforms, :with_windows, :features, :class_names, :class_counts, :int2str, :str2int)
+    @eval HuggingFaceDatasets.$f(part::Part, args...; kwargs...) = HuggingFaceDatasets.$f(Dataset(part), args...; kwargs...)
+end
+
 taken_apart(ds::Dataset) = ds, identity
 
 function taken_apart(part::ObsView)

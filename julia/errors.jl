@@ -75,3 +75,12 @@ portable(e::PyException) = with_python() do
     frames = pystr("").join(pyimport("traceback").format_tb(e.b))
     PythonError(class_name(e.v), pystr(String, e.v), pystr(String, frames))
 end
+
+const JULIA_WORDS = Dict("True" => "true", "False" => "false", "None" => "nothing", "with_batch_transform" => "with_jltransform",
+    "hfbridge.vision" => "HuggingFaceDatasets.Vision")
+
+"A message of the Python core, with Julia's names. What it quotes is the user's, and stays."
+function in_julia_words(message::String, words::Dict{String,String} = JULIA_WORDS)
+    worded = replace(message, r"(?<!\w)'[^']*'|\"[^\"]*\"|[\w/.-]*\w" => word -> get(words, word, word))
+    return replace(worded, r"(?<=\w=|must be |' or )'([^'\"]*)'" => s"\"\1\"")  # the values of options
+end

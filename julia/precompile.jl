@@ -38,21 +38,27 @@ function pictured(shape)
     return Dataset.from_dict(images)
 end
 
-if ccall(:jl_generating_output, Cint, ()) == 1
+"Run `f` for the code that it compiles. If it fails, that costs only time later."
+function while_precompiling(f)
     try
-        claim_python_thread()
-        hfbridge().disable_progress_bars()
         # From Julia 1.12, this also keeps what was compiled for other packages' functions.
         @static VERSION >= v"1.12" && ccall(:jl_tag_newly_inferred_enable, Cvoid, ())
-        workload()
+        f()
     catch e
-        # Python may lack its packages yet. That costs time, and the first real call says why.
         @debug "The precompile workload failed" exception = (e, catch_backtrace())
     finally
         @static VERSION >= v"1.12" && ccall(:jl_tag_newly_inferred_disable, Cvoid, ())
-        foreach(PythonCall.pydel!, (datasets, NUMPY, HFBRIDGE))  # a saved `Py` would dangle
-        foreach(empty!, (OWNERS, PROPERTIES, IDLE_HELPERS))
     end
+end
+
+if ccall(:jl_generating_output, Cint, ()) == 1
+    while_precompiling() do  # Python may lack its packages yet. The first real call then says so.
+        claim_python_thread()
+        hfbridge().disable_progress_bars()
+        workload()
+    end
+    foreach(PythonCall.pydel!, (datasets, NUMPY, HFBRIDGE))  # a saved `Py` would dangle
+    foreach(empty!, (OWNERS, PROPERTIES, IDLE_HELPERS))
     for kwargs in ((; split = ""), (; streaming = true), (; split = "", streaming = true))
         precompile(Core.kwcall, (typeof(kwargs), typeof(load_dataset), String))
     end

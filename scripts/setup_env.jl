@@ -4,5 +4,5 @@ import Pkg
 
 Pkg.add(name = "PythonCall", version = only(ARGS))
 Pkg.develop(path = dirname(@__DIR__))
-Pkg.add(["CSV", "DataFrames", "ImageCore", "MLCore", "MLUtils", "Tables"])
+Pkg.add(["CSV", "CategoricalArrays", "DataFrames", "ImageCore", "JLD2", "MLCore", "MLDataDevices", "MLUtils", "Tables"])
 Pkg.precompile()

@@ -4,7 +4,7 @@ module HuggingFaceDatasets
 using Dates
 using PythonCall
 using Random: Xoshiro
-using Serialization: Serialization, AbstractSerializer, deserialize, serialize
+using Serialization: Serialization, AbstractSerializer, Serializer, deserialize, serialize
 import Distributed, Random, Sockets
 
 export Dataset, DatasetDict, IterableDataset, IterableDatasetDict, Features, ClassLabel, Loader
@@ -16,25 +16,26 @@ export with_padding, with_images, py2jl, jl2py, numpy2jl, jl2numpy
     eval(Expr(:public, :Column, :Value, :features, :class_names, :int2str, :str2int, :class_counts,
         :from_csv, :from_json, :from_parquet, :state_dict, :load_state_dict!, :set_epoch!, :stats,
         :to_image, :with_image_transforms, :with_matrix, :matrix_statistics, :pack, :mix,
-        :Vision, :Audio, :with_audio_transforms, :with_windows, :use_cache, :with_python, :RowError, :PythonError))
+        :Vision, :Audio, :with_audio_transforms, :with_windows, :use_cache, :with_python,
+        :doctor, :install_kernels, :RowError, :PythonError))
 end
 
 # In the order in which their types are needed.
 for (folder, files) in (
     "." => "errors",
-    "python" => "internals helpers python_thread modules narrow dates arrays",
+    "python" => "internals alive helpers python_thread modules narrow dates arrays",
     "readers" => "buffers draws reader fixed nullable bounds text lists structs padded images matrix windows from_python named plan observation batches",
-    "api" => "wrapper features forwarding formats dataset column stream splits loading labels map images vision audio show",
+    "api" => "wrapper features forwarding formats dataset column stream splits loading labels named_row map rows tables images vision audio show setup",
     "python" => "convert to_arrow host",
     "loader" => "job threads batch_type loader pass devices",
-    "transport" => "internals serialization shipping mailboxes workers",
+    "transport" => "internals serialization saving shipping mailboxes workers",
     "." => "precompile")
     foreach(file -> include(joinpath("..", "julia", folder, "$file.jl")), split(files))
 end
 
 function __init__()
     claim_python_thread()
-    ccall(:jl_generating_output, Cint, ()) == 1 && return  # a saved `Py` would dangle
+    PROCESS[] = hash(getpid(), time_ns())
     prepare_modules()
 end
 

@@ -76,16 +76,15 @@ jobs:
 
   wheels:
     runs-on: ${{ matrix.os }}
+    # A wheel needs the glibc that it was built on, so an older one than the runner's serves more systems.
+    container: python:3.11-bookworm
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-22.04, ubuntu-22.04-arm]
+        os: [ubuntu-24.04, ubuntu-24.04-arm]
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
-      - run: sudo apt-get update && sudo apt-get install --yes libjpeg-dev libdeflate-dev
+      - run: apt-get update && apt-get install --yes libjpeg-dev libdeflate-dev
       - run: make wheels
       - uses: actions/upload-artifact@v4
         with:
@@ -111,7 +110,7 @@ jobs:
           fetch-depth: 0
       - uses: actions/download-artifact@v4
         with:
-          name: wheels-ubuntu-22.04
+          name: wheels-ubuntu-24.04
       - uses: actions/setup-python@v5
         with:
           python-version: "3.13"
@@ -129,7 +128,10 @@ jobs:
           train() { ${{ matrix.source == 'Pkg' && 'julia checkout/examples/train_cnn.jl' || 'python checkout/examples/train_cnn.py' }} shapes; }
           python checkout/examples/shapes.py shapes
           train
-          pip install hfbridge_native-*.whl
+          sudo apt-get update && sudo apt-get install --yes libjpeg-dev libdeflate-dev
+          ${{ matrix.source == 'Pkg' && 'julia -e "import HuggingFaceDatasets; HuggingFaceDatasets.install_kernels()"' || 'hfbridge install-kernels' }}
+          train
+          pip install --force-reinstall hfbridge_native-*.whl
           python -c 'import ctypes, hfbridge_native; ctypes.CDLL(hfbridge_native.LIBRARY)'
           train
 

@@ -20,6 +20,8 @@ struct Column{T} <: AbstractVector{T}
 end
 
 function Base.getproperty(column::Column, name::Symbol)
+    plan = getfield(column, :plan)
+    (name === :plan || name === :py) && alive(plan.view, plan.process)
     name === :py || return getfield(column, name)
     return with_python(() -> getfield(column, :core).hf[getfield(column, :name)])::Py
 end

@@ -2,9 +2,11 @@
 
 function Dataset(x; jltransform = nothing)
     ispy(x) && return with_python(() -> adopt_as_is(Dataset, Py(x), jltransform))::Dataset
-    ds = x isa Dataset ? copy(x) : from_dict(x)
+    ds = x isa Dataset ? copy(x) : x isa IterableDataset ? gathered(x) : from_dict(x)
     return jltransform === nothing ? ds : set_jltransform!(ds, jltransform)
 end
+
+gathered(stream::IterableDataset) = with_callbacks(() -> derive(with_arguments(() -> bridge().gathered(core(stream))), stream), stream)::Dataset
 
 Dataset(x::Py, jltransform) = Dataset(x; jltransform)
 

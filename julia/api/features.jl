@@ -22,7 +22,8 @@ const ClassLabel = Feature{:ClassLabel}
 """
     Value(dtype)
 
-The feature of a column of scalars.
+The feature of a column of scalars. `dtype` is Arrow's name, or a Julia type. `Features` and
+`ds.cast_column` take such a type too, or one of arrays, as in `Vector{Float32}`.
 
 ```jldoctest
 julia> HuggingFaceDatasets.Value("int64").dtype
@@ -33,6 +34,20 @@ const Value = Feature{:Value}
 
 function Feature{Kind}(args...; kwargs...) where {Kind}
     return with_arguments(() -> Feature{Kind}(call(pygetattr(hfbridge(), string(Kind)), args, kwargs)))
+end
+
+Value(T::Type) = with_arguments(() -> Value(python_feature(T)))
+
+const DTYPES = Dict{Type,String}(String => "string", Date => "date32", DateTime => "timestamp[ms]", Time => "time64[ns]",
+    (T => name for (name, T) in NUMBERS if T <: Storable)...)
+
+python_feature(feature) = to_python(feature)
+
+function python_feature(T::Type)
+    S = nonmissingtype(T)
+    scalar, axes = S <: Array && isconcretetype(S) ? (nonmissingtype(eltype(S)), ndims(S)) : (S, 0)
+    haskey(DTYPES, scalar) || throw(ArgumentError("no feature holds $T; use a type of numbers, strings or dates, or a ClassLabel"))
+    return bridge().feature_of_type(DTYPES[scalar], axes)
 end
 
 """
@@ -54,14 +69,14 @@ end
 
 function Features(named::Union{AbstractDict,NamedTuple,AbstractVector{<:Pair}})
     pairs_of = named isa NamedTuple ? pairs(named) : named
-    return with_arguments(() -> Features(hfbridge().Features(python_dict(to_python, pairs_of))))::Features
+    return with_arguments(() -> Features(hfbridge().Features(python_dict(python_feature, pairs_of))))::Features
 end
 
 Features(named::Pair...; kwargs...) = Features(Pair[named..., kwargs...])
 
 const Schema = Union{Feature,Features}
 
-PythonCall.Py(x::Schema) = getfield(x, :py)
+PythonCall.Py(x::Schema) = alive(getfield(x, :py))
 entries(x::Features) = getfield(x, :entries)
 
 Base.show(io::IO, x::Schema) = print(io, python_repr(Py(x)))
@@ -71,6 +86,9 @@ Base.:(==)(a::Feature, b::Feature) = with_python(() -> pyeq(Bool, Py(a), Py(b)))
 Base.hash(::Feature{Kind}, seed::UInt) where {Kind} = hash(Kind, seed)
 
 Base.copy(x::Features) = Features(with_python(() -> Py(x).copy()))
+
+# A copy of the `Py` would not own its object.
+Base.deepcopy_internal(x::Schema, seen::IdDict) = get!(() -> with_python(() -> typeof(x)(pyimport("copy").deepcopy(Py(x)))), seen, x)
 
 # `Features` and the dictionaries of splits are ordered, and mirror a Python dict.
 const Ordered = Union{Features,Splits}
@@ -93,7 +111,7 @@ end
 
 function Base.setindex!(x::Features, feature, name::Union{AbstractString,Symbol})
     with_python() do
-        py = Py(x)[string(name)] = to_python(feature)
+        py = Py(x)[string(name)] = python_feature(feature)
         Py(x).__init__()  # `datasets` notes here which columns need decoding
         put_entry!(x, string(name), to_julia(py, nothing))
     end

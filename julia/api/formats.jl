@@ -15,7 +15,13 @@ function set_format!(x::Wrapper, format = "julia"; kwargs...)
     for (split, name) in per_split(x, format)
         transform = name === NamedTuple ? Named(symbols(get(kwargs, :columns, nothing))) :
                     string(name) == "julia" ? py2jl : identity
-        with_arguments(() -> call(core(split).set_format, (transform === identity ? name : "numpy",), kwargs))
+        try
+            with_arguments(() -> call(core(split).set_format, (transform === identity ? name : "numpy",), kwargs))
+        catch e
+            e isa ArgumentError && startswith(e.msg, "Format type should be") || rethrow()
+            throw(ArgumentError("there is no format $(repr(name)). Julia's are \"julia\" and NamedTuple; `nothing`, " *
+                                "\"numpy\", \"pandas\" and the other formats of `datasets` give Python objects"))
+        end
         handle(invalidate(split)).transform = transform
     end
     return x

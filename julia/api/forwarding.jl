@@ -8,7 +8,7 @@ function note_properties(class::String, core::Py)
     PROPERTIES[class] = push!(filter!(name -> name !== :hf && name !== :to_julia, names), :py, :jltransform)
 end
 
-Base.propertynames(x::Wrapper, ::Bool = false) = copy(PROPERTIES[class_name(typeof(x))])
+Base.propertynames(x::Wrapper, ::Bool = false) = copy(get(PROPERTIES, class_name(typeof(x)), Symbol[]))
 Base.propertynames(::Features, ::Bool = false) = [:py]
 Base.propertynames(::Feature, ::Bool = false) = [:py]
 Base.propertynames(::Value, ::Bool = false) = [:py, :dtype]
@@ -46,8 +46,14 @@ function julia_method(@nospecialize(x::Wrapper), name::Symbol)
     name === :with_jltransform && return f -> with_jltransform(x, f)
     name === :iter && x isa SplitBase &&
         return (size = nothing; batch_size = size, kwargs...) -> batches(x, batch_size; kwargs...)
+    name === :cast_column && return (args...; kwargs...) -> cast_column(x, args...; kwargs...)
     name === :add_column && x isa Dataset && return (args...; kwargs...) -> add_column(x, args...; kwargs...)
     return nothing
+end
+
+function cast_column(x::Wrapper, args...; kwargs...)
+    as_feature(value) = value isa Type ? with_python(() -> python_feature(value)) : value
+    return forward(x, core(x), :cast_column)(map(as_feature, args)...; map(as_feature, values(kwargs))...)
 end
 
 function Base.setproperty!(x::Wrapper, name::Symbol, value)

@@ -69,23 +69,26 @@ function from_dict(columns; kwargs...)
     return make(_ -> bridge().dataset_of, (stored,), kwargs)::Dataset
 end
 
-const CONSTRUCTORS = (; from_dict, from_csv, from_json, from_parquet, load_from_disk)
-
 # `Dataset.from_csv` and the like. A type's own fields must stay reachable. Any such method
 # invalidates compiled code that reads fields of types, and Julia has no other way to this syntax.
-@inline function Base.getproperty(::Type{Dataset}, name::Symbol)
-    return hasfield(typeof(CONSTRUCTORS), name) ? getfield(CONSTRUCTORS, name) : getfield(Dataset, name)
+# The REPL extension compiles again what an interactive user would otherwise wait for.
+@inline function Base.getproperty(T::Union{Type{Dataset},Type{IterableDataset},Type{DatasetDict}}, name::Symbol)
+    return hasfield(DataType, name) ? getfield(T, name) : Base.inferencebarrier(constructor)(T, name)
 end
 
-@inline function Base.getproperty(::Type{DatasetDict}, name::Symbol)
-    name === :load_from_disk || return getfield(DatasetDict, name)
-    return (args...; kwargs...) -> make(core -> core.DatasetDict.load_from_disk, args, kwargs)
+function constructor(T::Type, name::Symbol)
+    known = T === Dataset ? (; from_dict, from_list, from_generator, from_csv, from_json, from_parquet, load_from_disk) :
+            T === DatasetDict ? (; load_from_disk = load_splits) : (; from_generator = stream_from_generator)
+    haskey(known, name) || throw(ArgumentError("$(class_name(T)) has no $name; it has $(join(keys(known), ", ", " and "))"))
+    return known[name]
 end
+
+load_splits(args...; kwargs...) = make(core -> core.DatasetDict.load_from_disk, args, kwargs)
 
 """
     concatenate_datasets(parts...; kwargs...)
 
-Join datasets, given one by one or as a vector. The result reads as the first one does.
+Join datasets, given one by one or as a vector. The result reads as the first one does. `vcat` is the same.
 
 ```jldoctest
 julia> concatenate_datasets(Dataset((; x = [1, 2])), Dataset((; x = [3])))[end]
@@ -95,6 +98,7 @@ Dict{String, Int64} with 1 entry:
 """
 concatenate_datasets(parts::Union{AbstractVector,Tuple}; kwargs...) = combine("concatenate_datasets", parts, kwargs)
 concatenate_datasets(parts::SplitBase...; kwargs...) = concatenate_datasets(parts; kwargs...)
+Base.vcat(part::SplitBase, parts::SplitBase...) = concatenate_datasets(part, parts...)
 
 """
     interleave_datasets(parts...; kwargs...)

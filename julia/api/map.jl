@@ -26,7 +26,8 @@ end
     map(f, ds; batched = false, kwargs...)
 
 Update each row with the `Dict` or `NamedTuple` that `f` returns; with `batched`, each batch. `f`
-sees the stored values as Julia values, whatever the format and transform. A stream is mapped
+sees the stored values as Julia values, whatever the format and transform: in a `Dict`, or in the
+`NamedTuple` format in a row that also has `row.x`. A stream is mapped
 lazily, and a dictionary split by split. Keywords are those of `datasets`, and its indices count
 from 0.
 
@@ -62,7 +63,8 @@ function run_verb(verb::String, step, @nospecialize(f), x::SplitBase; batched::B
     with_rank::Bool = false, input_columns = nothing, fn_kwargs = nothing, kwargs...)
     columns = input_columns === nothing ? nothing : String[string(name) for name in vcat(input_columns)]
     named = Pair{Symbol,Any}[Symbol(name) => value for (name, value) in pairs(something(fn_kwargs, (;)))]
-    stepper = Stepper(step, Callback(f, batched, with_indices, with_rank, columns, named), nothing)
+    format = handle(x).transform
+    stepper = Stepper(step, Callback(format isa Named && columns === nothing ? TakesNamed(f, format) : f, batched, with_indices, with_rank, columns, named), nothing)
     return with_callbacks(stepper) do
         derive(call(bridge().run_verb, (verb, x, stepper, batched, with_indices, columns), kwargs), x)
     end::typeof(x)
@@ -74,19 +76,19 @@ function inputs(c::Callback, plan::Plan, rows::Vector{Int})
     return dict_rows(Dict{String,Any}, plan.names, gather_all(cells, plan, rows), length(rows))
 end
 
-function results(c::Callback, given::Vector{Dict{String,Any}}, indices::Vector{Int})
-    answers = Vector{Any}(undef, length(given))
+function results(c::Callback, plan::Plan, given::Vector{Dict{String,Any}}, indices::Vector{Int})
+    answers, f = Vector{Any}(undef, length(given)), c.f isa TakesNamed ? call_named(c.f, plan.names) : c.f
     for (i, input) in enumerate(given)
         args = c.input_columns === nothing ? Any[input] : Any[input[name] for name in c.input_columns]
         c.with_indices && push!(args, c.batched ? indices : indices[i])
         c.with_rank && push!(args, 0)
-        answers[i] = isempty(c.fn_kwargs) ? c.f(args...) : c.f(args...; c.fn_kwargs...)
+        answers[i] = isempty(c.fn_kwargs) ? f(args...) : f(args...; c.fn_kwargs...)
     end
     return answers
 end
 
 function filter_step(c::Callback, plan::Plan, rows::Vector{Int}, indices::Vector{Int})
-    answers = results(c, inputs(c, plan, rows), indices)
+    answers = results(c, plan, inputs(c, plan, rows), indices)
     keep = map(py2jl, c.batched ? vcat(py2jl(only(answers))) : answers)
     length(keep) == length(rows) ||
         throw(ArgumentError("filter's function gave $(length(keep)) answers for $(length(rows)) rows"))
@@ -99,7 +101,7 @@ end
 "The returned columns by name. One that is as it was read is `None`, and keeps its stored bytes."
 function map_step(c::Callback, plan::Plan, rows::Vector{Int}, indices::Vector{Int})
     given = inputs(c, plan, rows)
-    answers = results(c, given, indices)
+    answers = results(c, plan, given, indices)
     updates, in_place = map(update_entries, answers), all(map(===, answers, given))
     dicts, stored = map(Dict, updates), pydict()
     for name in unique(first(entry) for update in updates for entry in update)

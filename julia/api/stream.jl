@@ -1,9 +1,10 @@
 # Iterating over an `IterableDataset`.
 
-function IterableDataset(x; jltransform = nothing)
-    ispy(x) ||
-        throw(ArgumentError("expected a datasets.IterableDataset; for a Dataset, use ds.to_iterable_dataset()"))
-    return with_python(() -> adopt_as_is(IterableDataset, Py(x), jltransform))::IterableDataset
+function IterableDataset(x; jltransform = nothing, features = nothing)
+    features === nothing || !(ispy(x) || x isa SplitBase) || throw(ArgumentError("features are for Julia's rows; use `cast` on a dataset"))
+    ispy(x) && return with_python(() -> adopt_as_is(IterableDataset, Py(x), jltransform))::IterableDataset
+    stream = x isa IterableDataset ? copy(x) : x isa Dataset ? x.to_iterable_dataset() : stream_of_rows(x; features)
+    return jltransform === nothing ? stream : set_jltransform!(stream, jltransform)
 end
 
 Base.IteratorSize(::Type{IterableDataset}) = Base.SizeUnknown()
@@ -21,7 +22,7 @@ Base.lastindex(::IterableDataset) = refuse_stream("random access")
 "The next item of a Python iterator over `source`, through `convert`."
 function advance(convert, iterator::Py, source::SplitBase)
     return with_callbacks(source) do
-        item = pybuiltins.next(iterator, iterator)
+        item = pybuiltins.next(alive(iterator), iterator)
         pyis(item, iterator) ? nothing : convert(item)
     end
 end
@@ -39,6 +40,7 @@ Cursor(stream::IterableDataset, size) = Cursor(stream, with_python(() -> bridge(
 
 "Whether a row is left. If so, it is `cursor.row` of `cursor.plan`."
 function has_row!(cursor::Cursor)
+    alive(cursor.blocks)
     while cursor.plan === nothing || cursor.row == cursor.plan.length
         next = advance(cursor.blocks, cursor.stream) do block
             Plan(block[0], bridge().transforms_of(core(cursor.stream))), from_numpy(block[1])

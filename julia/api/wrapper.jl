@@ -3,19 +3,20 @@
 "The state of one dataset or stream. It sits apart because their properties all go to Python."
 mutable struct Handle
     const core::Py  # the `hfbridge` wrapper
+    const process::UInt64
     transform::Any
     exposed::Bool   # the user holds the `datasets` object, and may change it at any time
     @atomic stale::Bool
     @atomic plan::Union{Nothing,Plan}
 end
 
-Handle(core::Py, @nospecialize(transform)) = Handle(core, transform, false, true, nothing)
+Handle(core::Py, @nospecialize(transform)) = Handle(core, PROCESS[], transform, false, true, nothing)
 
 """
     Dataset(columns; jltransform)
 
-A dataset with random access, from a `NamedTuple`, a `Dict`, a Tables.jl table, or a
-`datasets.Dataset`. A column is a vector of scalars, a vector of arrays, or one array whose last
+A dataset with random access, from a `NamedTuple` or `Dict` of columns, a Tables.jl table, any
+iterator over rows, a finite stream, or a `datasets.Dataset`. A column is a vector of scalars, a vector of arrays, or one array whose last
 axis is the rows. A `datasets.Dataset` keeps the format that it has.
 
 ```jldoctest
@@ -39,12 +40,14 @@ struct Dataset
 end
 
 """
-    IterableDataset
+    IterableDataset(rows; features, jltransform)
 
 A dataset that is read in order, as it arrives: what `load_dataset(...; streaming = true)` gives.
+`rows` is any iterator over named tuples, dictionaries or structs, or a function that makes one for
+each pass. Without `features`, the first 32 rows fix the types.
 
 ```jldoctest
-julia> stream = Dataset((; x = [3, 1, 2])).to_iterable_dataset();
+julia> stream = IterableDataset((; x) for x in Iterators.countfrom(3));
 
 julia> first(stream)
 Dict{String, Int64} with 1 entry:
@@ -86,10 +89,10 @@ const Wrapper = Union{SplitBase,Splits}
 
 calls_back(::Union{IterableDataset,IterableDatasetDict}) = true  # through a lazy `map` or `filter`
 
-handle(x::SplitBase) = getfield(x, :handle)
+handle(x::SplitBase) = (state = getfield(x, :handle); alive(state.core, state.process); state)
 entries(x::Splits) = getfield(x, :entries)
 core(x::SplitBase) = handle(x).core
-core(x::Splits) = getfield(x, :core)
+core(x::Splits) = (foreach(handle, splits_of(x)); alive(getfield(x, :core)))
 
 splits_of(x::SplitBase) = [x]
 splits_of(x::Splits) = map(last, entries(x))

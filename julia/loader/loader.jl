@@ -1,11 +1,31 @@
 """
-    Loader(ds; batchsize = 1, shuffle = false, seed, partial = true, parallel = false,
-           num_workers = 0, transform = identity, rank, world_size, ...)
+    Loader(ds; batchsize = 1, shuffle = false, kwargs...)
 
 Batches of a dataset or stream, in an order that the seed alone fixes: that of Python's `Loader`,
 whatever the number of threads or workers. A finished pass moves it to the next epoch.
-Without a seed, it draws one from `rng` or from the generator of `Random.seed!`. In the `NamedTuple`
-format its batches have a concrete type. The manual's page on loaders has every keyword.
+In the `NamedTuple` format its batches have a concrete type. `gpu(loader)` sends them to a device.
+
+| keyword | meaning |
+|:--|:--|
+| `batchsize = 1` | rows in a batch, on each rank |
+| `shuffle = false` | a new order in each epoch |
+| `seed`, `rng` | fixes order and draws. Without a seed, it draws one from `rng`, or follows `Random.seed!` |
+| `partial = true` | keep a last step that is not full |
+| `transform` | `f(batch)` |
+| `random_transform` | `f(batch, rng)`, after `transform` |
+| `parallel = false` | threads that read and transform ahead: a number, or `true` for all |
+| `num_workers = 0` | processes that do so instead |
+| `prefetch` | batches in flight; 2 for each thread or worker |
+| `buffer = false` | write into the arrays of earlier batches, so copy what you keep. Workers do not |
+| `rank`, `world_size` | this process's share of each step; ranks count from 0 |
+| `weights`, `balance`, `num_samples` | draw so many rows, by a weight for each or with a column's classes equally often |
+| `group_by_length` | a column by whose lengths rows are put together |
+| `buffer_size = 10_000` | rows of a stream that are shuffled together |
+| `split_by = :row` | with `:shard`, each rank fetches only its share of a stream |
+| `steps_per_epoch` | with `:shard`, the length of an epoch whose rows cannot be counted |
+| `on_error = :raise`, `max_skipped = 100` | with `:skip`, leave out up to so many bad rows in a pass |
+
+See also [`state_dict`](@ref), [`load_state_dict!`](@ref), [`set_epoch!`](@ref) and [`stats`](@ref).
 
 ```jldoctest
 julia> loader = Loader(Dataset((; x = 0:4)); batchsize = 2, shuffle = true, seed = 0);
@@ -55,7 +75,7 @@ function Loader(ds::SplitBase; batchsize = nothing, shuffle::Bool = false, seed 
     threads > 0 && num_workers > 0 && throw(ArgumentError("pass parallel or num_workers, not both"))
     drawn_seed = seed === nothing ? Int(rand(something(rng, Random.default_rng()), UInt32)) : nothing
     batches = batch_sampler === nothing ? nothing : counted_from_zero(batch_sampler, ds)
-    epochs, steps, size, limit = with_arguments() do
+    epochs, steps, size, limit = with_arguments(merge(JULIA_WORDS, LOADER_WORDS)) do
         make(name, args...) = call(pygetattr(bridge(), name), args, ())
         skip_limit = make("skip_limit", string(on_error), max_skipped)
         weighing = weights isa AbstractVector && fits_numpy(weights) ? to_numpy(weights) : weights
@@ -88,8 +108,13 @@ end
 const PYTHON_KEYWORDS = (batch_size = "use batchsize", drop_last = "use partial = false", num_threads = "use parallel",
     collate_fn = "use collate", generator = "use rng", pin_memory = "use gpu(loader)", device = "use gpu(loader)")
 
+const LOADER_WORDS = Dict("batch_size" => "batchsize", "drop_last" => "partial = false", "num_threads" => "parallel",
+    "collate_fn" => "collate")
+
+loader_keywords() = filter(!=(Symbol("unknown...")), Base.kwarg_decl(which(Loader, Tuple{Dataset})))
+
 function refuse_keyword(name::Symbol)
-    throw(ArgumentError("Loader has no keyword $name; " * get(PYTHON_KEYWORDS, name, "docs/loaders.md lists them")))
+    throw(ArgumentError("Loader has no keyword $name; " * get(PYTHON_KEYWORDS, name, "it has " * join(loader_keywords(), ", ", " and "))))
 end
 
 Loader(::SplitBase, size::Integer, rest...; kwargs...) = throw(ArgumentError("Loader takes keywords; use batchsize = $size"))
@@ -102,8 +127,9 @@ end
 Base.propertynames(::Loader, ::Bool = false) = (:dataset, :batchsize, :epoch, :seed, :skipped, :repeats)
 
 @inline function Base.getproperty(loader::Loader, name::Symbol)
-    name === :epoch || name === :seed || return getfield(loader, name)
-    epochs = getfield(loader, :epochs)
+    name === :epochs || name === :epoch || name === :seed || return getfield(loader, name)
+    epochs = alive(getfield(loader, :epochs), handle(getfield(loader, :dataset)).process)
+    name === :epochs && return epochs
     return with_python(() -> as_int(name === :epoch ? epochs.epoch : epochs.schedule.seed))::Int
 end
 

@@ -101,6 +101,7 @@ end
 leave(@nospecialize(loader::Loader), pass::Pass) = (with_python(() -> loader.epochs.leave(pass.core)); nothing)
 
 function next_batch(@nospecialize(loader::Loader), pass::Pass)::Union{Nothing,Some{Any}}
+    alive(pass.core)
     asked = pass.batches == 0 ? pass.began : time_ns()  # the first batch waits for the planning too
     if loader.runner isa Workers && pass.number != loader.passes
         error("this pass is over: a Loader with workers serves one pass at a time")

@@ -140,5 +140,12 @@ function call(f::Py, @nospecialize(args), @nospecialize(kwargs))
     for (name, value) in kwargs
         named[string(name)] = to_argument(value)
     end
-    return call_with(f, pytuple(positional), named)
+    try
+        return call_with(alive(f), pytuple(positional), named)
+    catch e
+        unknown = e isa PyException ? match(r"^(?:\w+\.)??(\w+)(?:\.__init__)?\(\) got an unexpected keyword argument '(\w+)'", pystr(String, e.v)) : nothing
+        unknown !== nothing && unknown[1] == as_string(pygetattr(f, "__name__", "")) || rethrow()
+        known = join(as_strings(bridge().keywords_of(f, pylen(positional))), ", ", " and ")
+        throw(PyException(pybuiltins.TypeError("$(unknown[1]) has no keyword $(unknown[2])" * (isempty(known) ? "" : "; it has $known"))))
+    end
 end

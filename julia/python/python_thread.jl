@@ -50,7 +50,7 @@ end
 calls_back(x) = x isa Function
 
 "`with_python` for a call that checks a user's arguments, whose complaints are `ArgumentError`s."
-function with_arguments(@nospecialize(f))
+function with_arguments(@nospecialize(f), words::Dict{String,String} = JULIA_WORDS)
     return with_python() do
         try
             f()
@@ -58,7 +58,7 @@ function with_arguments(@nospecialize(f))
             (; ValueError, TypeError, FileNotFoundError, ConnectionError) = pybuiltins
             refusals = (ValueError, TypeError, FileNotFoundError, ConnectionError)
             refused = e isa PyException && pyisinstance(e.v, refusals) && translate(e) === e
-            refused ? throw(ArgumentError(pystr(String, e.v))) : rethrow()
+            refused ? throw(ArgumentError(in_julia_words(pystr(String, e.v), words))) : rethrow()
         end
     end
 end

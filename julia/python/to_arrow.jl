@@ -8,14 +8,31 @@ function stored_column(name::String, column)
     values = column isa Column ? collect(column) : column
     (images = image_extension()) === nothing || (values = images.without_colours(values))
     any(ispy, values) && return pytuple((to_python(values), 0))
-    return pytuple((arrow(name, values), axes_to_tag(values)))
+    classes = values isa AbstractVector ? classes_of(cell_type(name, values), values) : nothing
+    return pytuple(classes === nothing ? (arrow(name, values), axes_to_tag(values)) : (encoded(name, values, classes), 0))
 end
+
+"The classes of a column of this type, in order, if it is to be a `ClassLabel`."
+classes_of(::Type, ::AbstractVector) = nothing
+classes_of(::Type{Union{}}, ::AbstractVector) = nothing
+classes_of(::Type{T}, ::AbstractVector) where {T<:Enum} = collect(instances(T))
+
+"An Arrow dictionary, which the Python core turns into class ids."
+function encoded(name::String, values::AbstractVector, classes::Vector)
+    ids = Dict(zip(classes, 0:length(classes)-1))
+    indices = arrow(name, Union{Missing,Int}[isnull(value) ? missing : ids[value] for value in values])
+    return pyimport("pyarrow").DictionaryArray.from_arrays(indices, arrow(name, String[string(class) for class in classes]))
+end
+
+"What is stored for a value that Arrow has no type for. Inside a list or struct, a class is its name."
+plain_cell(value) = value
+plain_cell(value::Union{AbstractChar,Symbol,Enum}) = string(value)
 
 refuse_column(name::String, why::String) = throw(ArgumentError("column $(repr(name)) cannot be stored: $why"))
 
 isnull(x) = x === missing || x === nothing
 
-holds_strings(array::AbstractArray) = !fits_numpy(array) && any(x -> x isa Union{AbstractString,AbstractChar}, array)
+holds_strings(array::AbstractArray) = !fits_numpy(array) && any(x -> plain_cell(x) isa AbstractString, array)
 
 function axes_to_tag(values::AbstractArray)
     ndims(values) > 1 && return holds_strings(values) ? ndims(values) - 1 : 0
@@ -38,8 +55,6 @@ function arrow(name::String, values::AbstractVector)
     T === Union{} && return pyimport("pyarrow").nulls(length(values))
     return arrow(name, T, values)
 end
-
-arrow(name::String, ::Type{<:AbstractChar}, values::AbstractVector) = arrow(name, converted(string, values))
 
 # A list, if one type holds its items. Otherwise a struct, with the fields "1", "2" and on.
 function arrow(name::String, ::Type{<:Tuple}, values::AbstractVector)
@@ -74,7 +89,12 @@ function holds(T::Type, value)
     end
 end
 
-arrow(name::String, T::Type, ::AbstractVector) = refuse_column(name, "Arrow has no type for $T")
+function arrow(name::String, T::Type, values::AbstractVector)
+    plain = converted(plain_cell, values)
+    T <: Union{AbstractChar,Symbol,Enum} || !any(value -> value isa T, plain) && !all(isnull, plain) ||
+        refuse_column(name, "Arrow has no type for $T")
+    return arrow(name, plain)
+end
 
 function arrow(::String, ::Type{T}, values::AbstractVector) where {T<:Union{Storable,Dated}}
     if eltype(values) !== T
@@ -129,15 +149,15 @@ end
 entry_name(key::Union{AbstractString,Symbol}) = string(key)
 entry_name(key) = throw(ArgumentError("the name of a column or field is a String or Symbol, not $(repr(key))"))
 
-"The named columns of `x`. The Tables extension adds tables."
+"The named columns of `x`. The Tables extension adds tables. Anything else iterates over rows."
 named_columns(x::Union{AbstractDict,NamedTuple}) = named_entries(x)
 
 function named_columns(x)
+    Base.IteratorSize(x) isa Base.IsInfinite && throw(ArgumentError("these rows never end; IterableDataset(rows) makes a stream of them"))
     tables = Base.get_extension(@__MODULE__, :HuggingFaceDatasetsTablesExt)
     columns = tables === nothing ? nothing : tables.table_columns(x)
     columns === nothing || return columns
-    throw(ArgumentError("a Dataset is made from a NamedTuple, a Dict, a Tables.jl table or a " *
-                        "datasets.Dataset, not from a $(typeof(x))"))
+    return columns_of_rows(checked_iterator(x), 1)
 end
 
 stored_columns(columns) = python_dict(identity, [name => stored_column(name, column) for (name, column) in columns])

@@ -4,6 +4,7 @@ needs to gather from it alone. Rows count from 0 here, and have been checked.
 """
 mutable struct Plan
     const view::Py   # keeps every buffer alive
+    const process::UInt64
     const after::Py  # the Python functions that follow the format
     const length::Int
     const stored::Int  # the length of the table
@@ -21,7 +22,7 @@ function Plan(view::Py, after::Py = pylist())
     native = pytruth(format.native) && as_string(format.type) == "numpy" &&
              isnone(format.kwargs.get("dtype")) && pylen(after) == 0
     has_leaders = pytruth(view.options.pipeline.leaders)
-    return Plan(view, after, as_int(view.length), pylen(view.source.table), native, has_leaders, names,
+    return Plan(view, PROCESS[], after, as_int(view.length), pylen(view.source.table), native, has_leaders, names,
         isnone(mapping) ? nothing : Reader(mapping.describe()),
         Vector{Union{Nothing,Reader}}(nothing, length(names)), Narrower(), Narrower())
 end

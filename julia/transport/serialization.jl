@@ -5,9 +5,9 @@ struct Pickled
     files::Vector{String}
 end
 
-function Pickled(x::Py)
+function Pickled(x::Py; lasting::Bool = false)
     pickled, written = with_python() do
-        bytes, files, written = bridge().dumps(x)
+        bytes, files, written = bridge().dumps(x, lasting)
         Pickled(as_bytes(bytes), as_strings(files)), as_strings(written)
     end
     isempty(written) ||

@@ -25,6 +25,12 @@ end
 
 another(workers::Workers) = Workers(workers.count)
 
+# Processes cannot be saved, so a deserialized loader starts its own.
+struct NewWorkers end
+
+Serialization.serialize(s::AbstractSerializer, workers::Workers) = write_as(s, NewWorkers, workers.count)
+Serialization.deserialize(s::AbstractSerializer, ::Type{NewWorkers}) = Workers(deserialize(s))
+
 # Distributed is not safe to call from several threads.
 on_first_thread(@nospecialize(f)) = run_on(f, 1)
 

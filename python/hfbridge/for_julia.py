@@ -1,5 +1,7 @@
 """All that the Julia package calls in Python, beside the public names. It is not for users."""
 
+import inspect
+from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
@@ -14,11 +16,13 @@ from .api.stream_verbs import declared
 from .api.views import open_view
 from .api.wrapper import Wrapper, wrap, wrap_as_is
 from .arrow.from_arrays import from_array, lists, text
+from .cli import kernels
+from .cli.doctor import diagnosis
 from .display.notebook import to_html
 from .display.repl import summary_of
-from .julia import columns, verbs
+from .julia import columns, rows, verbs
 from .julia.by_reference import dumps
-from .julia.columns import add_column, describe
+from .julia.columns import add_column, describe, feature_of_type
 from .julia.host import JuliaTransform
 from .julia.images import JuliaLambda
 from .julia.streams import allow_streams
@@ -33,6 +37,7 @@ from .pipeline.view import View
 from .steps import Work
 from .support.arrays import Ints
 from .support.terminal import printable
+from .upstream import stages
 from .upstream.features import holds_json
 from .upstream.internals import is_feature
 
@@ -42,6 +47,23 @@ transforms_of = attrgetter("_options.transforms")
 
 def dataset_of(stored: Any, **kwargs: Any) -> Dataset:
     return Dataset(columns.dataset_of(stored, **kwargs))
+
+
+def stream_of(
+    begin: rows.Begin, features: datasets.Features | None, is_endless: bool
+) -> IterableDataset:
+    source = rows.JuliaRows(begin, features, is_endless)
+    return IterableDataset(stages.stream_of(source, source.features))
+
+
+def gathered(stream: IterableDataset) -> Dataset:
+    return stream._derive(rows.gathered(stream.hf, (each.table for each in stream._sources())))
+
+
+def keywords_of(f: Callable[..., object], given: int) -> list[str]:
+    """Those that are left after so many positional arguments."""
+    parameters = list(inspect.signature(f).parameters.values())[given:]
+    return [each.name for each in parameters if each.kind is not each.VAR_KEYWORD]
 
 
 def run_verb(verb: str, split: Any, /, *callback: Any, **kwargs: Any) -> Any:
@@ -69,3 +91,12 @@ def column_of(column: Any) -> tuple[Dataset, str] | None:
 def finished(view: View, name: str, rows: Ints, work: Work) -> object:
     with view.source.blaming(view.names[name], rows):
         return work.finish()
+
+
+def install_kernels() -> str | None:
+    """Why that failed, if it did."""
+    try:
+        kernels.install_kernels()
+    except kernels.BuildError as error:
+        return str(error)
+    return None

@@ -16,10 +16,13 @@ from ..upstream.internals import InMemoryTable, MemoryMappedTable, indices
 _written: dict[int, str] = {}  # by the id of a table that is still alive
 
 
-def dumps(value: object) -> tuple[bytes, list[str], list[str]]:
-    """The pickle, the files that it refers to, and those of them that were written just now."""
+def dumps(value: object, lasting: bool = False) -> tuple[bytes, list[str], list[str]]:
+    """The pickle, the files that it refers to, and those of them that were written just now.
+
+    A `lasting` pickle refers to no file that goes with this process, and holds those rows itself.
+    """
     file = io.BytesIO()
-    pickler = _Pickler(file)
+    pickler = _Pickler(file, lasting)
     pickler.dump(value)
     return file.getvalue(), pickler.files, pickler.new_files
 
@@ -27,8 +30,9 @@ def dumps(value: object) -> tuple[bytes, list[str], list[str]]:
 class _Pickler(dill.Pickler):
     """It uses dill, since a Python function that Julia defined has no module to be found in."""
 
-    def __init__(self, file: io.BytesIO) -> None:
+    def __init__(self, file: io.BytesIO, lasting: bool) -> None:
         super().__init__(file, recurse=True)
+        self._lasting = lasting
         self.files: list[str] = []
         self.new_files: list[str] = []
         self._mappings: set[int] = set()
@@ -37,8 +41,12 @@ class _Pickler(dill.Pickler):
         if isinstance(value, datasets.Dataset):
             self._mappings.add(id(indices(value)))  # by value: small, and new with every shuffle
         elif isinstance(value, MemoryMappedTable):
+            if self._lasting and os.path.dirname(value.path) == str(scratch.folder()):
+                return InMemoryTable, (value.table,)
             self.files.append(value.path)
-        elif isinstance(value, InMemoryTable) and id(value) not in self._mappings:
+        elif isinstance(value, InMemoryTable) and not (
+            self._lasting or id(value) in self._mappings
+        ):
             self.files.append(self._path_of(value.table))
             return rebuild, ("table in memory", self.files[-1])
         return NotImplemented

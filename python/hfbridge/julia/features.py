@@ -11,7 +11,7 @@ from ..media.images.encode import lossless
 from ..pipeline.source import Source
 from ..upstream.features import holds_json, innermost
 from ..upstream.internals import FeatureType, cast_array_to_feature
-from .columns import Stored, typed
+from .columns import Stored, as_classes, typed
 
 _MISFITS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
@@ -22,6 +22,8 @@ def fitted(
     """The column as `wanted`. Only a feature that the user `declared` may round its values."""
     if feature == wanted:
         return values
+    if isinstance(feature, datasets.ClassLabel) and _has_names(wanted):
+        values = as_classes(name, values, feature, wanted)
     with contextlib.suppress(*_MISFITS):
         if isinstance(wanted, datasets.Image) and not isinstance(feature, dict):
             return _encoded(values, wanted)
@@ -42,6 +44,8 @@ def like(before: FeatureType, name: str, stored: Stored) -> tuple[pa.Array, Feat
         with contextlib.suppress(*_MISFITS):
             return to_array(before, stored[0]), before
     values, feature = typed(name, stored)
+    if isinstance(feature, datasets.ClassLabel):  # the callback has given classes of its own
+        return values, feature
     with contextlib.suppress(*_MISFITS):
         if isinstance(before, datasets.Image) and not isinstance(feature, datasets.Image):
             return _encoded(values, before), before
@@ -51,6 +55,10 @@ def like(before: FeatureType, name: str, stored: Stored) -> tuple[pa.Array, Feat
             _check_shape(values, getattr(before, "shape", ()))
             return cast_array_to_feature(values, before), before
     return values, feature
+
+
+def _has_names(feature: FeatureType) -> bool:
+    return isinstance(feature, datasets.ClassLabel) or "string" in getattr(feature, "dtype", "")
 
 
 def _kind(feature: FeatureType) -> object:

@@ -247,7 +247,8 @@ def replace_pools(choose: Callable[[list[object]], Executor | None] | None) -> N
 
     def pool(*args: Any, **kwargs: Any) -> Executor:
         stages = stages_under(vars(_starting).pop("stage", None))
-        chosen = choose and choose([s.function for s in stages if hasattr(s, "function")])
+        held = (getattr(s, "function", getattr(s, "generate_tables_fn", None)) for s in stages)
+        chosen = choose and choose([callback for callback in held if callback is not None])
         return chosen or concurrent.futures.ThreadPoolExecutor(*args, **kwargs)
 
     patched = _Overlay(concurrent, futures=_Overlay(concurrent.futures, ThreadPoolExecutor=pool))

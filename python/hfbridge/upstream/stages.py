@@ -164,6 +164,12 @@ def run_whole(stage: Stage) -> Iterator[pa.Table | Row]:
     return (item for _, item in (stage.iter_arrow() if stage.iter_arrow else stage))
 
 
+def stream_of(tables: Callable[[], Keyed], features: datasets.Features) -> datasets.IterableDataset:
+    """A stream of one shard. Unlike `from_generator`, it hashes nothing and takes Arrow tables."""
+    source = _module.ArrowExamplesIterable(tables, {})
+    return datasets.IterableDataset(source, datasets.DatasetInfo(features=features))
+
+
 def builder_of(source: Stage) -> Any:
     return getattr(generator_of(source), "__self__", None)
 

@@ -75,7 +75,7 @@ end
 end
 
 @testset "anything else is refused" begin
-    for column in (1, "abc", [1im], [:a], Any[1, "a"], [[1], [1;;]], ["\xff"], Any[2^60 + 1, 0.5], [(1im, 2)])
+    for column in (1, "abc", [1im], [r"a"], Any[1, "a"], [[1], [1;;]], ["\xff"], Any[2^60 + 1, 0.5], [(1im, 2)])
         @test refuses(() -> Dataset((; bad = column)), ArgumentError, "column \"bad")
     end
     @test refuses(() -> Dataset((; a = [1], b = [1, 2])), ArgumentError, "differ in length")

@@ -155,3 +155,50 @@ with_packages(:MLUtils) do
     balanced = oversample(ds, (1:12) .< 3)
     @test images(in_batch ∘ first, balanced) == images(in_batch ∘ first, balanced; batchsize = 3) != images(in_batch ∘ first, balanced; seed = 1)
 end
+
+with_packages(:MLUtils) do
+    ds = Dataset((; a = [1, 3, 10, 20], y = ["p", "q", "p", "p"])).class_encode_column("y")
+    train, test = MLUtils.splitobs(ds; at = 0.5)
+    scaled = HFD.with_matrix(train, :x, [:a]; standardize = true)
+    @test scaled[:]["x"] == [-1 1] && HFD.with_matrix(test, :x, [:a]; standardize = HFD.matrix_statistics(scaled, :x))[:]["x"] == [8 18]
+    @test class_counts(test, :y) == Dict("p" => 2, "q" => 0) && with_format(test, NamedTuple)[1].a == 10
+    @test size(with_images(MLUtils.kfolds(pictures(6), 3) |> first |> last, :image; size = (4, 5))[:]["image"]) == (5, 4, 2)
+end
+
+with_packages(:Tables) do
+    values = rand(Float32, 3, 40)
+    wide = Dataset(Tables.table(values))
+    @test Tables.matrix(wide) == values && first(Tables.rows(wide)).Column40 == values[1, 40] && Tables.columns(wide).Column2 == values[:, 2]
+    @test !(Tables.columns(wide) isa NamedTuple) && Tables.schema(wide).types == ntuple(_ -> Float32, 40)
+    @test Tables.columntable(wide).Column3 == values[:, 3]
+end
+
+with_packages(:CategoricalArrays, :DataFrames) do
+    (; categorical, levels), (; DataFrame) = CategoricalArrays, DataFrames
+    frame = DataFrame(size = categorical(["large", missing, "small"]; levels = ["small", "medium", "large"]), n = 1:3)
+    ds = Dataset(frame)
+    @test isequal(ds["size"], [2, missing, 0]) && class_names(ds, :size) == ["small", "medium", "large"]
+    back = DataFrame(categorical(ds))
+    @test isequal(back, frame) && levels(back.size) == levels(frame.size) && back.n isa Vector{Int}
+    @test isequal(Dataset(row for row in eachrow(frame))[:], ds[:]) && Dataset((; l = [frame.size[[1]]]))[1]["l"] == ["large"]
+    # Each batch numbers its own levels.
+    relabel(names) = map(batch -> (; c = categorical(names[batch["x"].+1]; levels = unique(names[batch["x"].+1]))), numbers(4); batched = true, batch_size = 2)
+    @test categorical(relabel(["a", "b", "b", "a"]), :c) == ["a", "b", "b", "a"]
+    @test refuses(() -> relabel(["a", "b", "c", "a"]), Exception, "no class 'c'")
+end
+
+# In processes of its own, also since JLD2 loads Julia's OpenSSL, which cannot follow an older one of Python's.
+@testset "JLD2" begin
+    Base.find_package("JLD2") === nothing && return @test_skip "JLD2"
+    start = """
+    using JLD2, HuggingFaceDatasets
+    file, ds = $(repr(tempname() * ".jld2")), with_format(Dataset((; x = [3, 1, 2])), NamedTuple)
+    loader = HuggingFaceDatasets.set_epoch!(Loader(ds; batchsize = 2, shuffle = true, seed = 0), 2)
+    """
+    run_julia(start * """jldsave(file; run = (; ds, loader), column = ds["x"], splits = DatasetDict("a" => ds), both = [ds, ds], ds.features)""")
+    @test "true true" == run_julia(start * """
+    saved = load(file)
+    print(saved["run"].ds[:] == saved["splits"]["a"][:] == saved["both"][2][:] == ds[:] && saved["column"] == [3, 1, 2], " ")
+    print(collect(saved["run"].loader) == collect(loader) && saved["features"] == ds.features)
+    """)
+end

@@ -16,6 +16,6 @@ end
     found(pattern) = Set(m[1] for m in eachmatch(pattern, text))
     @test found(r"PythonCall\.(\w+!?)") ⊆ ["GIL", "Py", "pycopy!", "pydel!", "pyisnull", "pynew"]
     @test found(r"Serialization\.(\w+)") ⊆ ["serialize", "deserialize"]
-    @test found(r"\"hfbridge\.([\w.]*)") == Set(["for_julia"])
+    @test found(r"\"hfbridge\.([\w.]*)") == Set(["for_julia", "vision"])  # the second, in messages
     @test found(r"[\w)\]]\.(_[a-z]\w*)") ⊆ ["_fields", "_methods_by_ftype"]  # a named tuple's, and Base's
 end

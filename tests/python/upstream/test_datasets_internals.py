@@ -177,5 +177,5 @@ def test_a_pool_is_replaced_only_where_it_is_chosen_and_only_for_a_while():
         assert [row["x"] for row in mixed][:6] == [3, 3, 1, 1, 2, 2]
     finally:
         internals.replace_pools(None)
-    assert seen == [[dict]]
+    assert seen == [[dict, *[datasets.Dataset._generate_tables_from_shards] * 2]]
     assert datasets.iterable_dataset.concurrent is concurrent
