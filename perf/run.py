@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PARTS = ["mnist", "table", "tokens", "jpegs", "photos", "packing", "streams", "cold", "compat"]
 PARTS += ["limits", "mixture", "language"]
 PARTS += ["trainer", "matrix", "typed", "recipes", "gpu", "parallel", "startup", "torch", "flux"]
-PARTS += ["speech", "windows"]
+PARTS += ["speech", "windows", "wide"]
 
 
 def arguments() -> argparse.Namespace:

@@ -1,5 +1,6 @@
 """Batches in a model's own form: a table as one matrix, and Julia's typed loop."""
 
+import subprocess
 from pathlib import Path
 
 import inputs
@@ -47,4 +48,11 @@ def typed(results: Results, source: str, command: list[str]) -> None:
     results.at_most("A pixel loop over a typed Loader: time over plain arrays", ratio, 1.2)
 
 
-PARTS = {"matrix": matrix, "typed": typed}
+def wide(results: Results, source: str, command: list[str]) -> None:
+    printed = subprocess.check_output([*command, str(HERE / "wide.jl")], text=True)
+    first, again = map(float, printed.split())
+    results.column("Other times", "time", {"A Julia DataFrame of 785 columns": first})
+    results.at_most("A DataFrame of 785 columns: the first over the next", first / again, 3)
+
+
+PARTS = {"matrix": matrix, "typed": typed, "wide": wide}

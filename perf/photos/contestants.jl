@@ -8,9 +8,9 @@ const RECIPE = [RandomResizedCrop(224), RandomHorizontalFlip(), Normalize((0.485
 
 load() = datasets.load_from_disk(only(ARGS))
 
-function loader(hf::Py; store = true, parallel = true)
+function loader(hf::Py; store = true, parallel = true, buffer = true)
     ds = with_image_transforms(with_images(with_format(Dataset(hf), "julia"), "image"; store), "image", RECIPE)
-    return Loader(ds; batchsize = 64, shuffle = true, seed = 0, parallel)
+    return Loader(ds; batchsize = 64, shuffle = true, seed = 0, parallel, buffer)
 end
 
 "Each pass is epoch 0, so that all must give the same batches."
@@ -18,7 +18,7 @@ function again(loader, variables...)
     return Pass(() -> with_environment(() -> (HuggingFaceDatasets.set_epoch!(loader, 0); loader), variables...))
 end
 
-entries = Pair{String,Any}["filling the store" => afresh(loader, load)]
+entries = Pair{String,Any}["filling the store" => afresh(loader, load), "later epochs, no buffer" => again(loader(load(); buffer = false))]
 for (state, store) in ("store off" => false, "later epochs" => true)
     both = loader(load(); store)
     push!(entries, state => again(both), "$state, no kernels" => again(both, "HFBRIDGE_KERNELS" => "off"),

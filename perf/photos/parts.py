@@ -109,6 +109,8 @@ def photos(results: Results, source: str, command: list[str]) -> None:
     for state in (OFF, FILLING, LATER, OFF + PILLOW, LATER + PILLOW):
         ratio = t[f"Julia {state}"] / t[f"Python {state}"]
         results.at_most(f"Photos, {state}: Julia's time over Python's", ratio, 1.2)
+    ratio = t[f"Julia {LATER}, no buffer"] / t[f"Python {LATER}"]
+    results.at_most(f"Photos, {LATER}: Julia's time over Python's, without buffer", ratio, 1.2)
     for state in (OFF, LATER):
         ratio = t[f"Julia {state}, Python's pool"] / t[f"Python {state}"]
         results.at_most(
