@@ -139,8 +139,8 @@ julia> HuggingFaceDatasets.with_matrix(Dataset((; a = [1, 2], b = [3, missing]))
  3.0  0.0
 ```
 """
-function with_matrix(x::Wrapper, name::Union{AbstractString,Symbol}, columns; dtype = Float32, kwargs...)
-    return with_callbacks(() -> reshaped(x, "with_matrix", (name,), pairs((; columns, dtype = lowercase(string(dtype)), kwargs...))), x)
+function with_matrix(x::Wrapper, name::Union{AbstractString,Symbol}, columns; standardize = false, fill = nothing, dtype = Float32, kwargs...)
+    return with_callbacks(() -> reshaped(x, "with_matrix", (name,), pairs((; columns, standardize, fill, dtype = lowercase(string(dtype)), kwargs...))), x)
 end
 
 """

@@ -14,10 +14,10 @@ array. `nothing` removes a column's recipe. Splits also take a dictionary with t
 
 Under a [`Loader`](@ref), the draws follow its seed. Elsewhere they follow `Random.seed!`.
 """
-function with_image_transforms(x::Wrapper, column::Union{Name,AbstractVector,Tuple}, recipe = (); boxes = (), views = nothing, kwargs...)
+function with_image_transforms(x::Wrapper, column::Union{Name,AbstractVector,Tuple}, recipe = (); masks = (), boxes = (), views = nothing, kwargs...)
     formats = boxes isa NamedTuple ? boxes : Dict{Any,Any}(something(boxes, ()))
     named = views === nothing || views isa Union{NamedTuple,AbstractDict} ? views : (; (Symbol(k) => v for (k, v) in views)...)
-    return reshaped(x, "with_image_transforms", (column, in_recipe(recipe)), pairs((; boxes = formats, views = in_recipe(named), kwargs...)))
+    return reshaped(x, "with_image_transforms", (column, in_recipe(recipe)), pairs((; masks, boxes = formats, views = in_recipe(named), kwargs...)))
 end
 
 struct ImageFunction

@@ -23,6 +23,7 @@ In the `NamedTuple` format its batches have a concrete type. `gpu(loader)` sends
 | `buffer_size = 10_000` | rows of a stream that are shuffled together |
 | `split_by = :row` | with `:shard`, each rank fetches only its share of a stream |
 | `steps_per_epoch` | with `:shard`, the length of an epoch whose rows cannot be counted |
+| `partitions` | with `:shard`, fixed shares that give the same batches on any number of ranks that divides them |
 | `on_error = :raise`, `max_skipped = 100` | with `:skip`, leave out up to so many bad rows in a pass |
 
 See also [`state_dict`](@ref), [`load_state_dict!`](@ref), [`set_epoch!`](@ref) and [`stats`](@ref).

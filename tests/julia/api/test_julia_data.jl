@@ -57,6 +57,7 @@ end
     collecting = IterableDataset((x == 40 && GC.gc(false); row(x)) for x in 1:70)
     mixed = interleave_datasets(collecting, stream)
     @test length(collect(mixed)) == pylen(pylist(mixed.py)) >= 139
+    @test count(==("a"), xs(HFD.mix((; a = collecting, b = whole)).take(100), "source")) == 50
     @test xs(deserialize(seekstart((io = IOBuffer(); serialize(io, IterableDataset([(; x = 1)])); io)))) == [1]
 
     once = IterableDataset((; x) for x in Iterators.Stateful(1:5000))
@@ -73,7 +74,7 @@ end
     @test ds[:] == source[3:5] && ds.features == source.features && length(Dataset(source.to_iterable_dataset().take(0))) == 0
     endless = IterableDataset((; x) for x in Iterators.countfrom())
     @test Dataset(endless.take(3))["x"] == 1:3
-    for stream in (endless, source.to_iterable_dataset().repeat(nothing))
+    for stream in (endless, source.to_iterable_dataset().repeat(nothing), HFD.mix((; source)))
         @test refuses(() -> Dataset(stream), ArgumentError, "never ends", "take")
     end
 end
