@@ -11,6 +11,7 @@ In the `NamedTuple` format its batches have a concrete type. `gpu(loader)` sends
 | `shuffle = false` | a new order in each epoch |
 | `seed`, `rng` | fixes order and draws. Without a seed, it draws one from `rng`, or follows `Random.seed!` |
 | `partial = true` | keep a last step that is not full |
+| `collate = true` | a function that makes the batch of a vector of rows; `false` leaves them so |
 | `transform` | `f(batch)` |
 | `random_transform` | `f(batch, rng)`, after `transform` |
 | `parallel = false` | threads that read and transform ahead: a number, or `true` for all |
@@ -20,6 +21,9 @@ In the `NamedTuple` format its batches have a concrete type. `gpu(loader)` sends
 | `rank`, `world_size` | this process's share of each step; ranks count from 0 |
 | `weights`, `balance`, `num_samples` | draw so many rows, by a weight for each or with a column's classes equally often |
 | `group_by_length` | a column by whose lengths rows are put together |
+| `batch_budget` | with it, as many rows in a batch as keep rows × longest within this |
+| `bucket_by` | a column with one value, or one size of image, in each batch |
+| `batch_sampler` | the batches themselves, as vectors of rows |
 | `buffer_size = 10_000` | rows of a stream that are shuffled together |
 | `split_by = :row` | with `:shard`, each rank fetches only its share of a stream |
 | `steps_per_epoch` | with `:shard`, the length of an epoch whose rows cannot be counted |

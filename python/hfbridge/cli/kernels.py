@@ -93,14 +93,14 @@ def _fetch(prefix: Path, *packages: str) -> None:
     print(f"Fetching {' and '.join(packages)} from conda-forge into {prefix}", flush=True)
     shutil.rmtree(prefix, ignore_errors=True)
     create = [conda, "create", "--yes", "--prefix", str(prefix)]
-    # The new environment has nothing to do with an active one, such as CondaPkg's.
-    outside = {name: value for name, value in os.environ.items() if name != "CONDA_PREFIX"}
-    _run([*create, "--override-channels", "--channel", "conda-forge", *packages], outside)
+    _run([*create, "--override-channels", "--channel", "conda-forge", *packages], {})
 
 
 def _run(command: list[str], environment: dict[str, str]) -> None:
     """What it prints is shown only if it fails."""
-    done = subprocess.run(command, env=environment, capture_output=True, errors="replace")
+    done = subprocess.run(
+        command, env=os.environ | environment, capture_output=True, errors="replace"
+    )
     if status := done.returncode:
         print(done.stdout, done.stderr, sep="", file=sys.stderr)
         raise BuildError(f"`{shlex.join(command)}` ended with status {status}")
@@ -116,7 +116,7 @@ def _installer() -> list[str]:
 
 def build(toolchain: Toolchain) -> None:
     options = ["--no-deps", "--force-reinstall"]
-    _run([*_installer(), *options, str(_SOURCE)], os.environ | toolchain.environment)
+    _run([*_installer(), *options, str(_SOURCE)], toolchain.environment)
 
 
 def install_kernels() -> None:
