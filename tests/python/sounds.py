@@ -30,7 +30,7 @@ class _Pipe:
         self.getvalue = file.getvalue
 
 
-def by_ffmpeg(samples, rate, format, codec, pipe=False):
+def by_ffmpeg(samples, rate, format, codec, pipe=False, start=0):
     """In a `pipe` the encoder cannot go back to fill in the length."""
     file, samples = _Pipe() if pipe else io.BytesIO(), np.atleast_2d(samples)
     layout = ["mono", "stereo"][len(samples) - 1]
@@ -39,7 +39,7 @@ def by_ffmpeg(samples, rate, format, codec, pipe=False):
         stream = container.add_stream(codec, rate, layout=layout)
         container.start_encoding()
         frame = av.AudioFrame.from_ndarray(samples, "fltp", layout)
-        frame.rate, frame.pts = rate, 0
+        frame.rate, frame.pts = rate, start
         container.mux([*stream.encode(frame), *stream.encode(None)])
     return file.getvalue()
 

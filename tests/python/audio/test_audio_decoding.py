@@ -89,6 +89,40 @@ def test_an_opus_file_has_the_rate_at_which_it_was_recorded(rate):
     assert (cell["sampling_rate"], cell["array"].shape) == (rate, (rate // 2,))
 
 
+WELL_FORMED = {
+    "opus at 16 kHz": lambda: by_libsndfile(voice(16000, 1.5), 16000, "OGG", "OPUS"),
+    "opus of 6 channels": lambda: by_libsndfile(voice(48000, 0.1, 6), 48000, "OGG", "OPUS"),
+    "opus from a pipe": lambda: by_ffmpeg(STEREO, 48000, "ogg", "libopus", pipe=True),
+    "late opus": lambda: by_ffmpeg(voice(48000, 1.5), 48000, "ogg", "libopus", start=96000),
+    "mp3 at 8 kHz": lambda: by_libsndfile(MONO, 8000, "MP3"),
+    "mp3 with tags": lambda: by_ffmpeg(STEREO, 44100, "mp3", "libmp3lame") + b"TAG" + bytes(125),
+    "mp3 from a pipe": lambda: by_ffmpeg(MONO, 48000, "mp3", "libmp3lame", pipe=True),
+}
+
+
+@pytest.mark.parametrize("kind", WELL_FORMED)
+def test_a_well_formed_lossy_file_has_the_samples_of_soundfile(kind):
+    expected = soundfile.read(io.BytesIO(data := WELL_FORMED[kind]()), dtype="float32")[0]
+    np.testing.assert_array_equal(samples_of(data), expected.T, strict=True)
+
+
+def test_an_mp3_is_read_past_a_wrong_length():
+    burst = np.float32(np.hstack([voice(16000, 0.3) * 2, np.zeros(43200)]))
+    data = by_libsndfile(burst, 16000, "MP3")
+    count = data.index(b"Xing") + 8
+    understated = data[:count] + (9).to_bytes(4) + data[count + 4 :]
+    for each in (understated, data[data.index(data[:2], count) :]):
+        assert len(soundfile.read(io.BytesIO(each))[0]) < 40000
+        assert len(samples_of(each)) >= 47000
+
+
+def test_an_opus_file_that_is_cut_off_or_damaged_keeps_its_other_pages():
+    data = by_libsndfile(voice(16000, 4.5), 16000, "OGG", "OPUS")
+    middle = len(data) // 2
+    for each in (data[:-50], data[:middle] + bytes(9) + data[middle + 9 :]):
+        assert 54000 < len(samples_of(each)) < 72000
+
+
 @pytest.mark.parametrize("kind", [("OGG", "VORBIS"), ("OGG", "OPUS"), ("FLAC",)], ids=str)
 def test_joined_files_are_one_clip_in_the_form_of_the_first(kind):
     first, second = by_libsndfile(MONO, 48000, *kind), by_libsndfile(STEREO, 24000, *kind)

@@ -2,7 +2,8 @@
 
 libsndfile is the quicker on lossless files, and seeks to a sample. But it believes the length in a
 header. So it gets the lossless files whose header states one, and FFmpeg gets all others but Ogg
-Vorbis. That has its length at its end, and FFmpeg loses samples of a short one.
+Vorbis. That has its length at its end, and FFmpeg loses samples of a short one. An MP3 or an Ogg
+Opus is judged by all its bytes, in `lossy`.
 """
 
 import re
@@ -27,8 +28,8 @@ def decoder_of(file: IO[bytes]) -> str | None:
     """`LIBSNDFILE`, `VORBIS`, the name of FFmpeg's demuxer, or None if FFmpeg must find that."""
     file.seek(0)
     head = file.read(_HEAD)
-    if head[:3] == b"ID3" and len(head) > 10:  # tags, before any kind of file
-        file.seek(10 + sum(byte << 7 * n for n, byte in enumerate(head[9:5:-1])))
+    if start := after_tags(head):
+        file.seek(start)
         head = file.read(_HEAD)
     if head[:4] in (b"RIFF", b"RF64") and head[8:12] == b"WAVE":
         return _decoder_of_wav(file, head)
@@ -42,6 +43,13 @@ def decoder_of(file: IO[bytes]) -> str | None:
     if len(head) > 1 and head[0] == 0xFF and head[1] >= 0xE0 and head[1] & 6:
         return "mp3"
     return LIBSNDFILE if _PLAIN.match(head) and b"embedded-shorten" not in head else None
+
+
+def after_tags(head: bytes) -> int:
+    """ID3 tags may come before any kind of file."""
+    if head[:3] != b"ID3" or len(head) <= 10:
+        return 0
+    return 10 + sum(byte << 7 * n for n, byte in enumerate(head[9:5:-1]))
 
 
 def _decoder_of_wav(file: IO[bytes], head: bytes) -> str:

@@ -12,6 +12,7 @@ from ...support.arrays import Array
 from ...support.checks import require
 from ..codec import Decoded
 from .containers import LIBSNDFILE, VORBIS, decoder_of, joined_files
+from .lossy import least_frames
 
 _DTYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 _TAGS = (b"ID3", b"TAG", b"APETAGEX")  # where two MP3s were joined, or one ends
@@ -20,11 +21,22 @@ _TAGS = (b"ID3", b"TAG", b"APETAGEX")  # where two MP3s were joined, or one ends
 def runs_of(data: bytes) -> Iterator[Decoded]:
     """All samples, each run tagged with its rate. A new run may differ in rate or channels."""
     for each in joined_files(data):
-        if (decoder := decoder_of(file := io.BytesIO(each))) in (LIBSNDFILE, VORBIS):
+        decoder = decoder_of(file := io.BytesIO(each))
+        if decoder in (LIBSNDFILE, VORBIS) or _has_length(file, least_frames(each, decoder)):
             with sound_file(file) as sound:
+                if decoder != LIBSNDFILE:  # or a stream that begins after time 0 is shifted
+                    sound.seek(0)
                 yield Decoded(read(sound, sound.frames), sound.samplerate)
         else:
             yield from _by_ffmpeg(file, decoder)
+
+
+def _has_length(file: IO[bytes], least: int | None) -> bool:
+    """Whether libsndfile knows this kind of file, and expects at least that many frames."""
+    if least is not None:
+        with contextlib.suppress(ValueError), sound_file(file) as sound:
+            return bool(sound.frames >= least)
+    return False
 
 
 @contextlib.contextmanager
