@@ -15,7 +15,7 @@ import torch
 from torch.utils.data import BatchSampler, DistributedSampler, RandomSampler
 
 import hfbridge
-from hfbridge import Dataset, Loader, RowError, vision
+from hfbridge import Dataset, Loader, RowError, audio, vision
 
 LENGTHS = np.random.default_rng(0).lognormal(2.5, 0.8, 300).clip(0, 90).astype(int).tolist()
 TASKS = random.Random(0).choices(["a", "b", "c", None], [8, 4, 1, 1], k=300)
@@ -226,6 +226,26 @@ def test_seconds_of_audio_come_from_headers(kind, monkeypatch):
         [1, 4],
         [3, 5],
     ]
+
+
+@pytest.mark.parametrize("kind", ["dataset", "stream"])
+@pytest.mark.parametrize(
+    ("operation", "padding", "shape"),
+    [
+        (audio.Pad(2), None, (2, 16000)),
+        (audio.RandomCrop(0.5), None, (8, 4000)),
+        (audio.Resample(1000), {"length": 2000}, (2, 2000)),
+        (audio.LogMel(), {"max_length": 300}, (4, 80, 100)),
+        (audio.LogMel(), {"max_length": 50}, (8, 80, 50)),
+    ],
+)
+def test_a_budget_counts_the_seconds_that_a_recipe_gives(kind, operation, padding, shape):
+    file = encoded(lambda f: soundfile.write(f, np.zeros(8000), 8000, format="wav"))
+    ds = Dataset({"audio": [file] * 8}).cast_column("audio", hfbridge.Audio())
+    ds = ds if kind == "dataset" else ds.to_iterable_dataset()
+    ds = ds.with_audio_transforms("audio", [operation], output="x")
+    ds = ds.with_padding({"audio": 0}, **padding) if padding else ds
+    assert {b["x"].shape for b in Loader(ds, group_by_length="x", batch_budget=4)} == {shape}
 
 
 @pytest.mark.parametrize("source", [ROWS, STREAM])

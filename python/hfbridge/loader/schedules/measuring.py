@@ -13,6 +13,7 @@ from ...arrow.nullable import without_nulls
 from ...arrow.text import Text
 from ...errors import require_name
 from ...media import measures
+from ...media.audio.transformed import AudioTransforms
 from ...media.images.augment import Augment
 from ...pipeline.collate import Padding
 from ...pipeline.view import View
@@ -30,10 +31,11 @@ def _column_of(view: View, name: str) -> tuple[str, Any]:
 def length_reader(view: View, name: str, padded: bool = False) -> Callable[[Ints], Array]:
     """A list's items, a string's bytes, a clip's seconds, an image's pixels, or a number itself.
 
-    With `padded`, a length is the width of a batch whose longest row this is.
+    With `padded`, a length is the width of a batch whose longest row this is, after a recipe.
     """
     (column, feature), source = _column_of(view, name), view.source
-    padding = view.pipeline.own_entry(column).step(Padding) if padded else None
+    entry = view.pipeline.own_entry(column)
+    padding, audio = (entry.step(Padding), entry.step(AudioTransforms)) if padded else (None, None)
     if isinstance(feature, datasets.Image) and feature.decode:
         return lambda rows: _image_sizes(view, column, rows)[:, :2].prod(1)
     reader: Any = source.reader(column, ragged=True)
@@ -48,6 +50,9 @@ def length_reader(view: View, name: str, padded: bool = False) -> Callable[[Ints
     def lengths(positions: Ints) -> Array:
         if is_audio:
             frames, rates = measures.frames_and_rates(inner.column, positions)
+            if audio is not None:
+                results = list(map(audio.recipe.result_of, frames.tolist(), rates.tolist()))
+                frames, rates = np.reshape(results, (-1, 2)).T
             return _widths(frames, padding) / rates
         if not isinstance(inner, Fixed):
             starts, stops = inner.bounds(positions)

@@ -33,6 +33,12 @@ class AudioRecipe(Step, kind="audio recipe"):
     def form(self, form: ClipForm) -> ClipForm:
         return reduce(lambda form, each: each.form(form), self.operations, form)
 
+    def result_of(self, frames: int, rate: int) -> tuple[int, float]:
+        """The length of such a clip's result, and how much of that makes a second."""
+        form = self.form(ClipForm(1, rate, frames))
+        hop = next((each.hop_length for each in self.operations if isinstance(each, LogMel)), 1)
+        return form.frames or 0, form.rate / hop
+
     def shared_with(self, codec: AudioCodec) -> tuple[AudioCodec, Self]:
         """The codec mixes and resamples where it can, so that the store keeps the result."""
         # Mixing gives the same before any other operation as after it.
