@@ -86,7 +86,7 @@ class Window(Step, kind="window"):
         if isinstance(first, Windows) and not first.items.dense:
             raise ValueError(
                 f"the cells of {name!r} differ in shape, so they cannot be in windows. Give images "
-                "one size with with_images"
+                "one size with with_images, and lists one length"
             )
         return [first, WindowMask(neighbours)][: 1 + self.mask]
 

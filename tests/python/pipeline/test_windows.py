@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from hfbridge import Dataset, DatasetDict, Loader, RowError, concatenate_datasets, vision
+from hfbridge.distributed import split_dataset_by_node
 
 SERIES = np.repeat([7, 2, 9, 4], [30, 1, 4, 25])
 COUNT = len(SERIES)
@@ -212,3 +213,8 @@ def test_refusals():
     ]:
         with pytest.raises((ValueError, TypeError), match=message):
             make()
+
+
+def test_the_part_of_a_node_keeps_its_windows_whole():
+    ds = Dataset({"x": range(4)}).with_windows({"x": [-1, 0]})
+    assert split_dataset_by_node(ds, 1, 2)[:]["x"].tolist() == [[1, 2], [2, 3]]
