@@ -33,14 +33,16 @@ validation: {anchors: warn, omitted_files: warn}
 
 nav:
   - Overview: index.md
-  - Start: [install.md, compat.md, python.md, julia.md, migrating.md]
-  - Train: [loaders.md, gpu.md, frameworks.md, flux.md]
-  - Data: [images.md, audio.md, tokens.md, tables.md, streams.md, cache.md, local-files.md]
-  - Look up:
+  - Start here: [install.md, python.md, julia.md, compat.md, migrating.md]
+  - Guides: [images.md, tokens.md, audio.md, tables.md, gpu.md, streams.md, frameworks.md, flux.md]
+  - Reference:
+      - loaders.md
       - values.md
+      - local-files.md
+      - cache.md
+      - command-line.md
+      - juliacall.md
       - reference-python.md
       - reference-julia.md
-      - juliacall.md
-      - command-line.md
       - performance.md
       - architecture.md

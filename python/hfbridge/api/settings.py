@@ -170,9 +170,15 @@ class Settings:
     ) -> Self:
         """Pad list or audio columns, each with its value, to the longest row of the batch.
 
-        Rows over `max_length` `keep` their "first" or their "last" items. `length`, in its place,
-        also makes every batch that wide. `lengths` and `mask` add the entries `<column>_length`
-        and `<column>_mask`.
+        Args:
+            values: The pad value of each column.
+            side: Where the padding goes: "left" or "right".
+            max_length: Longer rows are cut to it. It must be a multiple of `multiple_of`.
+            multiple_of: Round the width up to a multiple of this.
+            lengths: Add `<column>_length`: int64, the items kept of each row.
+            mask: Add `<column>_mask`: bool, true where there is an item.
+            keep: "last" keeps the newest items of a longer row, as of a user's history.
+            length: In place of `max_length`: every batch is exactly this wide.
 
         >>> from hfbridge import Dataset
         >>> Dataset({"ids": [[5], [6, 7]]}).with_padding({"ids": 0})[:]["ids"].tolist()
@@ -203,10 +209,17 @@ class Settings:
     ) -> Self:
         """Read columns of numbers as one entry `name`, of shape `(N, D)`, in their place.
 
-        `standardize=True` subtracts this dataset's means and divides by its deviations; for splits,
-        those of "train". It also takes what `matrix_statistics` gives. A null is `fill`, or NaN;
-        a dict gives each column its own. An integer `dtype` keeps ids exact. `one_hot` names the
-        `ClassLabel` columns that become a column for each class, or is true for all of them.
+        Args:
+            name: The entry that the matrix gets in rows and batches.
+            columns: Columns of numbers, bools or class ids, in the matrix's order.
+            standardize: True subtracts each column's mean and divides by its deviation. It also
+                takes `(mean, std)`, as `matrix_statistics` gives them.
+            fill: What a null becomes; NaN by default. It is put in after standardizing, so 0
+                stands for the mean. A dict gives each column its own.
+            dtype: Also "float64", or an integer dtype for ids. A value that does not fit, or a
+                null without a fill, is then a bad cell.
+            one_hot: The `ClassLabel` columns that become a column for each class, or True for all.
+                They are not standardized, and are all 0 if unlabelled.
 
         >>> from hfbridge import Dataset
         >>> ds = Dataset({"age": [20, 40], "fare": [7.5, None]})

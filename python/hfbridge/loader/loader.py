@@ -47,8 +47,42 @@ class Timing(Pickled, kind="timing"):
 class Loader(Conventions, Pickled, kind="loader"):
     """Batches of a dataset or stream, in an order that the seed alone fixes.
 
-    A finished pass moves the loader to the next epoch. The manual's page on loaders has
-    every argument.
+    A finished pass moves the loader to the next epoch.
+
+    Args:
+        dataset: A dataset or a stream, ours or that of `datasets`.
+        batch_size: The rows of a batch on each rank; 1 by default. With a budget, an upper limit.
+        shuffle: Whether each epoch has a new order.
+        seed: Fixes the order and all draws; from 0 to 2**63 - 1.
+        drop_last: Leave out a last step that is not full.
+        rank: This process's. By default it is taken from `torch.distributed`, if that is running.
+        world_size: The number of ranks, likewise.
+        weights: Draw rows by these, with replacement: one for each row, or a column's name.
+        balance: A `ClassLabel` column whose classes are drawn equally often.
+        num_samples: The draws in an epoch, with `weights` or `balance`; one a row by default.
+        group_by_length: A column by whose lengths rows are put together.
+        buffer_size: The rows of a stream that are shuffled or grouped together.
+        transform: `f(batch)`, after the dataset's own transforms and `collate_fn`.
+        random_transform: `f(batch, rng)`, after `transform`.
+        num_threads: Threads that read and transform ahead.
+        num_workers: Processes that do so instead. They need torch.
+        prefetch: The batches in flight; 2 for each thread or worker by default. It is rounded up to
+            a multiple of `num_workers`.
+        multiprocessing_context: How workers start, such as "spawn".
+        pin_memory: Put tensors in page-locked memory, if CUDA is available.
+        on_error: "skip" leaves out the rows that cannot be read.
+        max_skipped: The most rows that one rank may skip in one pass.
+        device: A torch device that batches arrive on.
+        split_by: "shard" lets each rank fetch only its share of a stream.
+        steps_per_epoch: The length of an epoch of a mixture, or of a stream by shard whose rows
+            cannot be counted.
+        memory_format: The layout of images on the device, such as `torch.channels_last`.
+        device_transform: `f(batch)`, after the copy to the device.
+        partitions: With "shard", fixed shares that any number of ranks can divide.
+        collate_fn: `f(rows)` makes the batch, as in torch.
+        batch_budget: The most that rows times the longest of them may be, by `group_by_length`.
+        bucket_by: A column that has one value in each batch, or images of one size.
+        batch_sampler: The rows of each batch, as in torch.
 
     >>> loader = Loader(Dataset({"x": range(5)}), batch_size=2, shuffle=True, seed=0)
     >>> [batch["x"].tolist() for batch in loader]
