@@ -66,6 +66,8 @@ def _collating(
     seconds = race({name: Pass(lambda b=b: b, len(b)) for name, b in loaders.items()}, 5)
     results.column("An epoch of Trainer's input, for language models", what, seconds)
     usual = seconds.pop("`datasets`")
+    quickest = seconds["`hfbridge.trainer`"]  # it keeps nothing from one epoch to the next
+    results.headline(f"Trainer's input, {what}", {"datasets": usual}, quickest, quickest)
     for name, ours in seconds.items():
         results.at_least(f"Trainer's input, {what}, with {name}", usual / ours, target)
 

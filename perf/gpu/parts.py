@@ -1,6 +1,7 @@
 """What `device=` costs: on the CPU everywhere, and on a GPU where there is one."""
 
 import math
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
@@ -9,14 +10,14 @@ from typing import Any
 
 import inputs
 import torch
-from harness import Results, race
+from harness import HEADLINE, Results, afresh, race
 from photos.recipes import installed
-from photos.rivals import MEAN, SIDE, STD
+from photos.rivals import MEAN, SIDE, STD, torchvision
 
 from hfbridge import Dataset, Loader
 from hfbridge.vision import Normalize, RandomHorizontalFlip, RandomResizedCrop
 
-TABLE = "Feeding a device"
+TABLE, JOB = "Feeding a device", "augmented photos, onto a GPU"
 PLAIN, CPU, CUDA = "no device", 'device="cpu"', 'device="cuda"'
 PHOTOS, MNIST = "augmented photos, batches of 256", "MNIST, batches of 128"
 
@@ -47,12 +48,16 @@ def _check(name: str, ds: Dataset, size: int, device: str) -> None:
             raise SystemExit(f"{name}: the batches on {device} are not those without a device")
 
 
+def _augmented(hf: Any) -> Dataset:
+    recipe = [RandomResizedCrop(SIDE), RandomHorizontalFlip(), Normalize(MEAN, STD)]
+    return Dataset(hf).with_image_transforms("image", recipe).with_format("torch")
+
+
 def gpu(results: Results, source: str, command: list[str]) -> None:
     has_gpu = torch.cuda.is_available()
     torch.set_num_threads(torch.get_num_interop_threads() if has_gpu else 1)  # as users have it
-    recipe = [RandomResizedCrop(SIDE), RandomHorizontalFlip(), Normalize(MEAN, STD)]
-    photos = Dataset(inputs.generated("photos", 10 if has_gpu else 1).load())
-    photos = photos.with_image_transforms("image", recipe).with_format("torch")
+    data = inputs.generated("photos", 10 if has_gpu else 1)
+    photos = _augmented(data.load())
     devices = {CPU: "cpu", CUDA: "cuda"} if has_gpu else {CPU: "cpu"}
     for name, ds, size in (
         (PHOTOS, photos, 256),
@@ -75,9 +80,16 @@ def gpu(results: Results, source: str, command: list[str]) -> None:
             results.column(TABLE, column, {name: seconds / len(ds)})
         results.at_most(f"{name}: time with {CPU} over none", t[CPU] / t[PLAIN], 1.15)
         results.at_least(f"{name}: rate with {CUDA} over none", t[PLAIN] / t[CUDA], 0.9)
+        if name == PHOTOS and has_gpu and (usual := torchvision(data, os.cpu_count() or 1)):
+            moved = Epoch(usual.open(), lambda batch: batch["image"].cuda(non_blocking=True))
+            first = afresh(data, lambda hf: Loader(_augmented(hf), 256, True, 0, device="cuda"))
+            others = race({"datasets with torchvision": moved, "first": first}, rounds=3)
+            results.headline(JOB, others, others.pop("first"), t[CUDA])
         if name == MNIST:
             cores = epochs[CUDA].cores if has_gpu else math.nan
             results.at_most(f"{name}: cores busy with {CUDA}", cores, 2, unit="")
+    if not has_gpu:
+        results.column(HEADLINE, "our later epochs", {JOB: None})
     share = _resnet(photos) if has_gpu else math.nan
     results.at_least("ResNet-18: rate over that on a batch kept on the GPU", share, 0.95)
 

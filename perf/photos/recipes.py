@@ -15,7 +15,7 @@ from typing import Any
 import inputs
 import numpy as np
 import torch
-from harness import Results, environment, race
+from harness import Results, afresh, environment, race
 from torch.utils.data import DataLoader, default_collate
 
 from hfbridge import Dataset, Loader, compat, vision
@@ -23,7 +23,7 @@ from hfbridge import Dataset, Loader, compat, vision
 from .rivals import BATCH, MEAN, SIDE, STD
 
 ROWS, CLASSES = 256, 1_280
-USUAL, LATER, OFF = "datasets with torchvision", "later epochs", "store off"
+USUAL, FIRST, LATER, OFF = "datasets with torchvision", "first epoch", "later epochs", "store off"
 
 
 @dataclass
@@ -88,6 +88,10 @@ def _ours(hf: Any, store: bool, recipe: Any = (), mix: Any = None, views: Any = 
     return Loader(ds, BATCH, shuffle=True, seed=0)
 
 
+def _first_epoch(hf: Any) -> Loader:
+    return _ours(hf.select(range(ROWS)), True, **_reference(vision))
+
+
 def _usual(v: Any, hf: Any, recipe: Any = (), mix: Any = None, views: Any = None) -> Any:
     composed = {
         name: (n, v.Compose(r)) for name, (n, r) in (views or {"image": (0, recipe)}).items()
@@ -125,7 +129,7 @@ def _script(v: Any, hf: Any) -> Any:
 
 def _without_store(loader: Any) -> Iterator[Any]:
     with environment(HFBRIDGE_STORE_BYTES="0", HFBRIDGE_SCRATCH_DIR=str(inputs.BUILD / "no-store")):
-        yield from loader()
+        yield from loader
 
 
 def _described(batches: Iterable[Any]) -> dict[str, Any]:
@@ -147,8 +151,11 @@ def _compare(
         ):
             raise SystemExit(f"{name}: the contestants' batches are unlike: {first}, {other}")
     t = {USUAL: math.nan} | race(passes, rounds=3)
-    for column, seconds in t.items():
-        results.column("Whole recipes", column, {name: seconds / ROWS})
+    for column in (USUAL, LATER, OFF):
+        results.column("Whole recipes", column, {name: t[column] / ROWS})
+    if FIRST in t and USUAL in passes:
+        job = f"a photo under {name} recipe, in CPU time"
+        results.headline(job, {USUAL: t[USUAL] / ROWS}, t[FIRST] / ROWS, t[LATER] / ROWS)
     for state, limit in zip((LATER, OFF), limits, strict=True):
         results.at_least(f"{name}, {state}: speed-up", t[USUAL] / t[state], limit)
 
@@ -167,14 +174,17 @@ def recipes(results: Results, source: str, command: list[str]) -> None:
                 OFF: _ours(hf, False, **make(vision)),
             }
             loaders |= {USUAL: _usual(v2, hf, **make(v2))} if v2 else {}
-            _compare(results, name, {n: Cpu(each.__iter__) for n, each in loaders.items()}, limits)
+            passes = {n: Cpu(each.__iter__) for n, each in loaders.items()}
+            if make is _reference:
+                passes[FIRST] = Cpu(afresh(data, _first_epoch).open)
+            _compare(results, name, passes, limits)
         # Other rows, so that these have a store of their own, which the setting turns off.
-        unstored = partial(_script, vision, compat.Dataset(hf.flatten_indices(keep_in_memory=True)))
-        passes = {LATER: _script(vision, compat.Dataset(hf)).__iter__}
-        passes[OFF] = partial(_without_store, unstored)
+        unstored = _script(vision, compat.Dataset(hf.flatten_indices(keep_in_memory=True)))
+        passes = {LATER: Cpu(_script(vision, compat.Dataset(hf)).__iter__)}
+        passes[OFF] = Cpu(partial(_without_store, unstored))
         if v2:
-            passes[USUAL] = _script(installed("torchvision.transforms"), hf).__iter__
-        _compare(results, "transformers' script", {n: Cpu(f) for n, f in passes.items()}, (4, 1.5))
+            passes[USUAL] = Cpu(_script(installed("torchvision.transforms"), hf).__iter__)
+        _compare(results, "transformers' script", passes, (4, 1.5))
         _operations(results, hf)
 
 

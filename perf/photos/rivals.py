@@ -18,7 +18,7 @@ def _transformed(recipe: Any, batch: dict[str, Any]) -> dict[str, Any]:
     return batch | {"image": list(map(recipe, batch["image"]))}
 
 
-def torchvision(data: Input) -> Pass | None:
+def torchvision(data: Input, workers: int = CORES) -> Pass | None:
     try:
         import torch
         from torchvision.transforms import v2
@@ -27,7 +27,14 @@ def torchvision(data: Input) -> Pass | None:
     steps = [v2.RandomResizedCrop(SIDE), v2.RandomHorizontalFlip(), v2.ToImage()]
     recipe = v2.Compose([*steps, v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD)])
     ds = data.load().with_transform(partial(_transformed, recipe))
-    loader = DataLoader(ds, BATCH, shuffle=True, num_workers=CORES, persistent_workers=True)
+    loader = DataLoader(
+        ds,
+        BATCH,
+        shuffle=True,
+        num_workers=workers,
+        persistent_workers=True,
+        pin_memory=torch.cuda.is_available(),
+    )
     return Pass(lambda: loader)
 
 

@@ -119,4 +119,6 @@ def speech(results: Results, source: str, command: list[str]) -> None:
         results.at_least(
             "Whisper's input, later epochs of MP3s", mp3[USUAL] / mp3["later epochs"], 10
         )
+        job, usual = "Whisper's input from an MP3, in CPU time", {USUAL: mp3[USUAL]}
+        results.headline(job, usual, mp3["first epoch"], mp3["later epochs"])
         _crops(results, _recordings(root / "long", 16, 120, RATE, "FLAC"), 16)
