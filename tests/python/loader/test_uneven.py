@@ -182,6 +182,16 @@ def test_a_sampler_that_cannot_be_repeated_is_noticed():
         make().load_state_dict(loader.state_dict())
 
 
+@pytest.mark.parametrize("buffer", [[0, 0], np.zeros(2, int), torch.zeros(2, dtype=int)])
+def test_a_generator_may_refill_one_batch(buffer):
+    def batches():
+        for first in (0, 2, 4):
+            buffer[0], buffer[1] = first, first + 1
+            yield buffer
+
+    assert xs(Loader(ROWS, batch_sampler=batches())) == [[0, 1], [2, 3], [4, 5]]
+
+
 def encoded(write):
     write(file := io.BytesIO())
     return {"bytes": file.getvalue(), "path": None}

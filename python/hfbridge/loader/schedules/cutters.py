@@ -1,6 +1,7 @@
 """The ways to say which rows share a batch: by buckets and a budget, or by a user's sampler."""
 
 import contextlib
+import copy
 import math
 import numbers
 import random
@@ -61,10 +62,14 @@ class Rule(Pickled, kind="rule for batches"):
 
 
 def checked_sampler(sampler: Any) -> Any:
-    """An iterator is used up by one epoch, so its batches are kept."""
+    """An iterator is used up by one epoch, so its batches are kept. It may refill one list."""
     if isinstance(sampler, str) or not hasattr(sampler, "__iter__"):
         raise TypeError(f"batch_sampler must give lists of rows; it is {type(sampler).__name__}")
-    return list(sampler) if isinstance(sampler, Iterator) else sampler
+    return list(map(_kept, sampler)) if isinstance(sampler, Iterator) else sampler
+
+
+def _kept(batch: Any) -> object:
+    return batch.tolist() if hasattr(batch, "tolist") else copy.copy(batch)
 
 
 def with_inner(sampler: Any) -> list[Any]:
