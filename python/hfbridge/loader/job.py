@@ -1,9 +1,9 @@
 """From one step of a schedule to its batch."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -100,7 +100,7 @@ class Job:
             batch = view.batch(rows, draws, self.finish)
         batch = self.dataset._finish(batch)
         if collate_fn is not None:
-            batch = collate_fn(self.dataset._rows_of(batch, view, len(rows)))
+            batch = _collated(collate_fn, self.dataset._rows_of(batch, view, len(rows)), skipped)
         return self._result(batch, number, place, skipped, repeats)
 
     def _result(
@@ -115,6 +115,21 @@ class Job:
 
             batch = pinned(batch)
         return tuple.__new__(Result, (batch, place, skipped, repeats))
+
+
+def _collated(
+    collate_fn: Callable[[list[Any]], object], rows: list[Any], skipped: list[RowError] | None
+) -> object:
+    try:
+        return collate_fn(rows)
+    except Exception as error:
+        if rows or not skipped:
+            raise
+        raise ValueError(
+            "every row of this batch was skipped, and collate_fn fails on an empty list. Ranks "
+            "must take equal steps, so let it return a batch that your loop knows to be empty. "
+            f"The first bad row: {skipped[0]}"
+        ) from error
 
 
 def read_skipping(

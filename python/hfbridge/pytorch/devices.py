@@ -18,7 +18,10 @@ LINKS: dict[str, type[Link]] = {"cuda": CudaLink, "meta": Link}
 
 
 def _moves_itself(kind: type) -> bool:
-    return callable(getattr(kind, "to", None))
+    """The `to` of transformers' batches only moves their tensors, which can so be sent ahead."""
+    to = getattr(kind, "to", None)
+    is_of_transformers = str(getattr(to, "__module__", "")).startswith("transformers.")
+    return callable(to) and not (is_of_transformers and issubclass(kind, Mapping))
 
 
 _CONTAINERS = instances(Mapping, list, tuple, but=_moves_itself)

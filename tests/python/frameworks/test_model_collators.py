@@ -13,6 +13,7 @@ from torch.utils.data import DataLoader
 
 from hfbridge import Dataset, Loader, collators, compat
 from hfbridge.collators import DataCollatorForPacking
+from hfbridge.pytorch.links import Link
 
 MASKING = tiny.tokenizer(mask_token="w36")
 
@@ -121,6 +122,24 @@ def test_collate_fn_does_not_get_skipped_rows():
     assert rows == [{"x": 1}, {"x": 3}]
     with pytest.raises(TypeError, match="collate_fn must be callable"):
         Loader(ds, collate_fn=True)
+
+
+def test_a_collator_that_cannot_make_an_empty_batch_is_explained():
+    ds = Dataset({"x": [1, None]}).with_format("torch")
+    options = {"rank": 1, "world_size": 2, "on_error": "skip"}
+    with pytest.warns(UserWarning, match="skipping"):
+        assert list(Loader(ds, collate_fn=list, **options)) == [[]]
+    with pytest.raises(ValueError, match=r"every row of this batch was skipped.*'x', row 1"):
+        list(Loader(ds, collate_fn=collators.default_data_collator, **options))
+
+
+def test_the_batches_of_a_collator_are_sent_ahead(monkeypatch):
+    arrived, send = [], Link.send
+    monkeypatch.setattr(Link, "send", lambda *args: arrived.extend(args[2]) or send(*args))
+    collator = collators.DataCollatorWithPadding(MASKING)
+    (batch,) = Loader(Dataset({"input_ids": [[5], [6, 7]]}), 2, collate_fn=collator, device="meta")
+    assert type(batch) is transformers.BatchEncoding and batch.input_ids.is_meta
+    assert [name for name, _ in arrived] == ["input_ids", "attention_mask"]
 
 
 # The pad id, 1, also ends the documents.
