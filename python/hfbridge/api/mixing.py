@@ -1,7 +1,7 @@
 """`mix`: an endless stream of several datasets or streams, in given shares."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 
 import datasets
@@ -12,7 +12,8 @@ from ..streams.blocks import join
 from ..streams.mixing import MixSettings
 from ..streams.packed_stage import CompiledStage
 from ..support.checks import check_int
-from ..upstream import internals, stages
+from ..upstream import encoded_cells, internals, stages
+from ..upstream.features import decodes_media
 from .dataset import Dataset
 from .stream import IterableDataset
 from .wrapper import wrap
@@ -24,6 +25,9 @@ class MixStage(Pickled, CompiledStage, kind="mix stage"):
     """To `datasets` it is one shard, whose order no epoch changes."""
 
     kind, num_shards = "mix", 1
+    # Without features, no stage above would decode its media. So it gives rows, as a `map` does.
+    decodes = tags = False
+    tokens: object = None
 
     def __init__(self, parts: Sequence[Part], mixing: MixSettings) -> None:
         super().__init__()
@@ -33,6 +37,15 @@ class MixStage(Pickled, CompiledStage, kind="mix stage"):
         ]
         self.ex_iterables = [stages.root(stream.hf) for stream in streams]
         self.input_features, self.mixing = [part.hf.features for part in parts], mixing
+
+    @property
+    def iter_arrow(self) -> Callable[[], stages.Keyed] | None:  # type: ignore[override]
+        return None if self.decodes else self._iter_arrow
+
+    def rows_of(self, rows: stages.Rows, _: int = 0) -> list[stages.Row]:
+        if not (self.decodes and isinstance(rows, pa.Table)):
+            return stages.python_rows_of(rows)
+        return encoded_cells.rows_of(rows, self.tokens, self.tags)
 
     def _over(self, *_: object, **__: object) -> "MixStage":
         return internals.unshared(self)
@@ -72,6 +85,10 @@ def mix(
     streams = [part.hf for part in parts.values() if isinstance(part, IterableDataset)]
     tokens = {repo: token for hf in streams for repo, token in internals.tokens(hf).items()}
     stage = MixStage([parts[name].with_format(None) for name in names], mixing)
+    if info.features is None:
+        known = [*stage.input_features, *(each.features for each in stages.stages_under(stage))]
+        if any(decodes_media(features or {}) for features in known):
+            stage.decodes, stage.tokens = True, tokens
     first = next(iter(parts.values()))
     for name, part in parts.items():
         if _steps_of(part) not in (None, _steps_of(first)):

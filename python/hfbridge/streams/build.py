@@ -70,6 +70,8 @@ class Tree:
         to_arrow = ToArrow(features, bool(stage.is_typed), had_audio(stage))
         if kind(stage) in _PER_BATCH and (fused := fused_up_to(stage)).movable:
             return self._calling(fused, to_arrow)  # tables leave a worker quicker than lists
+        if kind(stage) == "mix":  # its media need no decoding on the way to a table
+            return OneForOne(self._mixture(stage), Task(to_arrow=to_arrow), None, True, True)
         task, by_piece = Task(to_arrow=to_arrow), bool(stage.iter_arrow)
         return OneForOne(self._node(stage), task, counts=True, by_piece=by_piece)
 
@@ -120,14 +122,14 @@ class Tree:
                     self._tables(stage.ex_iterable, stage.stored_features), stage.packing
                 )
             case "mix":
-                inputs = zip(
-                    stage.ex_iterables, stage.input_features, stage.are_datasets, strict=True
-                )
-                nodes = [
-                    FromDataset.of(s) if loaded else self._tables(s, f) for s, f, loaded in inputs
-                ]
-                return Mixture(nodes, stage.mixing)
+                mixture = self._mixture(stage)
+                return mixture if stage.iter_arrow else OneForOne(mixture, stage.rows_of)
         return Whole(stage)
+
+    def _mixture(self, stage: Stage) -> Node:
+        inputs = zip(stage.ex_iterables, stage.input_features, stage.are_datasets, strict=True)
+        nodes = [FromDataset.of(s) if loaded else self._tables(s, f) for s, f, loaded in inputs]
+        return Mixture(nodes, stage.mixing)
 
     def _inputs(self, stage: Stage) -> list[Node]:
         """Those of a stage that joins streams. If any gives Python rows, all must."""

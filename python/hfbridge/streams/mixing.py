@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -157,7 +158,9 @@ class Mixture(Node):
         while True:
             picks, given = blend.picks(places(np.arange(skip, skip + BLOCK_ROWS)))
             parts = [datasets[n].take(given[picks == n]) for n in np.unique(picks).tolist()]
-            yield Piece(self._named(in_turns(join(parts), picks), picks), 0, skip)
+            with self._joining():
+                rows = in_turns(join(parts), picks)
+            yield Piece(self._named(rows, picks), 0, skip)
             skip += BLOCK_ROWS
 
     def _woven(self, feeds: list[Feed], first: int) -> Iterator[Piece]:
@@ -170,7 +173,19 @@ class Mixture(Node):
             for number in np.unique(picks).tolist():
                 self._note_cycles(number, feeds[number], given[picks == number])
             self.reached = first = first + len(picks)
-            yield Piece(self._named(woven(feeds, picks), picks), start, 0)
+            with self._joining():
+                rows = woven(feeds, picks)
+            yield Piece(self._named(rows, picks), start, 0)
+
+    @contextmanager
+    def _joining(self) -> Iterator[None]:
+        try:
+            yield
+        except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+            raise ValueError(
+                f"the sources {list(self.mixing.names)} of the mixture have a column that no one "
+                f"type holds ({error}); cast, rename or remove it"
+            ) from error
 
     def _note_cycles(self, number: int, feed: Feed, wanted: Ints) -> None:
         if feed.has(len(wanted) + 1) <= len(wanted):

@@ -13,7 +13,7 @@ from ..support.arrays import Ints
 from ..support.checks import is_count
 from ..upstream.corrections import corrected
 from ..upstream.internals import python_rows, worker_part
-from ..upstream.stages import draws_sources, root, stages_under, with_own_draws
+from ..upstream.stages import draws_sources, kind, root, stages_under, with_own_draws
 from .forms import Forms
 from .tables import StreamTables, check_reached
 
@@ -30,7 +30,7 @@ class StreamPass:
         loaded: Mapping[str, Any] | None,
         share: tuple[int, int] | None,
     ) -> None:
-        self.epoch = hf.epoch
+        self.epoch, self._mixtures = hf.epoch, _mixtures(hf)
         state = loaded if loaded and loaded["epoch"] == self.epoch and loaded["rows"] else {}
         self.start = state.get("rows", 0)
         self._saved: dict[str, Any] = {"mark": [0, 0]} | {n: state[n] for n in _SAVED if n in state}
@@ -84,19 +84,31 @@ class StreamPass:
         if tables is not None and self.forms is not None and rows > self.start:
             progress = tables.progress(tables.trail, rows - 1) | self.forms.at(rows - 1)
         state = {"epoch": self.epoch, "rows": rows, **copy.deepcopy(progress), **self._draws}
+        state |= self._mixtures
         return state if self._share is None else state | {"worker": list(self._share)}
+
+
+def _mixtures(hf: datasets.IterableDataset) -> dict[str, str]:
+    """With other weights or another seed, a place would repeat some rows and pass over others."""
+    found = [repr(stage.mixing) for stage in stages_under(root(hf)) if kind(stage) == "mix"]
+    return {"mixtures": ", ".join(found)} if found else {}
 
 
 def check_state(hf: datasets.IterableDataset, state: Any) -> None:
     keys = sorted(map(str, state)) if isinstance(state, Mapping) else []
-    if set(keys) - {"worker", "cursor", "draws", "form"} != {"epoch", "rows", "mark"}:
+    if set(keys) - {"worker", "cursor", "draws", "form", "mixtures"} != {"epoch", "rows", "mark"}:
         raise ValueError(
             f"this is not a state of an hfbridge stream (its keys are {keys}); "
             "one from `datasets` resumes when you iterate over `.hf`"
         )
+    if state.get("mixtures", own := _mixtures(hf).get("mixtures")) != own:
+        raise ValueError(
+            f"the state is that of another mixture, {state['mixtures']}; to change the weights on "
+            "resuming, use a Loader and its state"
+        )
     for name, value in state.items():
         is_pair = isinstance(value, list | tuple) and len(value) == 2 and all(map(is_count, value))
-        if name not in ("cursor", "form") and not (
+        if name not in ("cursor", "form", "mixtures") and not (
             is_pair if name in ("mark", "worker") else is_count(value)
         ):
             raise ValueError(f"the state is damaged: its {name} is {value!r}")

@@ -15,12 +15,13 @@ from typing import Any
 
 import datasets
 import numpy as np
+import pyarrow as pa
 from PIL import Image
 from xxhash import xxh3_128_digest
 
 from .features import LISTS, Feature, decodes_media, innermost
 from .internals import Row, Stage, TensorFormatter, get_formatter, stages_under, with_inputs
-from .stages import callback_of, kind
+from .stages import callback_of, kind, python_rows_of
 
 _TAG = "hfbridge"  # the key in a cell
 _FIELDS_OF_CELLS = ({"bytes", "path"}, {"array", "sampling_rate"})
@@ -64,6 +65,16 @@ def tagging(feature: Feature) -> Feature:
         partial(f, feature) for f in (_tagged, _encoded)
     )
     return result
+
+
+def rows_of(table: pa.Table, tokens: object, tags: bool) -> list[Row]:
+    """Decoded by the table's own features. With `tags`, media that have no mode or rate wait."""
+    features = datasets.Features.from_arrow_schema(table.schema)
+    for name, feature in features.items():
+        media = [leaf for leaf in _leaves(feature) if decodes_media(leaf)]
+        if tags and media and all(map(has_no_settings, media)):
+            features[name] = tagging(feature)
+    return [features.decode_example(row, tokens) for row in python_rows_of(table)]
 
 
 def is_list(value: object) -> bool:
@@ -182,6 +193,10 @@ class LazyRow(dict[str, Any]):
         self.get(name)
         return super().pop(name, *default)
 
+    def popitem(self) -> tuple[str, Any]:
+        self.get(next(reversed(self), ""))
+        return super().popitem()
+
 
 def _texts_in(code: object) -> set[object]:
     if not isinstance(code, CodeType | tuple):
@@ -227,7 +242,11 @@ def _keeping(stage: Stage, above: Sequence[Mapping[str, Feature]]) -> Stage:
     """`above` are the features that the rows of this stage will be given."""
     formatting, function = (vars(stage).get(name, ()) for name in ("formatting", "function"))
     needs_values = (formatting and formatting.is_table) or inspect.iscoroutinefunction(function)
-    if needs_values or kind(stage) in ("source", "other", "pack", "mix"):
+    if needs_values or kind(stage) in ("source", "other", "pack"):
+        return stage
+    if kind(stage) == "mix":
+        stage = copy.copy(stage)
+        stage.tags = stage.decodes
         return stage
     features = stage.features or {}
     stage = with_inputs(stage, partial(_keeping, above=[*above, features]))
@@ -256,7 +275,8 @@ def _leaves(feature: Feature) -> list[Feature]:
 
 def _tags(stage: Stage) -> bool:
     leaves = _leaves(stage.features or {})
-    return any("decode_example" in getattr(each, "__dict__", ()) for each in leaves)
+    is_tagged = ("decode_example" in getattr(each, "__dict__", ()) for each in leaves)
+    return (kind(stage) == "mix" and stage.tags) or any(is_tagged)
 
 
 def _may_wait(

@@ -283,9 +283,12 @@ class OwnStage(Stage):
 
     def __iter__(self) -> Keyed:
         state = self._state_dict or {"rows": 0}
-        for row in (row for table in self.tables(state["rows"]) for row in python_rows_of(table)):
+        for row in (row for table in self.tables(state["rows"]) for row in self.rows_of(table)):
             state["rows"] += 1
             yield state["rows"], row
+
+    def rows_of(self, rows: Rows) -> list[Row]:
+        return python_rows_of(rows)
 
     def _init_state_dict(self) -> Mapping[str, object]:
         self._state_dict: Any = {"rows": 0, "type": self.kind}

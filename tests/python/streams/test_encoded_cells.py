@@ -213,3 +213,37 @@ def test_mapped_sources_of_a_mixture_keep_their_own_modes():
         (name, image.shape) for name, image in zip(batch["source"], batch["image"], strict=True)
     }
     assert shapes == {("grey", (6, 8)), ("colour", (6, 8, 3))}
+
+
+@pytest.mark.filterwarnings("ignore:batches of column")
+@pytest.mark.parametrize("mode", [None, "L"])
+def test_a_function_after_a_mixture_of_mapped_sources_sees_images(mode, decodes):
+    mixture = mix({"a": photos(mode=mode).map(relabel), "b": photos()})
+
+    def wanted(row):
+        is_mapped = row["source"] == "a"
+        image = Image.open(io.BytesIO(FILES[row["y"] - is_mapped]))
+        return np.asarray(image.convert(mode if is_mapped else None)).tolist()
+
+    same = mixture.map(lambda row: {"z": 0})
+    if mode is None:
+        assert set(stored(same.take(6))) <= set(FILES) and not decodes
+    for stream in (
+        mixture,
+        same,
+        same.with_format(None),
+        mixture.filter(lambda row: row["image"].size == (8, 6)),
+        mixture.with_format("numpy").filter(lambda row: row["image"].shape[0] == 6),
+        mixture.map(lambda b: {"z": [i.width for i in b["image"]]}, batched=True, batch_size=4),
+        mixture.select_columns(["image", "y", "source"]),
+    ):
+        rows = list(stream.take(6))
+        assert len(rows) == 6 and pixels(rows) == list(map(wanted, rows))
+    options = {"split_by": "shard", "steps_per_epoch": 3, "collate_fn": list, "num_threads": 2}
+    rows = [row for batch in Loader(same, 2, **options) for row in batch]
+    assert len(rows) == 6 and pixels(rows) == list(map(wanted, rows))
+
+
+def test_a_popped_cell_is_decoded():
+    stream = photos().select_columns("image").map(lambda row: {"y": row.popitem()[1].width})
+    assert next(stream.iter(2))["y"].tolist() == [8, 8]

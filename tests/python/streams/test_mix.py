@@ -391,3 +391,19 @@ def test_the_order_of_a_seed_never_changes(kinds):
         [142, 1063, 242, 2006, 194, 67, 1083, 396],
         [126, 145, 1009, 375, 274, 2018, 1094, 3],
     ]
+
+
+def test_a_mixture_s_own_state_fits_no_other_weights():
+    parts = {"a": Dataset({"x": range(50)}), "b": Dataset({"x": range(50, 100)})}
+    rows = iter(first := mix(parts))
+    assert len(list(islice(rows, 9))) == 9
+    (same := mix(parts)).load_state_dict(state := first.state_dict())
+    assert list(islice(same, 9)) == list(islice(rows, 9))
+    with pytest.raises(ValueError, match=r"another mixture.*use a Loader"):
+        mix(parts, {"a": 1, "b": 9}).load_state_dict(state)
+
+
+def test_columns_that_do_not_join_are_blamed_on_the_mixture():
+    mapped = Dataset({"x": [2]}).to_iterable_dataset().map(lambda row: row)
+    with pytest.raises(ValueError, match=r"sources \['a', 'b'\] of the mixture"):
+        next(mix({"a": mapped, "b": Dataset({"x": ["a"]})}).iter(4))

@@ -34,7 +34,10 @@ def schedule_for(
     is_mixture = shares is not None and shares.is_mixture
     is_by_shard = shares is not None and split_by == "shard"
     if steps is not None and not (is_by_shard or is_mixture):
-        raise ValueError("steps_per_epoch is for a stream with split_by='shard', or for a mixture")
+        raise ValueError(
+            "steps_per_epoch is for a stream with split_by='shard', or for a mixture with no verb "
+            "after it that counts rows, such as take, skip or a map with indices"
+        )
     if partitions is not None and not is_by_shard:
         raise ValueError("partitions is for a stream with split_by='shard'")
     steps = None if steps is None else check_int("steps_per_epoch", steps, 1)
