@@ -243,9 +243,9 @@ class DataCollatorForPacking(_ReadsSources):
     document's first token. There is no `attention_mask`, which would join the documents.
 
     Args:
-        pad_token_id: What `input_ids` were padded with. It is needed only if the rows have neither
-            `labels` nor `attention_mask`. Without it, their last run of positions is taken for
-            padding if it is one token over and over.
+        pad_token_id: What `input_ids` were padded with. It is not needed if the rows have an
+            `attention_mask`, or `labels` that were padded with -100. Rows with neither take their
+            last run of positions for padding if it is one token over and over.
         return_flash_attn_kwargs: Join the rows into one, and add the documents' boundaries:
             `cu_seq_lens_q`, `cu_seq_lens_k`, `max_length_q` and `max_length_k`.
         return_seq_idx: Join them too, and add `seq_idx`, the number of each token's document.

@@ -52,6 +52,8 @@ class Matrix(Reader):
                 raise ValueError(
                     f"column {column!r} cannot be in a matrix: its cells are not numbers"
                 )
+            elif reader.dtype.kind == "f" and self._classes[number]:
+                raise ValueError(f"column {column!r} holds floats, so it cannot be one-hot")
             elif reader.dtype.kind == "f" != self._dtype.kind:
                 raise ValueError(f"column {column!r} holds floats, and the matrix {dtype}")
             else:

@@ -172,3 +172,9 @@ def test_an_id_without_a_class_is_refused():
     hf = media.column(datasets.ClassLabel(names=["a", "b"]), [0, 2])
     with pytest.raises(RowError, match="row 1: there are 2 classes, and no id 2"):
         Dataset(hf).with_matrix("m", ["x"], one_hot=True)[:]
+
+
+def test_a_one_hot_column_that_has_become_floats_is_refused():
+    ds = Dataset({"c": ["a", "b"]}).class_encode_column("c").with_matrix("x", ["c"], one_hot=True)
+    with pytest.raises(ValueError, match="'c' holds floats"):
+        ds.cast_column("c", datasets.Value("float32"))[:]
