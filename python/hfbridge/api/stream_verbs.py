@@ -96,7 +96,7 @@ class _OnTensors(Pickled, kind="callback on tensors"):
     def __call__(self, /, *args: Any, **kwargs: object) -> object:
         count = len(args) - self.with_indices
         if isinstance(row := args[0], LazyRow):
-            row.update({n: self._formatted(row[n]) for n in list(row) if n not in row.encoded})
+            row.update({n: self._formatted(row[n]) for n in list(row) if n not in row.unread})
             row.format_by(self._formatted, self.function)
             return self.function(*args, **kwargs)
         values = list(map(self._formatted, args[:count]))

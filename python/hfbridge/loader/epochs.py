@@ -219,6 +219,7 @@ class Epochs(Pickled, kind="epochs"):
     def leave(self, left: Pass) -> None:
         """It gives no more batches. If it only looked in during another pass, follow that again."""
         left.is_open, other = False, left.interrupted
+        left.stretches = iter(())  # which frees what a stream has read ahead, and its threads
         if left is self._followed and other and other.is_open and other.place[0] > left.place[0]:
             self._follow(other)
 

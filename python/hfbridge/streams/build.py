@@ -7,6 +7,7 @@ import datasets
 
 from ..upstream import stages
 from ..upstream.encoded_cells import keeping_cells
+from ..upstream.lazy_rows import is_plain_filter
 from ..upstream.stages import Stage, kind
 from .interleave import Interleaved
 from .mapping import Mapped, OneForOne
@@ -73,30 +74,34 @@ class Tree:
         if kind(stage) == "mix":  # its media need no decoding on the way to a table
             return OneForOne(self._mixture(stage), Task(to_arrow=to_arrow), None, True, True)
         task, by_piece = Task(to_arrow=to_arrow), bool(stage.iter_arrow)
-        return OneForOne(self._node(stage), task, counts=True, by_piece=by_piece)
+        return OneForOne(
+            self._node(stage, features is not None), task, counts=True, by_piece=by_piece
+        )
 
-    def _calling(self, fused: Fused, to_arrow: ToArrow | None = None) -> Node:
+    def _calling(
+        self, fused: Fused, to_arrow: ToArrow | None = None, as_tables: bool = False
+    ) -> Node:
         first, below, own = len(self.known), fused.below, fused.stages
         self.known += stages.for_blocks(own)
         numbers = tuple(range(first, len(self.known)))
-        task = Task(numbers, bool(below.is_typed), below.features, to_arrow, fused.movable)
-        indexed, drops = (
-            stages.takes_indices(own),
-            any(getattr(s, "drop_last_batch", 0) for s in own),
-        )
+        masks, selects = as_tables and is_plain_filter(own), list(map(kind, own)) == ["select"]
+        task = Task(numbers, bool(below.is_typed), below.features, to_arrow, fused.movable, masks)
+        inner = self._node(below, masks or (as_tables and selects))
+        indexed = stages.takes_indices(own)
+        drops = any(getattr(stage, "drop_last_batch", False) for stage in own)
         counts = kind(own[-1]) != "format" and not (fused.filters or drops)
         counts &= not (indexed and stages.shuffles(below))  # a share would leave out the shuffle
         if fused.batch_size or fused.numbered or fused.filters:
-            return Mapped(self._node(below), task, fused.batch_size, counts, indexed)
-        by_piece = list(map(kind, own)) == ["select"]
-        return OneForOne(self._node(below), task, None, counts, by_piece)
+            return Mapped(inner, task, fused.batch_size, counts, indexed)
+        return OneForOne(inner, task, None, counts, by_piece=selects)
 
-    def _node(self, stage: Stage) -> Node:
+    def _node(self, stage: Stage, as_tables: bool = False) -> Node:
+        """`as_tables` says that its rows end up in Arrow, with their features and unseen."""
         match kind(stage):
             case "source":
                 return FromShards(shards_of(stage))
             case "map" | "filter" | "select":
-                return self._calling(fused_up_to(stage))
+                return self._calling(fused_up_to(stage), as_tables=as_tables)
             case "rebatch" if not (stage.drop_last_batch or stage.force_convert_to_arrow):
                 return self._node(stage.ex_iterable)
             case "format" if stage.formatting is None:  # left by `without_decoding`

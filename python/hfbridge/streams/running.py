@@ -15,13 +15,14 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import datasets
 import dill
 import numpy as np
 import pyarrow as pa
 
+from ..arrow.tables import copy_rows
 from ..order.keys import derive_key
 from ..remote import hub
 from ..system.abandoning import Pool
@@ -30,6 +31,7 @@ from ..system.own_state import Watch
 from ..system.workers import Workers, context_of
 from ..upstream import stages
 from ..upstream.corrections import corrected
+from ..upstream.lazy_rows import filtered
 from ..upstream.stages import Rows, Stage
 from .blocks import BLOCK_ROWS, join
 from .pieces import Piece, rows_of
@@ -55,6 +57,7 @@ class Task(NamedTuple):
     features: datasets.Features | None = None
     to_arrow: ToArrow | None = None
     movable: bool = False  # whether it may run on a thread or in a worker
+    masks: bool = False  # it is a plain filter, which may leave a table a table
 
 
 class _Stages:
@@ -67,7 +70,11 @@ class _Stages:
     @corrected
     def run(self, task: Task, rows: Rows, index: int) -> Done:
         before = [self._watches[number].look() for number in task.numbers]
-        if chosen := [self.known[number] for number in task.numbers]:
+        chosen = [self.known[number] for number in task.numbers]
+        if task.masks and not isinstance(rows, list) and _fits(rows, chosen[-1].features):
+            kept: list[Any] = filtered(chosen[-1], rows, index, self.stopped)
+            rows = copy_rows(rows, np.array(kept)) if kept and isinstance(kept[0], int) else kept
+        elif chosen:
             made = stages.run_over(rows, task.typed, task.features, chosen, index)
             rows = list(itertools.takewhile(lambda _: not self.stopped.is_set(), made))
             rows = join(rows) if rows and not isinstance(rows[0], dict) else rows
@@ -163,6 +170,11 @@ class Runner:
             message = "a function of this stream keeps state of its own, such as a counter."
             warnings.warn(f"{message} {effect.strip()}", stacklevel=2)
         self.stateful.add(task.numbers)
+
+
+def _fits(table: pa.Table, features: datasets.Features) -> bool:
+    """A filter's features end with that of its mask."""
+    return table.schema.equals(features.arrow_schema.remove(len(features) - 1))
 
 
 def _piece_bytes(piece: Piece) -> int:

@@ -52,8 +52,9 @@ def on_threads(
         yield from results((pool.submit(job, item) for item in items), ahead)
     finally:
         pool.shutdown(joins, cancel_futures=True)
-        if isinstance(items, Generator):  # it may have a thread of its own
-            items.close()
+        # A generator may have a thread of its own. At exit, this module's names may be gone.
+        if close := getattr(items, "close", None):
+            close()
 
 
 def in_background(items: Iterator[T], ahead: Ahead) -> Iterator[T]:

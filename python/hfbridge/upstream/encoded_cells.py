@@ -7,7 +7,7 @@ read. A cell that is never read, or is read and left unchanged, goes on as it wa
 
 import copy
 import inspect
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from types import CodeType
@@ -19,8 +19,9 @@ import pyarrow as pa
 from PIL import Image
 from xxhash import xxh3_128_digest
 
-from .features import LISTS, Feature, decodes_media, innermost
+from .features import LISTS, Feature, decodes_media, innermost, leaves
 from .internals import Row, Stage, TensorFormatter, get_formatter, stages_under, with_inputs
+from .lazy_rows import LazyDict
 from .stages import callback_of, kind, python_rows_of
 
 _TAG = "hfbridge"  # the key in a cell
@@ -71,7 +72,7 @@ def rows_of(table: pa.Table, tokens: object, tags: bool) -> list[Row]:
     """Decoded by the table's own features. With `tags`, media that have no mode or rate wait."""
     features = datasets.Features.from_arrow_schema(table.schema)
     for name, feature in features.items():
-        media = [leaf for leaf in _leaves(feature) if decodes_media(leaf)]
+        media = [leaf for leaf in leaves(feature) if decodes_media(leaf)]
         if tags and media and all(map(has_no_settings, media)):
             features[name] = tagging(feature)
     return [features.decode_example(row, tokens) for row in python_rows_of(table)]
@@ -127,12 +128,12 @@ def _content(value: object) -> object:
     return None
 
 
-class LazyRow(dict[str, Any]):
+class LazyRow(LazyDict):
     """A row or a batch that decodes a column when it is first read."""
 
     def __init__(self, row: Row, compares: bool) -> None:
         super().__init__(row)
-        self.encoded = {name for name, value in row.items() if any_cell(feature_of, value)}
+        self.unread = {name for name, value in row.items() if any_cell(feature_of, value)}
         self.opened: Row = {}  # the columns that were read, as they were decoded
         self._origins: dict[tuple[str, int], tuple[object, object, object]] = {}
         self._format: Callable[[Any], object] = lambda value: value
@@ -141,14 +142,12 @@ class LazyRow(dict[str, Any]):
     def format_by(self, format: Callable[[Any], object], function: object) -> None:
         """A column that the function names is always decoded, or only some would be tensors."""
         self._format = format
-        for name in self.encoded & _texts_in(getattr(function, "__code__", None)):
+        for name in self.unread & _texts_in(getattr(function, "__code__", None)):
             self[name]
 
-    def __getitem__(self, name: str) -> Any:
-        if name in self.encoded:
-            self.opened[name] = each_cell(partial(self._open, name), super().__getitem__(name))
-            self[name] = self._format(self.opened[name])
-        return super().__getitem__(name)
+    def _read(self, name: str) -> object:
+        self.opened[name] = each_cell(partial(self._open, name), dict.__getitem__(self, name))
+        return self._format(self.opened[name])
 
     def _open(self, name: str, cell: object) -> object:
         value = decoded(cell)
@@ -160,42 +159,6 @@ class LazyRow(dict[str, Any]):
         """The cell as it was stored, if this is that cell unchanged."""
         _, cell, content = self._origins.get((name, id(value)), (None, value, None))
         return cell if cell is not value and _content(value) == content else value
-
-    def __setitem__(self, name: str, value: object) -> None:
-        self.encoded.discard(name)
-        super().__setitem__(name, value)
-
-    def __delitem__(self, name: str) -> None:
-        self.encoded.discard(name)
-        super().__delitem__(name)
-
-    def __iter__(self) -> Iterator[str]:
-        return super().__iter__()  # with this defined, `dict(row)` and `**row` read each column
-
-    def copy(self) -> Row:
-        return dict(self)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return dict, (dict(self),)
-
-    def __or__(self, other: Row) -> Row:  # type: ignore[override]
-        return dict(self) | other
-
-    def __ior__(self, other: Row) -> "LazyRow":  # type: ignore[override]
-        self.update(other)
-        return self
-
-    # Those of `dict` would pass by `__getitem__` and `__setitem__`.
-    get, items, values = Mapping.get, Mapping.items, Mapping.values  # type: ignore[assignment]
-    setdefault, update = MutableMapping.setdefault, MutableMapping.update
-
-    def pop(self, name: str, *default: object) -> Any:
-        self.get(name)
-        return super().pop(name, *default)
-
-    def popitem(self) -> tuple[str, Any]:
-        self.get(next(reversed(self), ""))
-        return super().popitem()
 
 
 def _texts_in(code: object) -> set[object]:
@@ -267,15 +230,9 @@ def _keeping(stage: Stage, above: Sequence[Mapping[str, Feature]]) -> Stage:
     return stage
 
 
-def _leaves(feature: Feature) -> list[Feature]:
-    if isinstance(feature := innermost(feature), dict):
-        return [leaf for inner in feature.values() for leaf in _leaves(inner)]
-    return [feature]
-
-
 def _tags(stage: Stage) -> bool:
-    leaves = _leaves(stage.features or {})
-    is_tagged = ("decode_example" in getattr(each, "__dict__", ()) for each in leaves)
+    features = leaves(stage.features or {})
+    is_tagged = ("decode_example" in getattr(each, "__dict__", ()) for each in features)
     return (kind(stage) == "mix" and stage.tags) or any(is_tagged)
 
 
@@ -286,7 +243,7 @@ def _may_wait(
     feature = innermost(own[name])
     later = [innermost(features[name]) for features in above if name in features]
     if isinstance(feature, dict):
-        media = [leaf for leaf in _leaves(feature) if hasattr(leaf, "decode")]
+        media = [leaf for leaf in leaves(feature) if hasattr(leaf, "decode")]
         are_plain = all(has_no_settings(leaf) and decodes_media(leaf) for leaf in media)
         return bool(media) and are_plain and all(each == feature for each in later)
     if not getattr(feature, "decode", False):

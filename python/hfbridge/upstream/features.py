@@ -19,6 +19,13 @@ def innermost(feature: Feature) -> Feature:
     return innermost(feature.feature) if isinstance(feature, LISTS) else feature
 
 
+def leaves(feature: Feature) -> list[Feature]:
+    """Those under all its lists and structs."""
+    if isinstance(feature := innermost(feature), dict):
+        return [leaf for inner in feature.values() for leaf in leaves(inner)]
+    return [feature]
+
+
 def is_number(feature: Feature) -> bool:
     """One number, flag or class."""
     is_scalar = isinstance(feature, datasets.Value | datasets.ClassLabel)

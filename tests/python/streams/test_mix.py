@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import threading
 from collections import Counter
 from itertools import islice, pairwise
 
@@ -122,6 +123,14 @@ def test_an_epoch_goes_on_however_the_last_was_ended(kinds, steps):
         assert dill.copy(fresh).state_dict() == fresh.state_dict()
         loader.set_epoch(1)
         assert xs(loader) == wanted[5:10]
+
+
+def test_a_pass_that_is_left_keeps_no_threads(kinds):
+    before, loader = set(threading.enumerate()), Loader(mix(kinds["streams"]), 8, buffer_size=40)
+    next(iter(loader))
+    for thread in set(threading.enumerate()) - before:
+        thread.join(10)
+    assert set(threading.enumerate()) <= before and loader.state_dict()["rows"] == 8
 
 
 def test_a_rank_reads_only_its_rows_of_datasets_and_any_state_resumes(kinds, monkeypatch):
