@@ -92,7 +92,7 @@ class Tree:
         counts = kind(own[-1]) != "format" and not (fused.filters or drops)
         counts &= not (indexed and stages.shuffles(below))  # a share would leave out the shuffle
         if fused.batch_size or fused.numbered or fused.filters:
-            return Mapped(inner, task, fused.batch_size, counts, indexed)
+            return Mapped(inner, task, fused.batch_size, counts, indexed=indexed)
         return OneForOne(inner, task, None, counts, by_piece=selects)
 
     def _node(self, stage: Stage, as_tables: bool = False) -> Node:

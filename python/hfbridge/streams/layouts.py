@@ -90,7 +90,10 @@ class ParquetLayout(Layout):
 
     def group(self, file: File, number: int, columns: list[str] | None) -> pa.Table:
         source = file if file.remote else file.path
-        reader = pq.ParquetFile(source, metadata=self._metadata, pre_buffer=False)
+        buffer = 0 if file.remote else 1 << 20  # with 0, a column's pages are read all at once
+        reader = pq.ParquetFile(
+            source, metadata=self._metadata, buffer_size=buffer, pre_buffer=False
+        )
         # A remote file is read on no thread of Arrow's: one that calls Python at exit aborts.
         threads = not file.remote and self._metadata.num_columns > 1
         if self._metadata.row_group(number).total_byte_size < _WHOLE_BYTES:

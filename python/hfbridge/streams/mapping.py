@@ -23,6 +23,7 @@ class _Calling(Passing):
     task: Task | Callable[[Rows, int], Rows]  # the latter gets rows, and the index of the first
     batch_size: int | None = None  # None where each row is treated by itself
     counts: bool = False  # we assume that a batched `map` keeps the count, and check as it runs
+    by_piece: bool = False  # for work that is too light to be worth regrouping
 
     @property
     def edges(self) -> Ints | None:
@@ -30,7 +31,8 @@ class _Calling(Passing):
 
     def over(self, ranges: Ranges) -> Node:
         firsts = [first for first, _ in ranges]
-        return OneForOne(self.inner.over(ranges), self.task, self.batch_size, firsts=firsts)
+        inner = self.inner.over(ranges)
+        return OneForOne(inner, self.task, self.batch_size, by_piece=self.by_piece, firsts=firsts)
 
 
 @dataclass
@@ -69,7 +71,6 @@ class Mapped(_Calling):
 class OneForOne(_Calling):
     """Runs a function that keeps the number of rows, so the inner node's cursors stay valid."""
 
-    by_piece: bool = False  # for work that is too light to be worth regrouping
     # Over ranges: the index of each one's first row. A batch then stays within one range.
     firsts: Sequence[int] | None = None
 

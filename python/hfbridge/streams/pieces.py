@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 
 from ..arrow.tables import copy_rows
 from ..support.arrays import Ints
@@ -14,6 +15,7 @@ from .blocks import join
 Cursor: TypeAlias = tuple[Any, int]  # a start and a skip for `Node.read`, as JSON values
 BEGINNING: Cursor = (None, 0)
 Start: TypeAlias = list[Any]  # a point that a node can begin at. Each node says what it holds
+LARGE_BYTES = 1 << 24
 
 
 class Piece(NamedTuple):
@@ -28,8 +30,22 @@ class Piece(NamedTuple):
     def cursor(self) -> Cursor:
         return self.start, self.skip
 
+    @property
+    def nbytes(self) -> int:
+        """Of the buffers that it keeps alive."""
+        return 0 if isinstance(self.rows, list) else self.rows.get_total_buffer_size()
+
     def part(self, first: int, stop: int | None = None) -> "Piece":
         return self._replace(rows=self.rows[first:stop], skip=self.skip + first)
+
+
+def by_itself(rows: Rows) -> Rows:
+    """A slice keeps the whole table that it is from alive, and would pickle with it."""
+    if isinstance(rows, list):
+        return rows
+    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), rows.schema) as writer:
+        writer.write_table(rows)
+    return pa.ipc.open_stream(sink.getvalue()).read_all()
 
 
 def dropping(count: int, pieces: Iterable[Piece]) -> Iterator[Piece]:
@@ -55,7 +71,11 @@ class Feed:
 
     def has(self, count: int) -> int:
         """Read on until so many rows are held. It gives fewer only at the end."""
-        while self._count < count and (piece := next(self._pieces, None)):
+        while self._count < count:
+            if self.held and self.held[-1].nbytes > LARGE_BYTES:  # or two large groups are held
+                self.held[-1] = self.held[-1]._replace(rows=by_itself(self.held[-1].rows))
+            if (piece := next(self._pieces, None)) is None:
+                break
             self.held.append(piece)
             self._count += len(piece.rows)
         return min(self._count, count)
@@ -71,6 +91,7 @@ class Feed:
     def take(self, count: int, one_start: bool = False) -> list[Piece]:
         """`count` rows, or fewer at the end. `one_start` also stops where `start` changes."""
         taken: list[Piece] = []
+        self.has(0 if one_start else count)
         while count and (piece := self.peek()):
             if one_start and taken and piece.start != taken[0].start:
                 break

@@ -15,6 +15,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import datasets
@@ -34,7 +35,7 @@ from ..upstream.corrections import corrected
 from ..upstream.lazy_rows import filtered
 from ..upstream.stages import Rows, Stage
 from .blocks import BLOCK_ROWS, join
-from .pieces import Piece, rows_of
+from .pieces import Piece, by_itself, rows_of
 from .shards import in_lists
 from .to_arrow import ToArrow
 
@@ -86,7 +87,9 @@ class Runner:
     """`apart` says that the pass reads only a share of the stream. Close it afterwards."""
 
     def __init__(self, known: Sequence[Stage], how: Parallelism | None, apart: bool) -> None:
-        self.fetched: Callable[..., Iterator[Piece]] = ReadAhead(_piece_bytes).each if how else map
+        self.fetched: Callable[..., Iterator[Piece]] = (
+            ReadAhead[Piece](attrgetter("nbytes")).each if how else map
+        )
         how = how or Parallelism()
         self.stateful: set[tuple[int, ...]] = set()  # the stages of such tasks
         self._stages, self._apart = _Stages(known), apart
@@ -158,7 +161,7 @@ class Runner:
             if self._workers is None:
                 yield self._threads.submit(self._stages.run, task, rows, index)
             else:
-                yield self._workers.submit(task, _by_itself(rows), index, next(self._seeds))
+                yield self._workers.submit(task, by_itself(rows), index, next(self._seeds))
 
     def _note_state(self, task: Task, effect: str) -> None:
         if self._apart:
@@ -175,19 +178,6 @@ class Runner:
 def _fits(table: pa.Table, features: datasets.Features) -> bool:
     """A filter's features end with that of its mask."""
     return table.schema.equals(features.arrow_schema.remove(len(features) - 1))
-
-
-def _piece_bytes(piece: Piece) -> int:
-    return 0 if isinstance(piece.rows, list) else piece.rows.get_total_buffer_size()
-
-
-def _by_itself(rows: Rows) -> Rows:
-    """A slice would pickle with the whole table that it is from."""
-    if isinstance(rows, list):
-        return rows
-    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), rows.schema) as writer:
-        writer.write_table(rows)
-    return pa.ipc.open_stream(sink.getvalue()).read_all()
 
 
 def _workers(how: Parallelism, known: Sequence[Stage]) -> Workers[Done] | None:

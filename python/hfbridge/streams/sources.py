@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from ..support.arrays import Ints
 from ..support.cached import cached_property
@@ -16,7 +17,7 @@ from ..upstream.stages import Stage
 from .interleave import counted_share, side_by_side
 from .mapping import turns, whole_share
 from .node import Chain, Deal, Node, Ranges, arranged
-from .pieces import Piece, dropping
+from .pieces import LARGE_BYTES, Piece, dropping
 from .running import Runner
 from .shards import Portion, Shards
 
@@ -102,7 +103,10 @@ class FromShards(Node):
     def _piece(self, wanted: tuple[int, Portion, int, int]) -> Piece:
         number, portion, first, stop = wanted
         rows = portion.load()[first - portion.first : stop - portion.first]
-        return Piece(rows, number, first - self.ranges[number].first, number)
+        piece = Piece(rows, number, first - self.ranges[number].first, number)
+        if piece.nbytes > LARGE_BYTES:  # Arrow would keep earlier groups' memory for each thread
+            pa.default_memory_pool().release_unused()
+        return piece
 
     def _wanted(self, start: int, skip: int) -> Iterator[tuple[int, Portion, int, int]]:
         """Each portion with the number of its range, and the rows of the shard to take from it."""

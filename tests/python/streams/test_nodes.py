@@ -17,6 +17,7 @@ from torch.utils.data import DataLoader
 
 from hfbridge import Dataset, IterableDataset, Loader, interleave_datasets
 from hfbridge.streams import blocks, layouts
+from hfbridge.streams.pieces import Feed, Piece, rows_of
 
 STRATEGIES = ["first_exhausted", "all_exhausted", "all_exhausted_without_replacement"]
 
@@ -258,3 +259,16 @@ def test_a_window_too_large_to_join_is_shuffled_all_the_same(tmp_path, monkeypat
     wanted = xs(Loader(stream, 50, True, 0))
     monkeypatch.setattr(blocks, "_JOINED_BYTES", 500)
     assert xs(Loader(stream, 50, True, 0)) == wanted
+
+
+def test_a_feed_lets_go_of_a_large_row_group_before_it_reads_the_next():
+    def groups():
+        for number in range(3):
+            yield Piece(pa.table({"x": pa.repeat(number, 3_000_000)}), number, 0)
+
+    before, feed = pa.total_allocated_bytes(), Feed(groups())
+    feed.take(2_999_998)
+    taken = feed.take(4)
+    assert rows_of(taken)["x"].to_pylist() == [0, 0, 1, 1]
+    assert [piece.cursor for piece in taken] == [(0, 2_999_998), (1, 0)]
+    assert pa.total_allocated_bytes() - before < 25_000_000
