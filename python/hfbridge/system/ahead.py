@@ -31,13 +31,20 @@ def results(futures: Iterator[Future[R]], ahead: Ahead) -> Generator[R, None, No
                     break
                 pending.append(future)
                 if callable(ahead) and len(pending) == 1:  # its result may allow more
-                    wait([pending[0]])
+                    _ended(future)
         except Exception:
-            yield from (future.result() for future in pending)
+            yield from (_ended(future).result() for future in pending)
             raise
         if not pending:
             return
-        yield pending.popleft().result()
+        yield _ended(pending.popleft()).result()
+
+
+def _ended(future: Future[R]) -> Future[R]:
+    """One long wait would miss a Ctrl-C that the system has delivered to another thread."""
+    while not future.done():
+        wait([future], 0.1)
+    return future
 
 
 def on_threads(
