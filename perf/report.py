@@ -43,6 +43,7 @@ def save(part: str, results: Results) -> None:
             versions[package] = metadata.version(package)
     versions["the kernels"] = " ".join(native.summary())
     results.versions = versions | results.versions
+    BUILD.mkdir(parents=True, exist_ok=True)
     (BUILD / f"{part}.json").write_text(json.dumps(dataclasses.asdict(results), indent=1))
 
 

@@ -120,7 +120,7 @@ def _resuming(results: Results, data: datasets.Dataset, folder: Path) -> None:
     for name, source in sources.items():
 
         def make(source: Any = source, shuffle: bool = name != "a mixture") -> Loader:
-            return Loader(source, 8, shuffle, 0, buffer_size=2000)
+            return Loader(source, 8, shuffle, 0)
 
         batches = iter(stopped := make())
         sum(1 for _ in islice(batches, STEP))

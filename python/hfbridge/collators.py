@@ -21,7 +21,7 @@ from .pytorch import packed_batches
 from .pytorch.internals import torch
 from .pytorch.rows import ReadyBatch
 from .pytorch.token_batches import ListBounds, TokenRows
-from .support.arrays import Ints, round_up
+from .support.arrays import Array, Ints, round_up
 from .support.checks import check_int
 
 __all__ = [
@@ -195,17 +195,33 @@ class DataCollatorForLanguageModeling(_Pads, transformers.DataCollatorForLanguag
         if self.whole_word_mask or not _marks_as_usual(self.tokenizer.__class__):
             raise Declined
         batch = _warned_if_packed(self._inputs(rows, names))
-        ids, special = batch["input_ids"], batch.pop("special_tokens_mask", None)
+        ids = batch["input_ids"] = batch["input_ids"].contiguous()
+        special: Any = batch.pop("special_tokens_mask", None)
         batch.pop("offset_mapping", None)
         if not self.mlm:
             return batch | {"labels": ids.masked_fill(ids == self.tokenizer.pad_token_id, -100)}
         if special is None:
-            special = torch.from_numpy(np.isin(ids.numpy(), self.tokenizer.all_special_ids))
+            special = np.isin(ids.numpy(), self.tokenizer.all_special_ids, kind="sort")
         is_inherited = getattr(self, "_generator_pid", None) not in (None, os.getpid())
         if self.seed is not None and (self.generator is None or is_inherited):
             self.create_rng()
-        batch["input_ids"], batch["labels"] = self.torch_mask_tokens(ids, special)
-        return batch
+        return batch | {"labels": torch.from_numpy(self._mask(ids.numpy(), np.asarray(special)))}
+
+    def _mask(self, ids: Array, special: Array) -> Array:
+        """In place, giving the labels. The draws are those of `torch_mask_tokens`, at less cost."""
+
+        def chance(p: float) -> Array:
+            return torch.rand(ids.shape, generator=self.generator).numpy() < np.float32(p)
+
+        chosen = np.flatnonzero(chance(self.mlm_probability) & (special == 0))
+        labels, is_replaced = np.full_like(ids, -100), chance(self.mask_replace_prob).take(chosen)
+        labels.put(chosen, ids.take(chosen))
+        ids.put(chosen[is_replaced], self.tokenizer.mask_token_id)
+        if self.mask_replace_prob < 1 and self.random_replace_prob:
+            is_random = chance(self.random_replace_prob / (1 - self.mask_replace_prob)).take(chosen)
+            words = torch.randint(len(self.tokenizer), ids.shape, generator=self.generator).numpy()
+            ids.put(others := chosen[is_random & ~is_replaced], words.take(others))
+        return labels
 
 
 def _warned_if_packed(batch: Any) -> Any:

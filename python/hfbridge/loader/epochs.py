@@ -235,8 +235,8 @@ class Epochs(Pickled, kind="epochs"):
         where = {"seed": schedule.seed, "epoch": schedule.epoch, "position": place}
         return {"version": state.VERSION, **where, **schedule.progress(place), **self._settings()}
 
-    def _settings(self) -> dict[str, object]:
-        self._identity = self._identity or state.identify(self.schedule.dataset)
+    def _settings(self, expected: object = None) -> dict[str, object]:
+        self._identity = self._identity or state.identify(self.schedule.dataset, expected)
         return {"dataset": dict(self._identity), **self.schedule.settings()}
 
     def load_state_dict(self, saved: Any) -> None:
@@ -244,9 +244,12 @@ class Epochs(Pickled, kind="epochs"):
         saved = schedule.merged(state.of_ranks(saved))
         own = {"version": state.VERSION, "seed": schedule.seed, "epoch": 0, "position": 0}
         free = {"epoch", "position"} | ({"seed"} if self._takes_any_seed else set())
-        if isinstance(saved, Mapping) and schedule.takes_batch_size(saved.get("batch_size")):
+        claimed = saved if isinstance(saved, Mapping) else {}
+        if schedule.takes_batch_size(claimed.get("batch_size")):
             free.add("batch_size")
-        state.check(saved, own | self._settings(), free, schedule.progress_keys)
+        state.check(
+            saved, own | self._settings(claimed.get("dataset")), free, schedule.progress_keys
+        )
         progress, seeded = schedule.checked(saved), replace(schedule, seed=saved["seed"])
         moved = seeded.at(saved["epoch"], saved["position"], progress)
         moved.check_start()

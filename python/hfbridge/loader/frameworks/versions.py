@@ -8,8 +8,8 @@ from packaging.version import Version
 
 OLDEST = {
     "accelerate": "1.1",
-    "lightning": "2.5",
-    "pytorch_lightning": "2.5",
+    "lightning": "2.5.1",
+    "pytorch_lightning": "2.5.1",
     "ray": "2.61",
     "transformers": "5.0",
 }

@@ -24,8 +24,11 @@ VERSION = 1
 _SAMPLED_ROWS = 32
 
 
-def identify(dataset: Dataset | IterableDataset) -> dict[str, object]:
-    """Tell datasets apart by content: fingerprints differ between formats, loads and versions."""
+def identify(dataset: Dataset | IterableDataset, expected: object = None) -> dict[str, object]:
+    """Tell datasets apart by content: fingerprints differ between formats, loads and versions.
+
+    If a stream's first rows give what is `expected`, they are not read a second time.
+    """
     if isinstance(dataset, Dataset):
         source = dataset._view().source
         count = min(source.length, _SAMPLED_ROWS)
@@ -39,7 +42,9 @@ def identify(dataset: Dataset | IterableDataset) -> dict[str, object]:
             weights = (1.0,) * len(stage.mixing.names)
             stage.mixing = replace(stage.mixing, weights=weights, seed=None)
     columns = _first_rows(hf)
-    if runs_user_code(hf):  # a column that a `map` fills at random identifies nothing
+    is_expected = expected == {"shards": dataset.hf.num_shards, "sample": _digest(columns)}
+    if runs_user_code(hf) and not is_expected:
+        # A column that a `map` fills at random identifies nothing.
         again = _first_rows(hf)
         columns = {name: cells for name, cells in columns.items() if cells == again.get(name)}
     return {"shards": dataset.hf.num_shards, "sample": _digest(columns)}
