@@ -23,9 +23,9 @@ from ..steps import Step
 from ..streams.running import Parallelism
 from ..support.checks import check_int
 from ..system.ahead import on_threads
-from . import frameworks, lookahead, parallel, skipping
+from . import frameworks, parallel, skipping
 from .epochs import Epochs, Pass
-from .frameworks.accelerate import announced
+from .frameworks.accelerate import announced, noting_last
 from .frameworks.conventions import Conventions
 from .job import EMPTY, Job, Request, Result, requests_of, without_repeats
 from .options import NO_BATCH_SIZE, Batching, Running, Sampling, Sharing, Transforms, skip_limit
@@ -273,7 +273,7 @@ class Loader(Conventions, Pickled, kind="loader"):
         requests = requests if driver.wants_repeats else without_repeats(requests)
         results, end = self._results(current, requests), place[0]
         try:
-            for result in self._noting_last(results, current) if self._is_prepared else results:
+            for result in noting_last(self, results, current) if self._is_prepared else results:
                 if not place[1]:
                     epochs.follow(current)
                 self.skipped, self._timing, self._before = skipped, timing, end
@@ -293,13 +293,6 @@ class Loader(Conventions, Pickled, kind="loader"):
         timing.seconds = (now := perf_counter()) - began
         timing.waiting += now - asked
         epochs.finish(current)
-
-    def _noting_last(self, results: Iterator[Result], current: Pass) -> Iterator[Result]:
-        schedule = current.schedule
-        for result, is_last in lookahead.with_last(results):
-            self.end_of_dataloader, rows = is_last, result[1] - int(current.place[0])
-            self.remainder = rows if rows % schedule.world_size or not schedule.is_even else 0
-            yield result
 
     def _requests(self, current: Pass) -> Iterator[Request]:
         running = self._running

@@ -10,6 +10,9 @@ from typing import Any
 
 from ...support.checks import check_int
 from ...system.adapting import overload
+from .. import lookahead
+from ..epochs import Pass
+from ..job import Result
 from .conventions import Conventions
 from .versions import relying_on
 
@@ -102,6 +105,14 @@ def announced(loader: Conventions, batches: Iterator[object]) -> Generator[objec
         yield from batches
     finally:
         state._remove_dataloader(loader)
+
+
+def noting_last(loader: Conventions, results: Iterator[Result], current: Pass) -> Iterator[Result]:
+    schedule = current.schedule
+    for result, is_last in lookahead.with_last(results):
+        loader.end_of_dataloader, rows = is_last, result.place - int(current.place[0])
+        loader.remainder = rows if rows % schedule.world_size or not schedule.is_even else 0
+        yield result
 
 
 def _skip_first_batches(_: object, dataloader: Any, num_batches: int = 0) -> object:
