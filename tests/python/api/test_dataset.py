@@ -217,6 +217,7 @@ def test_a_dataset_is_a_context_manager(ds):
         assert entered[0]["x"] == 10
 
 
+@pytest.mark.slow
 def test_reading_imports_neither_torch_nor_juliacall():
     script = """
 import sys, hfbridge

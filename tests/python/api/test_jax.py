@@ -14,6 +14,7 @@ from hfbridge import Dataset, Loader, RowError, vision
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("seed", range(25))
+@pytest.mark.slow
 def test_values_are_those_of_datasets(seed, tmp_path):
     hf, rng = random_dataset(seed, tmp_path), random.Random(seed)
     theirs, ours = hf.with_format("jax"), Dataset(hf).with_format("jax")

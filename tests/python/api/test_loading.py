@@ -43,6 +43,7 @@ def test_an_unknown_dataset_is_named_offline(name):
     assert len(str(caught.value)) < 250
 
 
+@pytest.mark.slow
 def test_a_hub_without_the_dataset_and_text_without_the_local_readers(tmp_path):
     (tmp_path / "data.txt").write_text("a\n")
     names = ["nobody/nothing", "no such name!"]

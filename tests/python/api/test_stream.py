@@ -56,6 +56,7 @@ def values(rows):
 
 @each_pipeline
 @pytest.mark.parametrize("epoch", [0, 2])
+@pytest.mark.slow
 def test_rows_batches_and_columns_are_those_of_datasets(make, epoch):
     theirs, ours = make(), IterableDataset(make())
     theirs.set_epoch(epoch), ours.set_epoch(epoch)
@@ -69,6 +70,7 @@ def test_rows_batches_and_columns_are_those_of_datasets(make, epoch):
 
 @each_pipeline
 @pytest.mark.parametrize(("epoch", "format"), [(0, "numpy"), (1, None)])
+@pytest.mark.slow
 def test_a_stream_resumes_exactly(make, epoch, format):
     stream = IterableDataset(make()).with_format(format)
     stream.set_epoch(epoch)
@@ -82,6 +84,7 @@ def test_a_stream_resumes_exactly(make, epoch, format):
 
 
 @each_pipeline
+@pytest.mark.slow
 def test_passes_do_not_disturb_each_other(make):
     stream = IterableDataset(make())
     pairs = [(a["x"], b["x"], stream.take(1))[:2] for a, b in zip(stream, stream, strict=True)]
@@ -108,6 +111,7 @@ def from_workers(stream, workers=2):
 
 
 @pytest.mark.parametrize("make", [arrow, python, PIPELINES["shuffle"]])
+@pytest.mark.slow
 def test_workers_give_every_row_once(make):
     stream = IterableDataset(make())
     batches = DataLoader(InBatches(stream), batch_size=None, num_workers=2)
@@ -121,6 +125,7 @@ def test_workers_without_a_shard_give_nothing():
 
 
 @pytest.mark.parametrize("nodes", [2, 3])
+@pytest.mark.slow
 def test_workers_of_several_nodes_give_every_row_once(nodes):
     parts = [split_dataset_by_node(arrow(), rank, nodes) for rank in range(nodes)]
     assert sorted(x for part in parts for x in from_workers(part, 3)) == list(range(200))

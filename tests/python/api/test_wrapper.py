@@ -110,6 +110,7 @@ def test_every_public_member_is_reachable_and_covered_here(kind):
 
 
 @pytest.mark.parametrize(("kind", "verb"), CALLS)
+@pytest.mark.slow
 def test_a_verb_gives_the_same_rows_and_keeps_format_and_transforms(kind, verb):
     args = VERBS[verb]
     if verb == "shuffle" and kind is DatasetDict:
@@ -133,6 +134,7 @@ def test_a_verb_gives_the_same_rows_and_keeps_format_and_transforms(kind, verb):
 
 
 @pytest.mark.parametrize(("kind", "verb"), [c for c in CALLS if c[0] in (Dataset, IterableDataset)])
+@pytest.mark.slow
 def test_a_verb_keeps_hidden_columns_hidden(kind, verb):
     shown = ["id", "word"]
     result = getattr(wrap(original(kind)).with_format("torch", shown), verb)(*VERBS[verb])

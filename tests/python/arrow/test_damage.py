@@ -14,6 +14,7 @@ from hfbridge import Dataset, Loader, RowError
 
 
 @pytest.mark.parametrize("first", range(0, 400, 40))
+@pytest.mark.slow
 def test_each_read_is_right_or_refused(first, tmp_path):
     right = refused = 0
     for hf, expected in filter(

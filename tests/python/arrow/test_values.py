@@ -48,6 +48,7 @@ def check_cells(case, cells, rows):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_numpy_rows_batches_and_columns(name, laid_out):
     case = CASES[name]
     for layout in LAYOUTS:
@@ -63,6 +64,7 @@ def test_numpy_rows_batches_and_columns(name, laid_out):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_numpy_streams(name, laid_out):
     case = CASES[name]
     hf, rows = laid_out(name, "saved")
@@ -73,6 +75,7 @@ def test_numpy_streams(name, laid_out):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_an_excerpt_of_a_block_keeps_the_form_of_the_block(name, laid_out):
     case = CASES[name]
     hf, rows = laid_out(name, "saved")
@@ -83,12 +86,14 @@ def test_an_excerpt_of_a_block_keeps_the_form_of_the_block(name, laid_out):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_no_rows(name):
     ds = hfbridge.Dataset(CASES[name].build().select([]))
     assert len(ds[:]["x"]) == len(ds.with_format("torch")[:]["x"]) == 0
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_a_batch_is_writable_and_aliases_nothing(name, laid_out):
     case = CASES[name]
     hf, rows = laid_out(name, "chunked")
@@ -120,6 +125,7 @@ def refused_by_torch(name, cell):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_torch_with_stored_dtypes(name, laid_out):
     case = CASES[name]
     hf, rows = laid_out(name, "reindexed")

@@ -21,6 +21,7 @@ def form(column):
 
 @pytest.mark.parametrize("seed", range(200))
 @needs_datasets_5("reads a null inside an array as NaN")
+@pytest.mark.slow
 def test_every_read_agrees_with_datasets(seed, folder):
     hf = random_dataset(seed, folder)
     ds, expected = hfbridge.Dataset(hf), hf[:]
@@ -41,6 +42,7 @@ def test_every_read_agrees_with_datasets(seed, folder):
 
 
 @pytest.mark.parametrize("seed", range(200, 260))
+@pytest.mark.slow
 def test_copied_rows_are_the_rows_asked_for(seed, folder):
     table = random_dataset(seed, folder).data.table
     rows, picks = table.to_pylist(), np.random.default_rng(seed).integers(len(table), size=4)

@@ -89,6 +89,7 @@ def test_versions_are_listed(machine):
     assert "PythonCall 0.9.37" in out
 
 
+@pytest.mark.slow
 def test_nothing_optional_is_imported_or_needed(machine):
     machine.write("site/juliacall.py", "raise SystemExit(99)")
     machine.write("site/juliapkg.py", "raise ImportError")

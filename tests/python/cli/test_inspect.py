@@ -218,6 +218,7 @@ def test_bad_arguments_give_one_line(arguments, capsys):
     assert capsys.readouterr().err.count("\n") == 1
 
 
+@pytest.mark.slow
 def test_a_failure_in_a_real_process_has_no_logs_or_progress_bars():
     write("ragged.csv", "a,b\n1,2\n1,2,3,4\n")
     environment = {k: v for k, v in os.environ.items() if "PROGRESS_BARS" not in k}

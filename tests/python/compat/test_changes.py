@@ -42,6 +42,7 @@ def plain(value):
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("size", [None, 20])
 @pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.slow
 def test_a_change_in_mid_loop_takes_effect_where_it_does_in_datasets(change, size, shuffled, eager):
     def loop(module, takeover):
         ds, seen = table(module), []

@@ -205,6 +205,7 @@ def test_torchs_default_device_is_followed(eager):
 
 
 @pytest.mark.parametrize("context", ["fork", "spawn"])
+@pytest.mark.slow
 def test_what_workers_decode_outlives_them(context, eager, monkeypatch):
     images = [Image.new("L", (2, 2), n + 50 * (context == "fork")) for n in range(16)]
     ds = compat.Dataset.from_dict({"image": images}).with_format("torch")

@@ -93,6 +93,7 @@ def assert_alike(rng, ours, theirs):
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.slow
 def test_random_programs(seed, tmp_path):
     rng, theirs = random.Random(seed), random_dataset(seed, tmp_path)
     ours = adopt(copy.copy(theirs))
@@ -112,6 +113,7 @@ def test_random_programs(seed, tmp_path):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_every_kind_of_column(name, tmp_path):
     rng = random.Random(name)
     theirs, _ = rng.choice(list(LAYOUTS.values()))(CASES[name].build(), tmp_path)

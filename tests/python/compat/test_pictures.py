@@ -72,6 +72,7 @@ READS = [
 @pytest.mark.parametrize("mode", [None, "RGB"])
 @pytest.mark.parametrize("as_paths", [False, True])
 @pytest.mark.filterwarnings("ignore:Palette images with Transparency")
+@pytest.mark.slow
 def test_they_cannot_be_told_apart(kernels, transform, mode, as_paths, tmp_path):
     cells = list(FILES)
     for n, data in enumerate(FILES if as_paths else ()):

@@ -134,6 +134,7 @@ def test_save_state_holds_the_loader_if_asked(kind, stateful, tmp_path):
     assert xs(resumed) == (wanted[1][1:] if stateful else wanted[0])
 
 
+@pytest.mark.slow
 def test_two_ranks(tmp_path):
     printed = running.torchrun(tmp_path, Path(__file__).with_name("accelerate_ranks.py"))
     assert "rank 0 is done" in printed and "rank 1 is done" in printed

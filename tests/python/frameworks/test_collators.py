@@ -70,6 +70,7 @@ def batches(dataset, collator, **options):
 
 @pytest.mark.parametrize("seed", range(40))
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_batches_are_equal_and_no_row_is_padded_in_python(name, seed, padded_rows):
     rng = random.Random(seed)
     stored = columns(name, rng)

@@ -55,6 +55,7 @@ def step_of(name):
 
 @pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
 @pytest.mark.parametrize("kind", ["dataset", "stream"])
+@pytest.mark.slow
 def test_each_epoch_has_its_order_and_every_checkpoint_resumes(kind, options, tmp_path):
     limit = options.get("limit_train_batches")
     wanted = [batch for epoch in epochs_of(loader_over(kind), 3) for batch in epoch[:limit]]
@@ -95,6 +96,7 @@ def test_a_loop_written_for_a_distributed_sampler():
     assert [batch["x"].tolist() for batch in loader] == epochs_of(loader_over("dataset"), 3)[2]
 
 
+@pytest.mark.slow
 def test_two_ranks_share_a_loader_that_was_made_before_they_started(tmp_path):
     script = Path(__file__).with_name("lightning_ranks.py")
     subprocess.run([sys.executable, script, tmp_path], env=LOOPBACK, check=True, timeout=300)

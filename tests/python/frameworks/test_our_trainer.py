@@ -39,6 +39,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_resuming_with_accumulation_that_does_not_divide_an_epoch(case, tmp_path):
     data, options = CASES[case]
     settings = dict(options=options, gradient_accumulation_steps=3, max_steps=5, save_steps=3)
@@ -47,6 +48,7 @@ def test_resuming_with_accumulation_that_does_not_divide_an_epoch(case, tmp_path
     assert len(rest) >= 2 and rest == batches[-len(rest) :] and resumed == weight
 
 
+@pytest.mark.slow
 def test_a_stream_resumes_from_its_mark(tmp_path):
     stream = Dataset({"x": range(9000)}).to_iterable_dataset(9)
     settings = dict(per_device_train_batch_size=1000, save_steps=7, save_total_limit=2)
@@ -60,6 +62,7 @@ def test_a_stream_resumes_from_its_mark(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_checkpoints_that_do_not_fit(tmp_path):
     batches, _ = seen(ROWS, tmp_path, max_steps=4)
     checkpoint = tmp_path / "checkpoint-2"
@@ -94,6 +97,7 @@ def losses(trainer, checkpoint=None):
     return [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
 
 
+@pytest.mark.slow
 def test_masks_are_the_same_after_resuming(tmp_path):
     tokenizer = tiny.tokenizer(mask_token="w36")
     ds = datasets.Dataset.from_dict(tokenizer(tiny.texts(20)))
@@ -109,6 +113,7 @@ def test_masks_are_the_same_after_resuming(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["dataset", "stream"])
+@pytest.mark.slow
 def test_the_mixin_trains_as_sft_trainer_does_and_resumes(kind, tmp_path):
     class Mine(LoaderMixin, trl.SFTTrainer):
         pass

@@ -9,6 +9,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 @pytest.mark.parametrize("kind", resuming.KINDS)
 @pytest.mark.parametrize("run", resuming.RUNS)
+@pytest.mark.slow
 def test_one_rank(run, kind, tmp_path):
     resuming.check(run, kind, tmp_path)
 

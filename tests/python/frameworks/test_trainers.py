@@ -37,6 +37,7 @@ def classify(module, library, folder, with_lengths, resume=None):
 
 
 @pytest.mark.parametrize("with_lengths", [False, True])
+@pytest.mark.slow
 def test_trainer_groups_evaluates_and_resumes(tmp_path, with_lengths):
     wanted = classify(datasets, transformers, tmp_path / "theirs", with_lengths)
     assert len({loss for *_, loss in wanted}) == 12
@@ -50,6 +51,7 @@ def test_trainer_groups_evaluates_and_resumes(tmp_path, with_lengths):
 
 
 @pytest.mark.parametrize("kind", ["padded", "packed", "streamed"])
+@pytest.mark.slow
 def test_sft_trainer(tmp_path, kind):
     def train(module):
         ds = module.Dataset.from_dict({"text": tiny.texts(60)})

@@ -111,6 +111,7 @@ for turn in (3, 6):
 
 @pytest.mark.filterwarnings("ignore:Palette images with Transparency")
 @pytest.mark.parametrize("name", FILES)
+@pytest.mark.slow
 def test_pixels_equal_those_of_datasets(name):
     other = media.encode(media.pixels(2, 3))
     for mode in (None, "RGB", "L"):
@@ -149,6 +150,7 @@ def test_a_sound_png_with_a_junk_exif_block_decodes_with_a_warning():
 
 @pytest.mark.filterwarnings("ignore:.*ends before its last pixels")
 @pytest.mark.parametrize("name", ["png-2-8", "jpeg-4:2:0-False", "jpeg-4:2:0-True"])
+@pytest.mark.slow
 def test_damaged_files_fail_or_decode_as_in_datasets(name, kernels):
     rng, good = np.random.default_rng(0), FILES[name]
     damaged = [good[:at] for at in range(0, len(good), 29)]

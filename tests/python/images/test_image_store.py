@@ -104,6 +104,7 @@ def test_slices_of_the_same_buffers_do_not_share_a_store():
 @pytest.mark.parametrize(
     ("start", "kernels"), [("fork", "off"), ("fork", "on"), ("spawn", "on")], indirect=["kernels"]
 )
+@pytest.mark.slow
 def test_workers_and_their_parent_share_the_store(album, start):
     album.ds[:4]
     workers = {"num_workers": 2 if start == "fork" else 1, "multiprocessing_context": start}
@@ -172,6 +173,7 @@ def test_a_disk_that_is_full_from_the_start(album, monkeypatch):
     assert album.stored_rows() == []
 
 
+@pytest.mark.slow
 def test_the_store_goes_with_the_last_dataset_over_the_column(album):
     album.ds[:]
     folder, relative = column_of(album.ds).collection.folder(), album.ds.shuffle(seed=0)
@@ -207,6 +209,7 @@ else:
 
 
 @pytest.mark.parametrize("kernels", ["off"], indirect=True)
+@pytest.mark.slow
 def test_nothing_is_left_after_exit_and_the_next_process_clears_up_after_a_kill(tmp_path):
     (tmp_path := tmp_path / "scratch").mkdir()
 
@@ -314,6 +317,7 @@ for epoch in range(4):
 
 
 @pytest.mark.parametrize("kernels", ["on"], indirect=True)
+@pytest.mark.slow
 def test_four_ranks_decode_each_image_once_in_all(tmp_path):
     files = [media.encode(np.full((SIDE, SIDE), n, "uint8")) for n in range(64)]
     media.files(files).add_column("id", range(64)).save_to_disk(saved := tmp_path / "saved")
@@ -343,6 +347,7 @@ def test_plain_and_transformed_reads_in_turn_stop_filling_it(mode, format):
     assert len(set(rooms)) == 1
 
 
+@pytest.mark.slow
 def test_the_stores_of_options_that_are_no_longer_used_go(album, tmp_path):
     kept = album.ds.with_images("x", size=(SIDE, SIDE))
     kept[:]

@@ -41,6 +41,7 @@ def test_the_table_has_every_operation():
 
 @pytest.mark.parametrize("mode", ["RGB", "L"])
 @pytest.mark.parametrize("text", recipes.FIXED + recipes.FIXED_V2)
+@pytest.mark.slow
 def test_given_parameters(text, mode):
     expected, operation = recorded()[f"{mode} {text}"], built(text, v)
     assert_within_a_level(copies(1, mode).with_image_transforms("x", operation)[0]["x"], expected)
@@ -66,6 +67,7 @@ def is_distributed_as(text, found):
 
 
 @pytest.mark.parametrize("text", recipes.RANDOM)
+@pytest.mark.slow
 def test_distributions(text):
     assert is_distributed_as(text, recipes.quantiles(first_batch(built(text, v), recipes.SAMPLES)))
 
@@ -83,6 +85,7 @@ def test_the_shares_of_a_mix(text):
 
 
 @pytest.mark.parametrize("text", recipes.FIXED + recipes.RANDOM)
+@pytest.mark.slow
 def test_every_kind_of_kernel_gives_the_same_bytes(text, monkeypatch):
     sizes = [(18, 22), (33, 70), (67, 41)]
     for channels in ([3], []):
@@ -100,6 +103,7 @@ def test_every_kind_of_kernel_gives_the_same_bytes(text, monkeypatch):
     [("v1", text) for text in recipes.FIXED + recipes.RANDOM]
     + [("v2", text) for text in recipes.FIXED + recipes.RANDOM + recipes.FIXED_V2],
 )
+@pytest.mark.slow
 def test_a_recipe_of_torchvision_is_translated(version, text):
     found = first_batch(recipes.torchvisions(version, text), 12)
     np.testing.assert_array_equal(found, first_batch(built(text, v), 12), strict=True)

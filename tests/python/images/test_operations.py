@@ -42,6 +42,7 @@ def check(operations, expected, files=FILES):
 
 @pytest.mark.parametrize("files", [FILES, GREY], ids=["colour", "grey"])
 @pytest.mark.parametrize("filter", ["nearest", "bilinear", "bicubic", "lanczos", "box", "hamming"])
+@pytest.mark.slow
 def test_resize(kernels, filter, files):
     for height, width in [(16, 23), (70, 45), (37, 8), (5, 131)]:
         method = Image.Resampling[filter.upper()]
@@ -52,6 +53,7 @@ def test_resize(kernels, filter, files):
         )
 
 
+@pytest.mark.slow
 def test_resize_over_seeded_sizes(kernels):
     random = np.random.default_rng(0)
     files = [media.encode(media.pixels(*random.integers(1, 120, 2), 3)) for _ in range(12)]
@@ -81,6 +83,7 @@ def centre(image, height, width):
 
 
 @pytest.mark.parametrize("files", [FILES, GREY], ids=["colour", "grey"])
+@pytest.mark.slow
 def test_centre_crops_and_flips_in_any_order(kernels, files):
     crop, size = v.CenterCrop((18, 35)), v.Resize((30, 50))
     mirror, flip = v.RandomHorizontalFlip(1), v.RandomVerticalFlip(1)
@@ -194,6 +197,7 @@ def test_sixteen_bits_keep_their_high_byte_in_bytes(kernels):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("store", [False, True])
+@pytest.mark.slow
 def test_damaged_images_are_pillows_or_name_their_row(kernels, store):
     random, files = np.random.default_rng(1), []
     for good in FILES[:8] * 25:

@@ -81,6 +81,7 @@ WAYS = {
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("streams", [False, True])
 @pytest.mark.parametrize("name", JOBS)
+@pytest.mark.slow
 def test_batches_are_the_same_however_they_are_read(name, streams, way):
     np.testing.assert_equal(list(WAYS[way](job(name, streams))), list(read(job(name))))
 

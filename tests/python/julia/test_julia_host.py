@@ -14,12 +14,14 @@ SCRIPTS = Path(__file__).parent / "scripts"
 
 
 @pytest.mark.parametrize("script", sorted(SCRIPTS.glob("*.py")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_script(script):
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     assert done.stdout.endswith("done\n")
 
 
+@pytest.mark.slow
 def test_without_juliacall_the_error_says_what_to_install():
     code = """
 import sys

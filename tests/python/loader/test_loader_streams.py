@@ -61,6 +61,7 @@ PIPELINES = {
 
 @pytest.mark.parametrize("shuffle", [False, True])
 @pytest.mark.parametrize("derive", PIPELINES.values(), ids=PIPELINES)
+@pytest.mark.slow
 def test_resume_from_every_step(derive, shuffle):
     source = derive(numbers(200).to_iterable_dataset(8))
     settings = {"buffer_size": 60, "random_transform": jitter, "rank": 2, "world_size": 3}
@@ -121,6 +122,7 @@ def test_every_row_comes_once_over_workers_and_ranks(stream, mode):
     assert sorted(flat(flat(ranks))) == list(range(200))
 
 
+@pytest.mark.slow
 def test_spawned_workers_need_only_the_transforms_of_a_stream(stream):
     source = stream.take(3).map(lambda row: {"x": -row["x"]}).with_format("torch")
     source = source.with_batch_transform(operator.itemgetter("x"))

@@ -64,6 +64,7 @@ def pictures(tmp_path):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_the_batches_do_not_depend_on_threads_or_workers(pictures, mode):
     def epoch(**mode):
         return list(Loader(pictures, 4, True, 5, random_transform=loader_checks.noisy, **mode))
@@ -119,6 +120,7 @@ def test_a_failing_transform_raises_the_users_error_in_its_turn(mode):
 
 
 @pytest.mark.parametrize("context", ["spawn", "forkserver"])
+@pytest.mark.slow
 def test_workers_that_are_not_forked_take_lambdas_and_closures(context):
     offset = 10
     ds = numbers(4).with_batch_transform(lambda batch: batch["x"] + offset)
@@ -214,6 +216,7 @@ def test_ctrl_c_while_waiting_for_a_batch(mode):
 
 
 @pytest.mark.parametrize("mode", [{}, {"num_threads": 2}, {"num_workers": 1}], ids=str)
+@pytest.mark.slow
 def test_heap_and_open_files_are_flat_over_50_epochs(pictures, mode):
     def after(epochs):
         for _ in range(epochs):

@@ -27,6 +27,7 @@ LOOKS = {
 @pytest.mark.parametrize("how", [{}, {"num_threads": 2}, {"device": "cpu"}], ids=str)
 @pytest.mark.parametrize("look", LOOKS)
 @pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.slow
 def test_a_look_during_a_pass_changes_neither_its_batches_nor_its_states(source, look, how):
     def run(look):
         loader, seen, held = SOURCES[source](**how), [], []

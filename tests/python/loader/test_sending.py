@@ -133,6 +133,7 @@ SETTINGS = [{}, {"num_threads": 2}, {"num_workers": 1}, {"rank": 1, "world_size"
 
 @pytest.mark.parametrize("settings", SETTINGS, ids=str)
 @pytest.mark.parametrize("name", DATA)
+@pytest.mark.slow
 def test_the_batches_are_those_without_a_device(device, name, settings):
     def steps(**more):
         loader = Loader(DATA[name](), 2, True, 0, **settings, **more)

@@ -57,6 +57,7 @@ COUNTED = {
 
 @pytest.mark.parametrize("kind", COUNTED)
 @pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.slow
 def test_each_row_comes_once_in_equal_steps(tmp_path, kind, shuffle):
     stream = COUNTED[kind](tmp_path)
     wanted = [row["x"] for row in stream.hf]
@@ -72,6 +73,7 @@ def test_each_row_comes_once_in_equal_steps(tmp_path, kind, shuffle):
 
 
 @pytest.mark.parametrize("seed", range(30))
+@pytest.mark.slow
 def test_a_state_resumes_on_any_number_of_ranks(tmp_path, seed):
     rng = random.Random(seed)
     stream = COUNTED[rng.choice(list(COUNTED))](tmp_path)
@@ -145,6 +147,7 @@ UNCOUNTED = {
 
 @pytest.mark.parametrize("kind", UNCOUNTED)
 @pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.slow
 def test_a_given_number_of_steps_keeps_ranks_together(tmp_path, kind, shuffle):
     stream = UNCOUNTED[kind](tmp_path)
     with pytest.raises(ValueError, match="give the Loader steps_per_epoch"):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 import running
 import torch
 
@@ -13,6 +14,7 @@ def torchrun(checkpoint, *arguments):
     return printed, torch.load(checkpoint)
 
 
+@pytest.mark.slow
 def test_a_run_stopped_in_mid_epoch_resumes_to_the_same_weights(tmp_path):
     printed, whole = torchrun(tmp_path / "whole.pt")
     assert "epoch 2: 32 steps, accuracy 9" in printed  # 1,001 rows, 16 for each of two ranks

@@ -68,6 +68,7 @@ def test_every_row_comes_once_in_batches_that_keep_the_rule(case):
 
 @pytest.mark.parametrize("drop_last", [False, True])
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_ranks_deal_out_the_same_batches_and_resume_on_any_number(case, drop_last):
     source, options = CASES[case]
 

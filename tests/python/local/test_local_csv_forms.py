@@ -111,6 +111,7 @@ def test_an_encoding_that_shows_only_late(files):
 
 @pytest.mark.parametrize("streaming", [False, True])
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.slow
 def test_a_first_accent_after_megabytes(files, encoding, streaming):
     content = "id,text\n" + f"1,{'plain ' * 100}\n" * 5000 + "2,très bon\n"
     *_, last = files.load(content.encode(encoding), streaming=streaming).hf
@@ -151,6 +152,7 @@ def test_the_note_shows_what_a_guess_makes_of_mixed_encodings(files):
     assert f"line 2 then reads {first!r}" in files.notes[0]
 
 
+@pytest.mark.slow
 def test_the_limit_of_the_csv_module_is_left_alone():
     code = "import csv, hfbridge.local.load; print(csv.field_size_limit())"
     assert subprocess.check_output([sys.executable, "-c", code]) == b"131072\n"

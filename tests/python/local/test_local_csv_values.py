@@ -84,6 +84,7 @@ def test_the_decimal_mark_is_the_whole_tables(files):
         ("-1", str(2**63), ["-1", str(2**63)]),
     ],
 )
+@pytest.mark.slow
 def test_a_late_change_widens_the_column(files, small_blocks, early, late, expected):
     values = files.columns(column([early] * 4000 + [late], ";"))["x"]
     same(values, expected[:1] * 4000 + expected[1:])
@@ -161,6 +162,7 @@ def test_a_clean_file_loads_as_with_datasets(files):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
 def test_what_the_csv_module_writes_reads_back(files, small_blocks, seed):
     rng = random.Random(seed)
     pieces = ["a", "NA", "é", "語", " ", ",", ";", "\t", '"', "\n", "\r\n", "'", "07", "#"]

@@ -76,6 +76,7 @@ def test_splits_share_their_types_but_not_their_dialect(files):
     assert files.warned("left out: 'other.csv'")
 
 
+@pytest.mark.slow
 def test_worker_processes_widen_warn_and_fail_alike(files):
     paths = [files.write("a,b\n1,2\n", f"{n}.csv") for n in range(10)]
     paths += [files.write("a,b\n", "empty.csv"), files.write("a,b\n1.5\n", "late.csv")]

@@ -74,6 +74,7 @@ VARIANTS = {
         for column, variant in enumerate(VARIANTS)
     ],
 )
+@pytest.mark.slow
 def test_metadata_reads_alike_in_every_folder(files, kind, place, variant):
     name, content = VARIANTS[variant]
     a, b = (f"{stem}.{SUFFIXES[kind]}" for stem in "ab")

@@ -61,6 +61,7 @@ MAP = pa.array([[("a", 1)], []], pa.map_(pa.string(), pa.int32()))
         ([MAP], [[{"key": "a", "value": 1}], []]),
     ],
 )
+@pytest.mark.slow
 def test_parts_keep_their_values(files, way, parts, expected):
     same(values(way(write(files, *parts))), expected)
 

@@ -57,6 +57,7 @@ def check(batches, rows):
 
 
 @pytest.mark.parametrize("context", [None, "fork", "spawn"])
+@pytest.mark.slow
 def test_batches_need_no_collate_fn(ds, context):
     workers = {"num_workers": 1 + (context == "fork"), "multiprocessing_context": context}
     order = [9, 0, 3, 3, 8, 1, -1]

@@ -163,6 +163,7 @@ WAYS = {
 
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("kind", ["dataset", "stream", "paths"])
+@pytest.mark.slow
 def test_a_second_run_decodes_no_image(way, kind, kernels, decodes, tmp_path, monkeypatch):
     ours, theirs = WAYS[way]
     cells = files = pictures()

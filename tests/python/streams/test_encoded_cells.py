@@ -206,6 +206,7 @@ def test_audio_is_still_resampled_after_a_map():
 
 
 @pytest.mark.filterwarnings("ignore:batches of column")
+@pytest.mark.slow
 def test_mapped_sources_of_a_mixture_keep_their_own_modes():
     mixture = mix({"grey": photos(mode="L").map(relabel), "colour": photos().map(relabel)})
     batch = next(mixture.iter(6))

@@ -62,6 +62,7 @@ READS = {
 
 
 @pytest.mark.parametrize("read", READS)
+@pytest.mark.slow
 def test_an_image_folder_takes_one_request_a_file_and_several_at_once(hub, read):
     wanted, stream = photos(hub), streamed("photos")
     hub.reset()
@@ -103,6 +104,7 @@ def private(hub, name, kind, first):
 
 @pytest.mark.parametrize("kind", ["parquet", "jsonl", "arrow", "images", "audio"])
 @pytest.mark.parametrize("join", [hfbridge.concatenate_datasets, hfbridge.interleave_datasets])
+@pytest.mark.slow
 def test_each_request_carries_the_token_of_its_own_repository(hub, kind, join):
     joined = join([private(hub, f"private-{n}", kind, 100 * n) for n in (1, 2)])
     hub.reset()
@@ -209,6 +211,7 @@ def test_only_the_wanted_columns_are_fetched_and_counts_are_kept(hub):
     assert len(Loader(stream, 50, split_by="shard")) == 2 and hub.log == []
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_resumes_with_the_batches_of_a_whole_one(hub, tmp_path):
     corpus.write(hub.root / "org" / "text", sizes=[150, 30, 220])
     hub.delay = 0.002

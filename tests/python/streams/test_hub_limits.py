@@ -160,6 +160,7 @@ def test_the_headers_that_name_a_wait(headers, seconds):
 
 @pytest.mark.parametrize("kind", FORMATS)
 @pytest.mark.parametrize("fault", [500, 503, "cut"])
+@pytest.mark.slow
 def test_every_format_is_retried_alike(hub, kind, fault, monkeypatch):
     monkeypatch.setattr(datasets.config, "STREAMING_READ_MAX_RETRIES", 9)
     repository(hub, kind, [30])

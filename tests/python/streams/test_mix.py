@@ -73,6 +73,7 @@ def test_shares_hold_to_two_rows_over_any_stretch(seed):
 
 
 @pytest.mark.parametrize("kind", ["datasets", "streams", "both"])
+@pytest.mark.slow
 def test_each_source_cycles_by_itself_in_a_new_order(kinds, kind):
     loader = Loader(mix(kinds[kind], WEIGHTS), 50, steps_per_epoch=10, buffer_size=40)
     batches = [batch for _ in range(4) for batch in loader]
@@ -92,6 +93,7 @@ def test_each_source_cycles_by_itself_in_a_new_order(kinds, kind):
 
 
 @pytest.mark.parametrize("kind", ["datasets", "both"])
+@pytest.mark.slow
 def test_every_way_to_read_it_gives_one_sequence(kinds, kind):
     mixture = mix(kinds[kind], WEIGHTS, seed=3)
     wanted = [int(row["x"]) for row in islice(mixture, 240)]
@@ -105,6 +107,7 @@ def test_every_way_to_read_it_gives_one_sequence(kinds, kind):
 
 
 @pytest.mark.parametrize("steps", [None, 5])
+@pytest.mark.slow
 def test_an_epoch_goes_on_however_the_last_was_ended(kinds, steps):
     def make():
         return Loader(mix(kinds["both"], WEIGHTS), 8, steps_per_epoch=steps, buffer_size=40)

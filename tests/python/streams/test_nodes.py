@@ -100,6 +100,7 @@ def pipeline(rng, sources, depth):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("HFBRIDGE_TEST_SEEDS", 50))))
+@pytest.mark.slow
 def test_random_pipelines(sources, seed):
     rng = random.Random(seed)
     hf = pipeline(rng, sources, rng.randint(1, 3))
@@ -157,6 +158,7 @@ KINDS = {
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("split", [{}, {"split_by": "shard", "steps_per_epoch": 45}, None], ids=str)
+@pytest.mark.slow
 def test_resuming_reads_no_finished_row_group(tmp_path, groups, kind, split):
     sizes = {"sizes": [500, 500], "group": 50}
     stream = KINDS[kind](*(corpus.stream(tmp_path / str(n), first=n, **sizes) for n in (0, 10_000)))
@@ -200,6 +202,7 @@ def where(batch):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_a_streams_map_runs_in_the_threads_or_workers(tmp_path, mode, split_by):
     if "multiprocessing_context" in mode and split_by == "shard":
         pytest.skip("spawning is slow, and is the same for both")

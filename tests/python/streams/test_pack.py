@@ -54,6 +54,7 @@ def small_windows(monkeypatch):
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_no_token_is_lost_and_columns_stay_aligned(strategy, seed):
     ds, length = documents(150, seed).shuffle(seed=seed), [16, 1, 7, 64][seed % 4]
     whole = [each for each in ds["ids"].tolist() if each]
@@ -216,6 +217,7 @@ def test_bad_arguments(arguments, message):
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("overlong", ["split", "truncate", "drop"])
 @pytest.mark.parametrize("eos", [None, {"ids": 7, "labels": 8, "mask": True}])
+@pytest.mark.slow
 def test_eos_and_overlong_equal_editing_the_documents(strategy, overlong, eos, tmp_path):
     def edited(row):
         lists = {name: row[name] + ([eos[name]] if eos else []) for name in PADS}

@@ -215,6 +215,7 @@ FORMS = {
 @pytest.mark.filterwarnings("ignore:batches of column")
 @pytest.mark.parametrize("reader", ["row", "shard", "steps", "iter"])
 @pytest.mark.parametrize("name", FORMS)
+@pytest.mark.slow
 def test_a_column_never_narrows_and_resumes_in_its_form(name, reader):
     stream = numbers(2100).map(lambda b: {"y": list(map(FORMS[name], b["x"]))}, batched=True)
 

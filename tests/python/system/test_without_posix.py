@@ -3,7 +3,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 
+
+@pytest.mark.slow
 def test_importing_reading_and_loading_need_no_posix_name(tmp_path):
     script = Path(__file__).with_name("without_posix.py")
     environment = os.environ | {"HFBRIDGE_SCRATCH_DIR": str(tmp_path / "scratch")}

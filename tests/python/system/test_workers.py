@@ -85,6 +85,7 @@ def test_closing_stops_a_busy_worker(stubborn):
     assert lock.acquire(block=False) != stubborn  # one that is let stop releases what it holds
 
 
+@pytest.mark.slow
 def test_workers_end_with_a_parent_that_is_killed():
     code = """if True:
         import os, time
