@@ -59,7 +59,7 @@ def tagging(feature: Feature) -> Feature:
         return {name: tagging(inner) for name, inner in feature.items()}
     if isinstance(feature, LISTS):
         return replace(feature, feature=tagging(feature.feature))
-    if not hasattr(feature, "decode"):
+    if not hasattr(feature, "decode") or isinstance(feature, datasets.Json):
         return feature
     result = copy.copy(feature)
     result.decode_example, result.encode_example = (
@@ -246,7 +246,7 @@ def _may_wait(
         media = [leaf for leaf in leaves(feature) if hasattr(leaf, "decode")]
         are_plain = all(has_no_settings(leaf) and decodes_media(leaf) for leaf in media)
         return bool(media) and are_plain and all(each == feature for each in later)
-    if not getattr(feature, "decode", False):
+    if not getattr(feature, "decode", False) or isinstance(feature, datasets.Json):
         return False
     if has_no_settings(feature):
         return all(type(each) is type(feature) and each.decode for each in later)

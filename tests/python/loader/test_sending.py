@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import weakref
+from collections import defaultdict
 
 import media
 import numpy as np
@@ -50,7 +51,7 @@ class Late(links.Link):
     """As on a GPU, a copy holds on to nothing, and reads its source only when it is waited for."""
 
     def __init__(self, device):
-        self.pending, self.all_memory = [], []
+        self.pending, self.all_memory = defaultdict(list), []  # the first by thread
         super().__init__(device)
 
     def allocator(self):
@@ -58,11 +59,11 @@ class Late(links.Link):
 
     def copy(self, source):
         target = torch.zeros_like(source)
-        self.pending.append((target, source.data_ptr()))
+        self.pending[threading.get_ident()].append((target, source.data_ptr()))
         return target
 
     def event(self):
-        copies, self.pending = self.pending, []
+        copies = self.pending.pop(threading.get_ident(), [])
 
         class Event:
             def query(self):

@@ -186,7 +186,7 @@ def test_a_remote_arrow_file_is_counted_without_its_large_columns():
     with pa.ipc.new_file(sink := io.BytesIO(), table.schema) as out:
         out.write_table(table, 3)
     data, fetched = sink.getvalue(), []
-    remote = object.__new__(layouts.RemoteFile)
+    remote = object.__new__(type("Uncached", (layouts.RemoteFile,), {"cached": None}))
     remote.size, remote.fetch = len(data), lambda a, b: fetched.append(len(data[a:b])) or data[a:b]
     layout = layouts.ArrowLayout(layouts.arrow_index(layouts.File("remote", remote)))
     assert layout.ends.tolist() == [3, 6, 7] and sum(fetched) < 50_000
