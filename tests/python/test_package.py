@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import datasets
+import pytest
 
 import hfbridge
 from hfbridge.system import scratch
@@ -29,6 +30,7 @@ assert outside() == before
 """
 
 
+@pytest.mark.slow
 def test_importing_changes_nothing_outside(tmp_path):
     (unused := tmp_path / scratch.root().name / "unused").mkdir(parents=True)
     unused.parent.chmod(0o700)
@@ -53,6 +55,7 @@ def test_nothing_reads_the_call_stack():
     assert [file.name for file in files if frames.search(file.read_text("utf-8"))] == []
 
 
+@pytest.mark.slow
 def test_a_class_name_has_one_meaning():
     """compat's classes have the names of those in `datasets`, as ours do."""
     files = [f for f in Path(hfbridge.__file__).parent.rglob("*.py") if f.parent.name != "compat"]

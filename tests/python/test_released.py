@@ -50,6 +50,7 @@ def folder(tmp_path):
 
 
 @pytest.mark.parametrize(("release", "name", "saved"), recorded("loaders.json"))
+@pytest.mark.slow
 def test_loader_states_resume(release, name, saved):
     loader = (released.LOADERS | released.ADDED_LOADERS)[name]()
     loader.load_state_dict(saved["state"])
@@ -81,6 +82,7 @@ def test_pickles_open(release, name, values, folder):
 @older_datasets
 @pytest.mark.filterwarnings("ignore:skipping bad rows")
 @pytest.mark.parametrize(("release", "name", "values"), recorded("pickled_loaders.json"))
+@pytest.mark.slow
 def test_pickled_loaders_open(release, name, values, folder):
     opened = released.load(release / "pickled_loaders" / f"{name}.pickle", folder)
     assert same_json(released.values_of(opened), values)
@@ -90,6 +92,7 @@ def test_pickled_loaders_open(release, name, values, folder):
 @pytest.mark.filterwarnings("ignore:skipping bad rows")
 @pytest.mark.parametrize("kind", ["pickles", "pickled_loaders"])
 @pytest.mark.parametrize("release", [V1, V1_1], ids=["v1", "v1.1"])
+@pytest.mark.slow
 def test_what_was_opened_pickles_again_as_plain_data(release, kind, folder):
     for name, values in json.loads((release / f"{kind}.json").read_text()).items():
         if name != "datasets":
@@ -131,6 +134,7 @@ def test_the_modules_that_held_the_public_names(path):
     assert getattr(importlib.import_module(f"hfbridge.{module}"), name) is getattr(hfbridge, name)
 
 
+@pytest.mark.slow
 def test_distributed_is_ours_even_after_that_of_datasets():
     code = "import datasets.distributed; from hfbridge import distributed as d; print(d.__name__)"
     assert subprocess.check_output([sys.executable, "-c", code]) == b"hfbridge.distributed\n"

@@ -52,6 +52,7 @@ def files_of(ds):
 @pytest.mark.parametrize("streaming", [False, True])
 @pytest.mark.parametrize("layout", ["classes", "metadata", "tar"])
 @pytest.mark.parametrize("named", [True, False], ids=["builder", "folder"])
+@pytest.mark.slow
 def test_folders_and_tars(tmp_path, layout, streaming, named):
     folder = tmp_path / "data"
     folder.mkdir()
@@ -157,6 +158,7 @@ def rows_of(result):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("format", ["default", None, "numpy", "torch"])
+@pytest.mark.slow
 def test_map_and_filter_see_samples(kind, format):
     ds = KINDS[kind](clips())
     ds = ds if format == "default" else ds.with_format(format)
@@ -173,6 +175,7 @@ def test_map_and_filter_see_samples(kind, format):
 
 
 @pytest.mark.parametrize("options", [{}, {"num_proc": 2}, {"batched": True}], ids=str)
+@pytest.mark.slow
 def test_a_clip_that_map_only_looks_at_keeps_its_file(options):
     resampled = clips().cast_column("audio", Audio(sampling_rate=16000))
     for ds in (resampled, DatasetDict(a=resampled)):

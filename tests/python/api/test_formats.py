@@ -33,6 +33,7 @@ def test_wrapping_keeps_a_format(hf):
 
 @pytest.mark.parametrize("name", [None, "python", "torch", "pt", "arrow", "pandas", "pd"])
 @pytest.mark.parametrize("options", [{}, {"columns": ["v"]}, {"columns": "v"}])
+@pytest.mark.slow
 def test_formats_give_what_datasets_gives(hf, name, options):
     ours, theirs = Dataset(hf).with_format(name, **options), hf.with_format(name, **options)
     assert ours.format == theirs.format

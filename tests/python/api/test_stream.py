@@ -144,6 +144,7 @@ def test_shards_that_the_user_deals_out_are_not_dealt_again():
 
 
 @pytest.mark.parametrize("format", ["numpy", None])
+@pytest.mark.slow
 def test_workers_share_the_rest_of_a_loaded_pass(format):
     stream = IterableDataset(PIPELINES["shuffled generator"]()).with_format(format)
     seen = values(islice(stream, 120))

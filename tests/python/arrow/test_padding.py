@@ -64,6 +64,7 @@ def test_ragged_rows_have_one_form_in_every_batch_until_padded():
 
 @pytest.mark.parametrize("side", ["left", "right"])
 @pytest.mark.parametrize(("max_length", "multiple_of"), [(None, 1), (3, 1), (None, 4), (8, 4)])
+@pytest.mark.slow
 def test_options_against_a_plain_loop(side, max_length, multiple_of, tmp_path):
     rng = random.Random(0)
     stored = [rng.sample(range(1, 99), rng.randrange(12)) for _ in range(20)]

@@ -116,6 +116,7 @@ def test_a_block_of_nulls_keeps_the_form_of_a_stream(name):
 
 
 @pytest.mark.parametrize("kind", ["numbers", "tokens", "text"])
+@pytest.mark.slow
 def test_a_batch_does_not_bring_its_column_into_the_heap(kind, tmp_path):
     count = 4000
     cell = {

@@ -30,6 +30,7 @@ def samples_of(data, **feature):
 @pytest.mark.parametrize("pipe", [False, True], ids=["file", "pipe"])
 @pytest.mark.parametrize("signal", [MONO, STEREO], ids=["mono", "stereo"])
 @pytest.mark.parametrize("kind", LOSSLESS.split())
+@pytest.mark.slow
 def test_a_lossless_file_gives_its_samples(kind, signal, pipe):
     cell = clips([by_ffmpeg(signal, 48000, *kind.split("/"), pipe)])[0]["x"]
     assert cell["sampling_rate"] == 48000 and cell["array"].flags.writeable

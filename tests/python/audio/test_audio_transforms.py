@@ -225,6 +225,7 @@ WAYS = {
 
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.slow
 def test_every_way_of_loading_gives_the_same(way, streams):
     ds = flacs([voice(16000, 0.2, channels=1 + n % 2, seed=n) for n in range(12)], 16000)
     expected = rows_of(*Loader(cropped(ds), 4, seed=3))

@@ -231,6 +231,7 @@ def test_a_small_scratch_folder(machine):
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not COMPILER, reason="needs Linux and a C compiler")
+@pytest.mark.slow
 def test_shared_libraries_that_clash(machine):
     machine.julia("1.12.0")
     machine.library("libjulia.so")

@@ -155,6 +155,7 @@ PATCHES = {
 
 
 @pytest.mark.parametrize("patch", PATCHES)
+@pytest.mark.slow
 def test_reads_follow_a_patch_for_as_long_as_it_lasts(patch, eager):
     def reads(ds):
         loaded = next(iter(DataLoader(ds, 20)))

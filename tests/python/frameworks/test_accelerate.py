@@ -53,6 +53,7 @@ def test_accumulation_ends_with_a_prepared_loader(kind, prepared):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("count", [0, 2, 3])
 @pytest.mark.parametrize("options", [{}, {"num_workers": 1}], ids=["serial", "worker"])
+@pytest.mark.slow
 def test_skip_first_batches(kind, count, options):
     _, second, third = epochs_of(loader_over(kind), 3)
     loader = accelerate.Accelerator(cpu=True).prepare(loader_over(kind, **options))

@@ -88,6 +88,7 @@ def test_a_skipped_row_changes_no_other_draw():
 
 @pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.slow
 def test_a_stock_dataloader_follows_torchs_seed(workers, streams):
     same = HF.select_columns("image").select([0] * 8)
     ds = (

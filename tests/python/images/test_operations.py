@@ -95,6 +95,7 @@ def test_centre_crops_and_flips_in_any_order(kernels, files):
     check([mirror, crop, flip], lambda i: ImageOps.flip(centre(ImageOps.mirror(i), 18, 35)), files)
 
 
+@pytest.mark.slow
 def test_floats(kernels):
     mean, std = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
@@ -111,6 +112,7 @@ def test_floats(kernels):
 
 
 @pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "symmetric"])
+@pytest.mark.slow
 def test_random_crop_gives_every_window_of_the_padded_image(kernels, mode):
     image = media.pixels(5, 6, 3)
     padded = np.pad(image, ((2, 1), (1, 0), (0, 0)), mode)

@@ -148,6 +148,7 @@ def test_a_bad_row_raises_by_default(damaged, mode):
 
 @pytest.mark.parametrize("mode", MODES, ids=str)
 @pytest.mark.parametrize("kind", ["dataset", "stream", "transform"])
+@pytest.mark.slow
 def test_bad_rows_are_dropped_and_listed_on_request(damaged, kind, mode):
     source = {
         "dataset": damaged,

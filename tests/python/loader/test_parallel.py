@@ -169,6 +169,7 @@ def test_tensors_arrive_in_shared_memory_and_are_pinned_off_the_consumers_thread
     assert (process, devices) == (os.getpid(), [3]) and thread != threading.get_ident()
 
 
+@pytest.mark.slow
 def test_a_worker_that_cannot_see_the_files_says_so(pictures, tmp_path):
     shutil.rmtree(tmp_path / "pictures")
     with pytest.raises(FileNotFoundError, match=r"cannot see the dataset's file .*pictures"):

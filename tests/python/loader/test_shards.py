@@ -195,6 +195,7 @@ def test_a_rank_whose_share_is_empty_reads_the_next(tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.slow
 def test_rows_that_repeat_or_are_never_reached_are_warned_of(tmp_path):
     stream = corpus.stream(tmp_path, sizes=[80] * 4).filter(lambda row: True)
     for steps in (20, 30):  # of a share's 20

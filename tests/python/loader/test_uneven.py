@@ -102,6 +102,7 @@ def test_ranks_deal_out_the_same_batches_and_resume_on_any_number(case, drop_las
 
 
 @pytest.mark.parametrize("case", ["both, dataset", "both, stream", "sampler"])
+@pytest.mark.slow
 def test_threads_workers_devices_pickles_and_skipping(case):
     source, options = CASES[case]
     wanted = xs(Loader(source, seed=1, **options))

@@ -66,6 +66,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.slow
 def test_reads_as_the_clean_file_and_says_what_it_found(files, form):
     content, finding = FORMS[form]
     same(files.columns(content), TABLE)
@@ -97,6 +98,7 @@ def test_streams_the_same(files, form):
         ("cp949", "가격에 비해 품질이 아주 좋습니다"),
     ],
 )
+@pytest.mark.slow
 def test_encodings(files, encoding, text):
     columns = files.columns(CLEAN.replace("good value", text).encode(encoding))
     same(columns, TABLE | {"text": [f"{text} for the price", *TABLE["text"][1:]]})
@@ -125,6 +127,7 @@ def test_a_first_accent_after_megabytes(files, encoding, streaming):
     "start", ["<meta charset=cp1251>", "\x1b$B~{+AGE-", "a\0b", "\1\2\3", "ID3", "PAR1", "OTTO"]
 )
 @pytest.mark.parametrize("between", [0, 30_000])
+@pytest.mark.slow
 def test_utf8_is_never_taken_for_another_encoding(files, start, between):
     cells = [start, *["plain"] * between, "é", "Ã©", "語"]
     assert files.columns("\n".join(cells), names=["x"], sep=",") == {"x": cells}

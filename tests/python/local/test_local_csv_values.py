@@ -91,6 +91,7 @@ def test_a_late_change_widens_the_column(files, small_blocks, early, late, expec
 
 
 @pytest.mark.parametrize("count", [10_000, 200_000])
+@pytest.mark.slow
 def test_many_integers_and_then_a_float(files, count):
     assert files.columns(column([*range(count), 1.5]))["x"] == [*range(count), 1.5]
 

@@ -36,6 +36,7 @@ def names(files, splits):
         ["a.png", "b.png", "c.png", "test_1.png", "val_1.png"],
     ],
 )
+@pytest.mark.slow
 def test_a_name_like_a_splits_drops_no_image(files, images, how):
     make(files, *images)
     if how == "folder":

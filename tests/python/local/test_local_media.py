@@ -97,6 +97,7 @@ def test_metadata_reads_alike_in_every_folder(files, kind, place, variant):
 
 @both_ways
 @every_kind
+@pytest.mark.slow
 def test_a_word_in_a_name_drops_no_file(files, kind, streaming):
     names = [f"{stem}.{SUFFIXES[kind]}" for stem in ("a", "b", "test_1")]
     write(files, {"metadata.csv": "\n".join(["file_name", *names]), **{n: n for n in names}})
@@ -195,6 +196,7 @@ def test_a_column_whose_name_is_taken_is_named(files):
 
 @both_ways
 @every_kind
+@pytest.mark.slow
 def test_a_zip_of_class_folders(files, kind, streaming):
     cat, dog = f"pets/cat/1.{SUFFIXES[kind]}", f"pets/dog/2.{SUFFIXES[kind].upper()}"
     write(files, [dog, cat, "pets/README.txt", f"__MACOSX/{cat}"], "cat/pets.zip")

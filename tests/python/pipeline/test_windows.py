@@ -59,6 +59,7 @@ def check(batch, offsets, names=COLUMNS):
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("edges", ["repeat", "drop"])
 @pytest.mark.parametrize("offsets", [range(-2, 2), range(1, 4), [3, -5, 3], [0]], ids=str)
+@pytest.mark.slow
 def test_against_a_plain_loop(layout, edges, offsets):
     ds = LAYOUTS[layout]().with_windows(dict.fromkeys(COLUMNS, offsets), "series", edges)
     kept = [row for row in range(COUNT) if edges == "repeat" or all(expected(row, offsets)[1])]

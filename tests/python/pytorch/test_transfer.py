@@ -38,6 +38,7 @@ def by_column(rows):
         lambda ds: DataLoader(ds.to_iterable_dataset(), ROWS, num_workers=1),
     ],
 )
+@pytest.mark.slow
 def test_a_buffer_a_column(loader):
     ds = Dataset(COLUMNS).with_format("torch")
     expected, before = canonical(ds[:]), len(os.listdir("/proc/self/fd"))

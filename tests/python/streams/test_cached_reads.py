@@ -34,6 +34,7 @@ def data_requests(hub):
 
 
 @pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.slow
 def test_a_second_run_fetches_no_data(hub, kind, monkeypatch):
     monkeypatch.setattr(cached, "_BLOCK_BYTES", 200)
     repository(hub, kind)
@@ -182,6 +183,7 @@ def test_a_second_run_decodes_no_image(way, kind, kernels, decodes, tmp_path, mo
         decodes.clear()
 
 
+@pytest.mark.slow
 def test_ways_of_decoding_are_kept_apart(kernels):
     stream = Dataset(media.files(pictures())).to_iterable_dataset()
     ways = [ours for ours, _ in WAYS.values()]

@@ -71,6 +71,7 @@ UNREAD = {
 
 @pytest.mark.parametrize("mode", [None, "L"])
 @pytest.mark.parametrize("name", UNREAD)
+@pytest.mark.slow
 def test_a_cell_that_is_not_read_is_not_decoded(name, mode, decodes):
     stream = UNREAD[name](photos(mode=mode))
     assert stored(stream) == FILES and not decodes

@@ -128,6 +128,7 @@ def test_a_token_does_not_follow_a_link_to_another_repository(hub):
 
 @pytest.mark.parametrize("fault", ["drop", "cut", 503, 429])
 @pytest.mark.parametrize("web", [False, True])
+@pytest.mark.slow
 def test_a_network_fault_is_retried_and_then_raised_as_itself(hub, fault, web, monkeypatch):
     monkeypatch.setattr(datasets.config, "STREAMING_READ_MAX_RETRIES", 3)
     # A request that the case before this one gave up on may still be under way.
@@ -170,6 +171,7 @@ def test_a_mistyped_data_files_is_not_a_missing_dataset(hub, streaming):
 
 @pytest.mark.parametrize("kind", ["parquet", "arrow"])
 @pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.slow
 def test_each_rank_fetches_about_its_share(hub, kind, shuffle):
     (folder := hub.root / "org" / "text").mkdir(parents=True)
     rng, first = np.random.default_rng(0), 0

@@ -301,6 +301,7 @@ def test_a_url_of_the_web_may_be_quoted_or_not(hub, name, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["parquet", "jsonl", "images"])
+@pytest.mark.slow
 def test_a_token_goes_only_to_its_own_endpoint(hub, kind, tmp_path):
     with Hub(tmp_path / "other") as other:
         photos(other, "private-b") if kind == "images" else repository(

@@ -216,6 +216,7 @@ def test_global_batches_hold_the_shares_over_many_partitions(kinds):
 
 
 @pytest.mark.parametrize("name", ["datasets", "a mixture", "filtered datasets"])
+@pytest.mark.slow
 def test_weights_may_change_on_resuming(kinds, name):
     def run(count, weights, states, steps):
         stream = mix(kinds[name], weights) if name in kinds else STREAMS[name](kinds, weights)
@@ -325,6 +326,7 @@ def test_columns_widen_or_are_null_and_the_first_format_holds():
     assert mix({"one": one}, column=None).column_names == ["x", "text"]
 
 
+@pytest.mark.slow
 def test_what_cannot_work_is_refused(kinds):
     web, stream = kinds["datasets"]["web"], mix(kinds["streams"])
     labelled = [Dataset({"y": [0]}).cast_column("y", ClassLabel(names=[n])) for n in "ab"]

@@ -87,6 +87,7 @@ def test_best_fit_fills_its_rows(monkeypatch):
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.slow
 def test_a_packed_stream_is_an_ordinary_one(strategy):
     stream = documents(100).to_iterable_dataset(2).with_format("torch").pack(PADS, 8, strategy)
     rows = rows_of(stream)

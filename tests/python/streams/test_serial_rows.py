@@ -261,6 +261,7 @@ SPLITS = {
 
 
 @pytest.mark.parametrize("split", SPLITS)
+@pytest.mark.slow
 def test_a_split_of_a_shuffled_stream_stays_fixed_and_changes_its_order(split):
     loader = Loader(SPLITS[split](numbers(100).shuffle(seed=0, buffer_size=20)), 10, seed=0)
     epochs = [flat(xs(loader)) for _ in range(3)]
