@@ -28,6 +28,7 @@ from ..system.ahead import on_threads
 from .job import EMPTY, Request, Result
 
 _MOST_BATCHES = 64  # in a shipment
+_UNCOPIED = 1 << 19  # bytes of a shipment that no link copies; larger ones gain nothing
 _AROUND_TENSORS = instances(dict, list, tuple)
 _SECONDS = 0.01  # that reading one should take at most, so that a slow reader's batches come soon
 
@@ -90,7 +91,8 @@ class Sender:
             share = (perf_counter() - began) / _SECONDS
             found = leaves([each.batch for each in results], _AROUND_TENSORS)
             size = sum(leaf.nbytes for leaf in found if isinstance(leaf, torch.Tensor))
-            self._count = min(max(int(count / max(size / LARGE, share)), 1), _MOST_BATCHES)
+            most = LARGE if self._link else _UNCOPIED
+            self._count = min(max(int(count / max(size / most, share)), 1), _MOST_BATCHES)
 
     def send(self, result: Result) -> Shipment:
         """For a batch that was read elsewhere."""
