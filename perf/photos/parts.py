@@ -80,6 +80,7 @@ def photos(results: Results, source: str, command: list[str]) -> None:
         raise SystemExit(f"the kernels are {': '.join(native.summary())}")
     data = inputs.generated("photos")
     others = {DATASETS: rivals.torchvision(data), DALI: rivals.dali(data)}
+    others |= {f"FFCV, {mode}, 2 threads": rivals.ffcv(data, mode) for mode in ("jpg", "raw")}
     python = _ours(data)
     reference = _statistics(python[OFF + PILLOW])
     present = {name: rival for name, rival in others.items() if rival}

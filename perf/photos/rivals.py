@@ -68,3 +68,32 @@ def dali(data: Input) -> Pass | None:
         return {"image": images, "label": labels[:, 0]}
 
     return Pass(epoch, as_batch=as_batch)
+
+
+def ffcv(data: Input, write_mode: str) -> Pass | None:
+    """From a file of its own, written off the clock, that holds "jpg" files or "raw" pixels."""
+    try:
+        from ffcv import DatasetWriter, Loader, fields, transforms
+        from ffcv.fields import decoders
+        from ffcv.loader import OrderOption
+    except ImportError:
+        return None
+    if not (path := data.folder / f"{write_mode}.beton").exists():
+        columns = {
+            "image": fields.RGBImageField(write_mode, jpeg_quality=92),
+            "label": fields.IntField(),
+        }
+        rows = [(np.asarray(row["image"]), row["label"]) for row in data.load()]
+        DatasetWriter(str(path), columns, num_workers=CORES).from_indexed_dataset(rows)
+    images = [
+        decoders.RandomResizedCropRGBImageDecoder((SIDE, SIDE)),
+        transforms.RandomHorizontalFlip(),
+        transforms.NormalizeImage(255 * np.array(MEAN), 255 * np.array(STD), np.float32),
+    ]
+    pipelines = {"image": images, "label": [decoders.IntDecoder()]}
+    loader = Loader(str(path), BATCH, CORES, order=OrderOption.RANDOM, seed=0, pipelines=pipelines)
+
+    def as_batch(outputs: Any) -> dict[str, Any]:
+        return {"image": outputs[0].transpose(0, 3, 1, 2), "label": outputs[1][:, 0]}
+
+    return Pass(lambda: loader, as_batch=as_batch)
