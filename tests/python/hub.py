@@ -127,7 +127,8 @@ class _Handler(BaseHTTPRequestHandler):
             size //= 2
             if fault != "cut":
                 status, headers = fault if isinstance(fault, tuple) else (fault, {})
-                body, size = b"", 0
+                # Or the client may send its next try on this connection, and lose that too.
+                headers, body, size = headers | {"Connection": "close"}, b"", 0
         self.send_response(status)
         for name, value in (headers | {"Content-Length": len(body)}).items():
             self.send_header(name, str(value))
