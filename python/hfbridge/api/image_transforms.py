@@ -17,7 +17,7 @@ from ..media.images.operations.mixing import Mix
 from ..media.images.translation import moving_transforms, recipe_of
 from ..steps import Phase
 from ..support.checks import check_int
-from ..upstream.features import ARRAYS, LISTS, NUMBERS, innermost, is_number
+from ..upstream.features import ARRAYS, LISTS, NUMBERS, innermost, is_image, is_number
 from ..upstream.internals import FeatureType
 from .split_base import SplitBase
 
@@ -129,13 +129,13 @@ def check_transforms(split: SplitBase) -> None:
 
 
 def _check_features(split: SplitBase, column: str, step: Augment) -> None:
-    if isinstance(feature := split._feature(column), LISTS) and _is_image(feature.feature):
+    if isinstance(feature := split._feature(column), LISTS) and is_image(feature.feature):
         if step.followers or step.views or step.params:
             raise ValueError(f"column {column!r} holds lists of images, which take a recipe alone")
-    elif not _is_image(feature):
+    elif not is_image(feature):
         raise ValueError(f"column {column!r} is {feature}, not an Image")
     for name in step.partners:
-        if not _is_image(feature := split._feature(name)):
+        if not is_image(feature := split._feature(name)):
             raise ValueError(f"column {name!r} is {feature}, not an Image")
     for name in step.outputs(column):
         if name != column and name in split.hf.features:
@@ -145,7 +145,7 @@ def _check_features(split: SplitBase, column: str, step: Augment) -> None:
     for name in step.masks:
         feature = split._feature(name)
         inner = feature.feature if isinstance(feature, LISTS) else feature
-        if not (_is_image(inner) or isinstance(feature, ARRAYS) or _is_numbers(inner)):
+        if not (is_image(inner) or isinstance(feature, ARRAYS) or _is_numbers(inner)):
             raise ValueError(f"column {name!r} is {feature}; a mask is an Image or an array")
     for (name, *fields), _ in step.boxes:
         _check_boxes(".".join([name, *fields]), split._feature(name), fields)
@@ -174,10 +174,6 @@ def _check_boxes(name: str, feature: FeatureType, fields: list[str]) -> None:
         _check_boxes(name, inner[fields[0]], fields[1:])
     elif not (isinstance(feature, ARRAYS) or _is_numbers(feature)):
         raise ValueError(f"{name!r} is {feature}; a box is four numbers")
-
-
-def _is_image(feature: FeatureType) -> bool:
-    return isinstance(feature, datasets.Image) and feature.decode
 
 
 def _is_numbers(feature: FeatureType) -> bool:

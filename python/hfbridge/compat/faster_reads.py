@@ -17,9 +17,8 @@ import datasets
 from ..pytorch import expect_data_loaders, takes_collate_fn, torch_rows
 from ..pytorch.runtime import in_worker
 from ..system.forks import register_at_fork
-from ..upstream.features import is_number
+from ..upstream.features import is_image, is_number
 from ..upstream.internals import KeepsColumns, format_kwargs
-from .forms import is_picture
 from .reads import Reads, read_by_datasets
 
 PATIENCE = 10
@@ -120,7 +119,7 @@ class FasterReads(KeepsColumns):
 
 def _before_fork() -> None:
     for dataset in list(datasets_in_use):
-        if any(map(is_picture, dataset.info.features.values())):
+        if any(map(is_image, dataset.info.features.values())):
             dataset._current_reads().hold_image_store(dataset)
 
 

@@ -22,7 +22,7 @@ from ..media.images.decoding import ImageColumn
 from ..media.images.plain import Images
 from ..pipeline.source import Source
 from ..support.arrays import WIDENED, Array
-from ..upstream.features import ARRAYS, LISTS, NUMBERS, innermost, is_number
+from ..upstream.features import ARRAYS, LISTS, NUMBERS, innermost, is_image, is_number
 from ..upstream.internals import FeatureType, get_formatter
 from .pictures import Pictures
 
@@ -48,10 +48,6 @@ def _is_text(feature: FeatureType) -> bool:
     return kind.removeprefix("large_").removesuffix("_view") in ("string", "binary")
 
 
-def is_picture(feature: FeatureType) -> bool:
-    return isinstance(feature, datasets.Image) and feature.decode
-
-
 def _image_column(source: Source, name: str, codec: ImageCodec) -> ImageColumn:
     column = source.table.column(name)
     files = Files([chunk for chunk in column.chunks if len(chunk)], column.type)
@@ -64,7 +60,7 @@ class PictureForms:
     """Under a user's transform: PIL images. `datasets` reads the other columns."""
 
     def may_read(self, feature: FeatureType) -> bool:
-        return is_picture(feature)
+        return is_image(feature)
 
     def form(self, source: Source, name: str) -> ColumnForm | None:
         column = _image_column(source, name, ImageCodec())
@@ -78,7 +74,7 @@ class PlainForms(PictureForms):
 
     def may_read(self, feature: FeatureType) -> bool:
         return (
-            is_picture(feature)
+            is_image(feature)
             or self._holds_only_text(feature)
             or (
                 _is_numeric(leaf := innermost(feature))
@@ -93,7 +89,7 @@ class PlainForms(PictureForms):
         return _is_text(leaf)
 
     def form(self, source: Source, name: str) -> ColumnForm | None:
-        if is_picture(feature := source.features[name]):
+        if is_image(feature := source.features[name]):
             return super().form(source, name)
         if isinstance(reader := source.reader(name), Fixed):
             return ColumnForm(reader, _listed, _listed)

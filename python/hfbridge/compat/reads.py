@@ -16,8 +16,8 @@ from ..pipeline.source import Source
 from ..pytorch import torch_rows
 from ..support.arrays import Ints, rows_within
 from ..upstream import internals
-from ..upstream.features import holds_images
-from .forms import FEW, ColumnForm, PictureForms, PlainForms, TensorForms, forms_of, is_picture
+from ..upstream.features import holds_images, is_image
+from .forms import FEW, ColumnForm, PictureForms, PlainForms, TensorForms, forms_of
 
 _BLOCK = 64  # rows that an iteration reads at a time
 # Whatever is wrong with a cell, the error to raise is that of `datasets`.
@@ -56,7 +56,7 @@ class Reads:
         ours = [name for name in self._names if own and own.may_read(self._features[name])]
         # Without a format, it pays only to take all columns: finding the rows is most of the work.
         self._has_pictures = isinstance(own, PictureForms) and any(
-            is_picture(self._features[name]) for name in ours
+            is_image(self._features[name]) for name in ours
         )
         self._plain &= not self._has_pictures
         self._least_columns = max(len(self._names) if self._plain else 1, 1)

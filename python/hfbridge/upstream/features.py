@@ -59,3 +59,8 @@ def undecoded(feature: Feature) -> Feature:
     if isinstance(feature, LISTS):
         return replace(feature, feature=undecoded(feature.feature))
     return replace(feature, decode=False) if hasattr(feature, "decode") else feature
+
+
+def is_image(feature: Feature) -> bool:
+    """One image, which is decoded when it is read."""
+    return isinstance(feature, datasets.Image) and feature.decode
