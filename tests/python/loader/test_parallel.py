@@ -1,5 +1,6 @@
 """Threads and worker processes: the same batches, clear failures, and nothing left behind."""
 
+import contextlib
 import gc
 import multiprocessing
 import os
@@ -10,12 +11,12 @@ import threading
 import time
 import tracemalloc
 from itertools import islice
-from pathlib import Path
 
 import loader_checks
 import numpy as np
 import pytest
 import torch
+from leftovers import none_left
 from loader_checks import flat, jitter, listed, numbers
 from PIL import Image
 
@@ -26,24 +27,10 @@ each_mode = pytest.mark.parametrize("mode", [{}, {"num_threads": 2}, {"num_worke
 FORK = {"multiprocessing_context": "fork"}  # for transforms that share memory with their test
 
 
-def resources():
-    segments = Path("/dev/shm").glob("torch_*")
-    threads = [t for t in threading.enumerate() if "tqdm" not in type(t).__module__]
-    return {*threads, *multiprocessing.active_children(), *segments}
-
-
-def assert_nothing_is_left(before):
-    deadline = time.monotonic() + 5  # a queue's feeder thread ends a moment after it is told to
-    while resources() - before and time.monotonic() < deadline:
-        time.sleep(0.01)
-    assert not resources() - before
-
-
 @pytest.fixture(autouse=True)
 def leaves_nothing():
-    before = resources()
-    yield
-    assert_nothing_is_left(before)
+    with none_left():
+        yield
 
 
 @pytest.fixture
@@ -109,13 +96,12 @@ def test_workers_global_generators_differ_by_epoch_and_rank_and_follow_the_seed(
 @each_mode
 def test_a_failing_transform_raises_the_users_error_in_its_turn(mode):
     loader, seen = Loader(numbers(40), 2, transform=loader_checks.refuse_seven, **mode), []
-    before = resources()
-    with pytest.raises(loader_checks.Refusal) as raised:
+    # Nothing is left, although the traceback is still held.
+    with none_left(), pytest.raises(loader_checks.Refusal) as raised:
         for batch in loader:
             seen += batch["x"].tolist()
     assert (str(raised.value), raised.value.value) == ("7 is unlucky", 7)
     assert (seen, loader.state_dict()["position"]) == (list(range(6)), 6)
-    assert_nothing_is_left(before)  # although the traceback is still held
     assert listed(islice(loader, 2)) == [[0, 1], [2, 3]]
 
 
@@ -182,15 +168,12 @@ def test_workers_stop_and_the_loader_is_reusable(mode, how):
     def make(**mode):
         return Loader(numbers(40), 4, True, 0, random_transform=jitter, **mode)
 
-    loader, before = make(**mode), resources()
-    try:
+    loader = make(**mode)
+    with none_left(), contextlib.suppress(KeyboardInterrupt, ZeroDivisionError):
         for _ in loader:
             if how == "break":
                 break
             raise KeyboardInterrupt if how == "interrupt" else ZeroDivisionError
-    except (KeyboardInterrupt, ZeroDivisionError):
-        pass
-    assert_nothing_is_left(before)
     assert listed(loader) == listed(make())
 
 

@@ -18,6 +18,7 @@ import recipes
 import torch
 from augmented import FOLLOWERS, labelled
 from comparing import leaves
+from leftovers import none_left
 
 from hfbridge import Dataset, Loader, RowError
 from hfbridge import vision as v
@@ -232,11 +233,9 @@ def test_its_memory_is_bounded_and_goes_with_the_loader(watched):
 
 
 def test_a_break_leaves_no_thread_and_the_loader_goes_on(device):
-    loader, before = Loader(table(), 10, device=device), set(threading.enumerate())
-    next(iter(loader))
-    for thread in set(threading.enumerate()) - before:
-        thread.join(10)
-        assert not thread.is_alive()
+    loader = Loader(table(), 10, device=device)
+    with none_left():
+        next(iter(loader))
     (resumed := Loader(table(), 10, device=device)).load_state_dict(loader.state_dict())
     assert next(iter(resumed))["x"][0] == 10
 

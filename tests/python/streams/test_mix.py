@@ -3,7 +3,6 @@
 import copy
 import json
 import random
-import threading
 from collections import Counter
 from itertools import islice, pairwise
 
@@ -13,6 +12,7 @@ import dill
 import numpy as np
 import pytest
 from corpus import flat, xs
+from leftovers import none_left
 
 from hfbridge import ClassLabel, Dataset, Loader, interleave_datasets, mix
 from hfbridge.order.blend import Blend
@@ -129,11 +129,10 @@ def test_an_epoch_goes_on_however_the_last_was_ended(kinds, steps):
 
 
 def test_a_pass_that_is_left_keeps_no_threads(kinds):
-    before, loader = set(threading.enumerate()), Loader(mix(kinds["streams"]), 8, buffer_size=40)
-    next(iter(loader))
-    for thread in set(threading.enumerate()) - before:
-        thread.join(10)
-    assert set(threading.enumerate()) <= before and loader.state_dict()["rows"] == 8
+    loader = Loader(mix(kinds["streams"]), 8, buffer_size=40)
+    with none_left():
+        next(iter(loader))
+    assert loader.state_dict()["rows"] == 8
 
 
 def test_a_rank_reads_only_its_rows_of_datasets_and_any_state_resumes(kinds, monkeypatch):

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 from corpus import flat, xs
+from leftovers import none_left
 from torch.utils.data import DataLoader
 
 from hfbridge import Dataset, IterableDataset, Loader, interleave_datasets
@@ -207,14 +208,13 @@ def test_a_streams_map_runs_in_the_threads_or_workers(tmp_path, mode, split_by):
     if "multiprocessing_context" in mode and split_by == "shard":
         pytest.skip("spawning is slow, and is the same for both")
     stream = corpus.stream(tmp_path).map(lambda b: where(b), batched=True, batch_size=16)
-    batches = list(Loader(stream.map(lambda row: {"x": -row["x"]}), 50, split_by=split_by, **mode))
+    loader = Loader(stream.map(lambda row: {"x": -row["x"]}), 50, split_by=split_by, **mode)
+    with none_left():
+        batches = list(loader)
     assert flat(xs(batches)) == [-x for x in range(300)]
     assert (os.getpid() in flat(xs(batches, "process"))) == ("num_workers" not in mode)
     threads = {name for batch in batches for name in batch["thread"]}
     assert ("MainThread" in threads) == ("num_threads" not in mode)
-    assert not [
-        t for t in threading.enumerate() if t.name.startswith(("hfbridge-map", "hfbridge-l"))
-    ]
 
 
 @pytest.mark.parametrize("mode", [{"num_threads": 2}, {"num_workers": 2}], ids=str)
