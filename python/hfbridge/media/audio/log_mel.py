@@ -15,8 +15,9 @@ from .operations import AudioOperation, ClipForm, check_seconds, cut, frames_in
 _LEAST = 1e-10  # power
 _RANGE = 1e-8  # of a clip's greatest power, below which it is clamped
 _SCALE = np.float32(1 / (4 * np.log(10)))  # Whisper takes (log10(power) + 4) / 4
-_FRAMES = 192  # are transformed at a time, so that they stay in the cache
-_BANDS = 4  # share one block of the filters
+_FRAMES = 360  # are transformed at a time, so that they stay in the cache
+_BANDS = 8  # share one block of the filters
+_PRODUCTS = 1 << 18  # in one call of BLAS; for more it wakes threads, which then spin
 
 
 @dataclass(frozen=True)
@@ -103,14 +104,16 @@ class LogMel(AudioOperation, kind="audio log-mel"):
         signal = _reflected(samples, min(total, len(samples) + size + 1), size // 2)
         frames = np.ndarray((count, size), np.float32, signal, strides=(4 * hop, 4))
         window, blocks = _tables(self)
-        spectra = np.empty((size // 2 + 1, count), np.float32)
-        for at in range(0, count, _FRAMES):
+        step = min(_FRAMES, count, _PRODUCTS // max(each.size for _, _, each in blocks) or 1)
+        room = np.empty((size // 2 + 1, step), np.complex64)
+        for at in range(0, count, step):
+            spectra = room[:, : count - at]
             # Without a norm, numpy computes in float64 and takes many times as long.
-            parts = np.fft.rfft(frames[at : at + _FRAMES] * window, norm="forward").view(np.float32)
-            parts *= parts
-            np.add(parts[:, ::2].T, parts[:, 1::2].T, out=spectra[:, at : at + _FRAMES])
-        for bands, bins, weights in blocks:  # not by BLAS, which wakes threads that then spin
-            np.einsum("mb,bt->mt", weights, spectra[bins], out=powers[bands])
+            np.fft.rfft(frames[at : at + step] * window, norm="forward", out=spectra.T)
+            squares = np.abs(spectra)
+            squares *= squares
+            for bands, bins, weights in blocks:
+                np.matmul(weights, squares[bins], out=powers[bands, at : at + step])
         return powers
 
 
