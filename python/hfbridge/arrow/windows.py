@@ -9,6 +9,30 @@ from .base import Description, Extents, Reader, expand_runs
 from .convert import ArrayConverter, Convert
 from .fixed import WIDEST_WINDOW, Fixed
 
+_MOST_BLOCKS = 1 << 17
+
+
+class Edges:
+    """`searchsorted(rows, "right")`, by a table for the many rows that lie near no edge.
+
+    >>> Edges(np.array([0, 500, 501, 9000])).passed(np.array([0, 499, 500, 501, 8999, 10**6]))
+    array([1, 1, 2, 3, 3, 4])
+    """
+
+    def __init__(self, edges: Ints) -> None:
+        self._edges, last = edges, int(edges.max(initial=0))
+        self._shift = (last // min(16 * len(edges) + 1, _MOST_BLOCKS)).bit_length()
+        firsts = np.arange((last >> self._shift) + 3) << self._shift  # of each block of rows
+        counts = edges.searchsorted(firsts, "right")
+        self._table = np.where(counts[:-1] == counts[1:], counts[:-1], -1)
+
+    def passed(self, rows: Ints) -> Ints:
+        """How many edges lie at or before each row."""
+        counts = self._table.take(rows >> self._shift, mode="clip")
+        near = (counts < 0).nonzero()[0]
+        counts[near] = self._edges.searchsorted(rows.take(near), "right")
+        return counts
+
 
 @dataclass(eq=False)
 class Neighbours:
@@ -21,12 +45,15 @@ class Neighbours:
     may_overhang: bool  # whether a window may reach past the ends of its series
     owner: object  # what the readers of the cells need to stay alive
 
+    def __post_init__(self) -> None:
+        self._series = Edges(self.starts)
+
     def rows_of(self, positions: Ints) -> Ints:
         return positions if self.rows is None else self.rows.take(positions)
 
     def series_of(self, rows: Ints) -> tuple[Ints, Ints]:
         """The start and stop of each one's series."""
-        after = self.starts.searchsorted(rows, "right")
+        after = self._series.passed(rows)
         return self.starts.take(after - 1), self.starts.take(after)
 
     def around(self, rows: Ints) -> Ints:
@@ -57,9 +84,10 @@ class _Runs:
             series = neighbours.series_of(cuts[:-1])
             firsts, stops = np.maximum(firsts, series[0]), np.minimum(stops, series[1])
         is_long = stops > firsts
-        self._edges = np.column_stack([firsts, stops])[is_long].ravel()
+        edges = np.column_stack([firsts, stops])[is_long].ravel()
+        self._edges = Edges(edges) if len(edges) else None
         # So after an odd number of edges a row's window is whole.
-        self._bases = np.zeros(len(self._edges) + 1, np.int64)
+        self._bases = np.zeros(len(edges) + 1, np.int64)
         self._bases[1::2] = (
             items.chunks.pick(items.bases, cuts[:-1][is_long]) + offsets[0] * items.stride
         )
@@ -71,9 +99,9 @@ class _Runs:
 
     def take(self, rows: Ints) -> tuple[Array, Ints]:
         """The batch, and which of its rows are yet to be filled in."""
-        if not len(self._edges):
+        if self._edges is None:
             return np.empty((len(rows), *self._shape), self._items.dtype), np.arange(len(rows))
-        passed = self._edges.searchsorted(rows, "right")
+        passed = self._edges.passed(rows)
         strides = self._strides.take(passed)
         found = self._window[self._bases.take(passed) + rows * strides]
         return found.view(self._items.dtype).reshape(-1, *self._shape), (strides == 0).nonzero()[0]
