@@ -103,6 +103,11 @@ class Job:
             batch = _collated(collate_fn, self.dataset._rows_of(batch, view, len(rows)), skipped)
         return self._result(batch, number, place, skipped, repeats)
 
+    def finished(self, request: Request, batch: object) -> Result:
+        """For a batch that has been read, and is not for a `collate_fn`."""
+        batch = self.dataset._finish(batch)
+        return self._result(batch, request.number, request.place, None, request.repeats)
+
     def _result(
         self, batch: object, number: int, place: int, skipped: list[RowError] | None, repeats: int
     ) -> Result:

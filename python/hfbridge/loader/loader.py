@@ -24,6 +24,7 @@ from ..streams.running import Parallelism
 from ..support.checks import check_int
 from ..system.ahead import on_threads
 from . import frameworks, parallel, skipping
+from .bundles import in_bundles
 from .epochs import Epochs, Pass
 from .frameworks.accelerate import announced, noting_last
 from .frameworks.conventions import Conventions
@@ -337,7 +338,7 @@ class Loader(Conventions, Pickled, kind="loader"):
             pins = running.pin_memory and self._mover is None
             settings = running.workers, running.ahead, running.context, pins, current.worker_seed
             return parallel.on_processes(job, requests, *settings)
-        return (job(request) for request in requests)
+        return in_bundles(job, requests)
 
     def _is_ours(self) -> bool:
         """Whether a batch leaves our readers with no function of the user's after them."""
@@ -369,10 +370,10 @@ class Loader(Conventions, Pickled, kind="loader"):
                 self.dataset._options.pipeline.leaders and pool.size() > 2
             )
             shipments = on_threads(
-                sender.read, sender.bundles(requests), threads, running.ahead, joins=True
+                sender.read, sender.bundles.of(requests), threads, running.ahead, joins=True
             )
         else:
-            shipments = _each(sender.read, sender.bundles(requests))
+            shipments = _each(sender.read, sender.bundles.of(requests))
         return sender.delivered(shipments, self._timing.add_copying)
 
     def _skip(self, current: Pass, errors: list[RowError]) -> None:

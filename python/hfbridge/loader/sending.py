@@ -25,12 +25,10 @@ from ..pytorch.links import LARGE, Crossing, Link, cut
 from ..support.trees import instances, leaves
 from ..system import recycled
 from ..system.ahead import on_threads
+from .bundles import IN_CACHE, Bundles
 from .job import EMPTY, Request, Result
 
-_MOST_BATCHES = 64  # in a shipment
-_UNCOPIED = 1 << 19  # bytes of a shipment that no link copies; larger ones gain nothing
 _AROUND_TENSORS = instances(dict, list, tuple)
-_SECONDS = 0.01  # that reading one should take at most, so that a slow reader's batches come soon
 
 
 @dataclass
@@ -50,19 +48,8 @@ class Sender:
         self, mover: Mover, link: Link | None, job: Callable[[Request], Result], is_ours: bool
     ) -> None:
         self._mover, self._link, self._job, self._is_ours = mover, link, job, is_ours
-        self._count = 1  # of requests in a shipment, by the size of the latest batches
+        self.bundles = Bundles(LARGE if link else IN_CACHE)
         self.writes_into_link = False
-
-    def bundles(self, requests: Iterator[Request]) -> Generator[list[Request], None, None]:
-        """None spans two stretches, as a stream's next one may take long to come."""
-        bundle: list[Request] = []
-        for request in requests:
-            bundle.append(request)
-            if len(bundle) >= self._count or request.ends_stretch:
-                yield bundle
-                bundle = []
-        if bundle:  # the last of its stretch was left out
-            yield bundle
 
     def read(self, requests: list[Request]) -> Shipment:
         """On any thread."""
@@ -88,11 +75,9 @@ class Sender:
 
     def _learn(self, results: Iterable[Result], count: int, began: float) -> None:
         if self._is_ours:
-            share = (perf_counter() - began) / _SECONDS
             found = leaves([each.batch for each in results], _AROUND_TENSORS)
             size = sum(leaf.nbytes for leaf in found if isinstance(leaf, torch.Tensor))
-            most = LARGE if self._link else _UNCOPIED
-            self._count = min(max(int(count / max(size / most, share)), 1), _MOST_BATCHES)
+            self.bundles.learn(count, size, began)
 
     def send(self, result: Result) -> Shipment:
         """For a batch that was read elsewhere."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import accumulate, pairwise, starmap
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -92,6 +93,24 @@ class Gather:
             columns = take(positions)
             batch.update(zip(names, map(each, columns) if each else columns, strict=True))
         return batch
+
+    def several(self, positions: Ints, sizes: list[int]) -> tuple[list[dict[str, Any]], int]:
+        """Batches of these sizes, and their bytes. Every reader must be dense.
+
+        Each is converted after the cut, so that a tensor's storage is its own batch's alone.
+        """
+        cuts = list(starmap(slice, pairwise(accumulate(sizes, initial=0))))
+        batches, size = [self._order.copy() for _ in sizes], 0
+        for name, take, convert in self._others:
+            size += (values := take(positions)).nbytes
+            for batch, cut in zip(batches, cuts, strict=True):
+                batch[name] = values[cut] if convert is None else convert(values[cut])
+        for names, take, each in self._groups:
+            size += (values := take(positions)).nbytes
+            for batch, cut in zip(batches, cuts, strict=True):
+                columns = values[:, cut]
+                batch.update(zip(names, map(each, columns) if each else columns, strict=True))
+        return batches, size
 
 
 def _batch_converter(output: Output, converter: ArrayConverter | None) -> Convert | None:
