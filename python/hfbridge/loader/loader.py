@@ -3,12 +3,10 @@
 import copy
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import partial
-from operator import methodcaller
 from time import perf_counter
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,22 +14,17 @@ from ..api.dataset import Dataset
 from ..api.stream import IterableDataset
 from ..api.wrapper import wrap, wrap_as_is
 from ..errors import RowError
-from ..media import pool
 from ..pickling import Fields, Pickled
 from ..pytorch.runtime import running_ranks
-from ..steps import Step
 from ..streams.running import Parallelism
 from ..support.checks import check_int
-from ..system.ahead import on_threads
-from . import frameworks, parallel, skipping
-from .bundles import in_bundles
+from . import frameworks, skipping
 from .epochs import Epochs, Pass
 from .frameworks.accelerate import announced, noting_last
 from .frameworks.conventions import Conventions
-from .job import EMPTY, Job, Request, Result, requests_of, without_repeats
+from .job import EMPTY, without_repeats
 from .options import NO_BATCH_SIZE, Batching, Running, Sampling, Sharing, Transforms, skip_limit
-
-T = TypeVar("T")
+from .reading import Reading
 
 
 @dataclass
@@ -172,7 +165,7 @@ class Loader(Conventions, Pickled, kind="loader"):
             self._mover = Mover(
                 device, arrays_too=True, memory_format=memory_format, transform=device_transform
             )
-            if memory_format and self._is_ours() and self.dataset._format().type != "torch":
+            if memory_format and self._reading().is_ours and self.dataset._format().type != "torch":
                 raise ValueError(
                     'memory_format is for (N, C, H, W) images; use with_format("torch")'
                 )
@@ -259,6 +252,7 @@ class Loader(Conventions, Pickled, kind="loader"):
     def _batches_from(self, skipped_steps: int) -> Generator[object, None, None]:
         self._find_ranks()
         epochs, running, driver = self._epochs, self._running, self._driver
+        reading = self._reading()
         self._has_resumed = False
         self.skipped, self._timing = skipped, timing = list[RowError](), Timing()
         began = asked = perf_counter()
@@ -266,13 +260,15 @@ class Loader(Conventions, Pickled, kind="loader"):
             epochs.begin, Parallelism(running.threads, running.workers, running.context)
         )
         if skipped_steps:
-            current, requests, ended = skipping.begin(epochs, begin, self._requests, skipped_steps)
+            current, requests, ended = skipping.begin(
+                epochs, begin, reading.requests, skipped_steps
+            )
             self._epochs_skipped += ended
         else:
-            requests = self._requests(current := begin())
+            requests = reading.requests(current := begin())
         place = current.place.data  # quicker than the array
         requests = requests if driver.wants_repeats else without_repeats(requests)
-        results, end = self._results(current, requests), place[0]
+        results, end = reading.results(current, requests, timing.add_copying), place[0]
         try:
             for result in noting_last(self, results, current) if self._is_prepared else results:
                 if not place[1]:
@@ -295,86 +291,9 @@ class Loader(Conventions, Pickled, kind="loader"):
         timing.waiting += now - asked
         epochs.finish(current)
 
-    def _requests(self, current: Pass) -> Iterator[Request]:
-        running = self._running
-        for stretch in current.stretches:
-            view = stretch.view
-            if (running.threads or running.workers) and view.format.native:
-                # Build the readers here, so that workers inherit them and a stream's blocks are
-                # typed in reading order.
-                _ = view.outputs
-            if not running.workers:
-                yield from requests_of(stretch)
-            elif isinstance(self.dataset, Dataset):
-                yield from (each._replace(where=None) for each in requests_of(stretch))
-            else:
-                for each in requests_of(stretch):
-                    yield each._replace(
-                        where=view.excerpt(each.rows), rows=np.arange(len(each.rows))
-                    )
-
-    def _results(self, current: Pass, requests: Iterator[Request]) -> Generator[Result, None, None]:
-        running, dataset = self._running, self.dataset
-        is_sent = running.workers and isinstance(dataset, IterableDataset)
-        job = Job(
-            _without_rows(dataset) if is_sent else dataset,
-            self._transforms,
-            current.transform_key,
-            skips=self._skip_limit is not None,
-            keeps_empty=current.schedule.world_size > 1,
-            pins=running.pin_memory and not running.workers and self._mover is None,
-        )
-        if self._mover is None:
-            return self._run(job, current, requests)
-        return self._on_device(job, current, requests)
-
-    def _run(
-        self, job: Job, current: Pass, requests: Iterator[Request]
-    ) -> Generator[Result, None, None]:
-        running = self._running
-        if running.threads:
-            return on_threads(job, requests, running.threads, running.ahead, joins=True)
-        if running.workers:
-            pins = running.pin_memory and self._mover is None
-            settings = running.workers, running.ahead, running.context, pins, current.worker_seed
-            return parallel.on_processes(job, requests, *settings)
-        return in_bundles(job, requests)
-
-    def _is_ours(self) -> bool:
-        """Whether a batch leaves our readers with no function of the user's after them."""
-        format, functions = self.dataset._format(), vars(self._transforms).values()
-        is_plain = format.native and all(value is None for value in format.kwargs.values())
-        return is_plain and not (
-            self.dataset._options.transforms or any(f is not None for f in functions)
-        )
-
-    def _on_device(
-        self, job: Job, current: Pass, requests: Iterator[Request]
-    ) -> Generator[Result, None, None]:
-        from .sending import Sender
-
-        running, mover, is_ours = self._running, self._mover, self._is_ours()
-        sender = Sender(mover, link := mover.link(), job, is_ours)
-        if link is not None and is_ours and mover.sends_all_of(self.dataset._format().type):
-            sender.writes_into_link = True
-            job.finish = methodcaller("for_device", mover.memory_format == "channels_last")
-        steps = self.dataset._options.pipeline.steps(Step)
-        is_free = is_ours and not any(step.calls_user_code for _, step in steps)
-        if running.workers or not (running.threads or is_free):
-            # A user's function stays on the thread where it would run without a device.
-            results = self._run(job, current, requests)
-            shipments = sender.sent_ahead(results) if link else _each(sender.send, results)
-        elif running.threads or link or mover.device.type != "cpu":
-            # While one thread waits for the pool of decoders, the other plans the next batch.
-            threads = running.threads or 1 + bool(
-                self.dataset._options.pipeline.leaders and pool.size() > 2
-            )
-            shipments = on_threads(
-                sender.read, sender.bundles.of(requests), threads, running.ahead, joins=True
-            )
-        else:
-            shipments = _each(sender.read, sender.bundles.of(requests))
-        return sender.delivered(shipments, self._timing.add_copying)
+    def _reading(self) -> Reading:
+        skips = self._skip_limit is not None
+        return Reading(self.dataset, self._running, self._transforms, self._mover, skips)
 
     def _skip(self, current: Pass, errors: list[RowError]) -> None:
         self.skipped += errors
@@ -383,15 +302,3 @@ class Loader(Conventions, Pickled, kind="loader"):
             warnings.warn(warning, stacklevel=3)
         if error:
             raise RowError(error, errors[-1].column, errors[-1].row, errors[-1].file)
-
-
-def _each(f: Callable[[Any], T], items: Generator[Any, None, None]) -> Generator[T, None, None]:
-    with closing(items):
-        yield from map(f, items)
-
-
-def _without_rows(stream: IterableDataset) -> Dataset:
-    """Workers are sent a stream's rows, so they need its transforms but not its pipeline."""
-    empty = Dataset({}).with_format("numpy" if stream._reads_as_julia() else None)
-    empty._options = stream._options
-    return empty

@@ -105,7 +105,7 @@ class LogMel(AudioOperation, kind="audio log-mel"):
         frames = np.ndarray((count, size), np.float32, signal, strides=(4 * hop, 4))
         window, blocks = _tables(self)
         step = min(_FRAMES, count, _PRODUCTS // max(each.size for _, _, each in blocks) or 1)
-        room = np.empty((size // 2 + 1, step), np.complex64)
+        room: Array = np.empty((size // 2 + 1, step), np.complex64)
         for at in range(0, count, step):
             spectra = room[:, : count - at]
             # Without a norm, numpy computes in float64 and takes many times as long.
