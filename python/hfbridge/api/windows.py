@@ -97,9 +97,10 @@ def _starts(source: Source, keys: Sequence[str]) -> Ints:
     for at in range(0, len(table), _PIECE):
         piece, changes = table.slice(at, _PIECE + 1).combine_chunks(), None
         for key in keys:
-            if (column := piece[key]).null_count:
-                row = at + pc.index(column.is_null(), True).as_py()
-                message = f"column {key!r}, row {row}: it is null, so it is in no series"
+            column = piece[key]
+            if pc.any(nulls := column.is_null(nan_is_null=True)).as_py():
+                row = at + pc.index(nulls, True).as_py()
+                message = f"column {key!r}, row {row}: it is null or NaN, so it is in no series"
                 raise RowError(message, key, row)
             differs = pc.not_equal(column[1:], column[:-1])
             changes = differs if changes is None else pc.or_(changes, differs)

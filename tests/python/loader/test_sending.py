@@ -253,7 +253,8 @@ def test_stats_tell_reading_from_copying(device):
 
 
 SCRIPT = """
-import sys, time, hfbridge
+import signal, sys, time, hfbridge
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 batches = iter(hfbridge.Loader(hfbridge.Dataset({"x": range(10**5)}), 2, device="meta"))
 next(batches)
 try:

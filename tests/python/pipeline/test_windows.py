@@ -191,6 +191,8 @@ def test_refusals():
     window = {"x": [0]}
     with pytest.raises(RowError, match="column 'n', row 1: it is null"):
         ds.with_windows(window, "n")
+    with pytest.raises(RowError, match="column 'f', row 2: it is null or NaN"):
+        ds.add_column("f", [0.5, 0.5, np.nan]).with_windows(window, "f")
     for make, message in [
         (lambda: ds.with_windows(window, "s"), r"s = 'a' are not.*row 2.*sort\(\['s', 'time'\]\)"),
         (lambda: ds.with_windows(window, "l"), "one plain value"),
