@@ -1,13 +1,28 @@
 module HuggingFaceDatasetsMLUtilsExt
 
-using HuggingFaceDatasets: HuggingFaceDatasets, Dataset, Loader, observation, with_format
-using MLUtils: AbstractDataContainer, MappedData, ObsView, getobs, numobs
+using HuggingFaceDatasets: HuggingFaceDatasets, Dataset, Loader, after_collating, applied, observation, with_format
+using MLUtils: MLUtils, AbstractDataContainer, MappedData, ObsView, getobs, numobs
 
 "What MLUtils makes of a dataset is some of its rows, with a function of each batch."
-function HuggingFaceDatasets.Loader(data::Union{AbstractDataContainer,Tuple,NamedTuple}; transform = identity, kwargs...)
+function HuggingFaceDatasets.Loader(data::Union{AbstractDataContainer,Tuple,NamedTuple}; transform = identity, collate = nothing, kwargs...)
     ds, f = taken_apart(data)
-    return Loader(ds; transform = transform === identity ? f : transform ∘ f, kwargs...)
+    f === identity && return Loader(ds; transform, collate, kwargs...)
+    for name in (:weights, :balance, :group_by_length, :bucket_by)
+        get(kwargs, name, nothing) isa Union{Symbol,AbstractString} && is_by_number(f) && throw(ArgumentError(
+            "$name names a column, and a $(nameof(typeof(data))) has none; pass one dataset, as `vcat` makes of several"))
+    end
+    collate === nothing && return Loader(ds; transform = transform === identity ? f : transform ∘ f, kwargs...)
+    collating = after_collating(collate === true ? MLUtils.batch : collate, transform)
+    return Loader(ds; transform = ThenCollating(f, collating), kwargs...)
 end
+
+"As in `DataLoader`, rows are collated after the functions of `mapobs`."
+struct ThenCollating{F,C}
+    f::F
+    collating::C
+end
+
+HuggingFaceDatasets.applied(then::ThenCollating, batch, count::Int) = applied(then.collating, then.f(batch), count)
 
 # A part that `splitobs` or `kfolds` gives stands for the dataset of its rows.
 const Part = ObsView{Dataset}
@@ -16,7 +31,7 @@ HuggingFaceDatasets.Dataset(part::Part; kwargs...) = Dataset(view(part.data, par
 HuggingFaceDatasets.with_jltransform(f::Base.Callable, part::Part) = HuggingFaceDatasets.with_jltransform(Dataset(part), f)
 
 for f in (:with_format, :with_jltransform, :with_padding, :with_images, :with_image_transforms, :with_matrix, :pack,
-    :with_audio_transforms, :with_windows, :features, :class_names, :class_counts, :int2str, :str2int)
+    :with_audio_transforms, :with_windows, :matrix_statistics, :features, :class_names, :class_counts, :int2str, :str2int)
     @eval HuggingFaceDatasets.$f(part::Part, args...; kwargs...) = HuggingFaceDatasets.$f(Dataset(part), args...; kwargs...)
 end
 
@@ -40,6 +55,8 @@ struct Rows{D}
 end
 
 (rows::Rows)(batch) = getobs(rows.data, batch.row)
+
+is_by_number(f) = f isa Rows || f isa ComposedFunction && is_by_number(f.inner)
 
 struct EachRow{F}
     f::F

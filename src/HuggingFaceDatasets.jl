@@ -17,7 +17,7 @@ export with_padding, with_images, py2jl, jl2py, numpy2jl, jl2numpy
         :from_csv, :from_json, :from_parquet, :state_dict, :load_state_dict!, :set_epoch!, :stats,
         :to_image, :with_image_transforms, :with_matrix, :matrix_statistics, :pack, :mix,
         :Vision, :Audio, :with_audio_transforms, :with_windows, :use_cache, :with_python,
-        :doctor, :install_kernels, :RowError, :PythonError))
+        :doctor, :install_kernels, :deserialize_v1, :RowError, :PythonError))
 end
 
 # In the order in which their types are needed.
@@ -25,10 +25,10 @@ for (folder, files) in (
     "." => "errors",
     "python" => "internals alive helpers python_thread modules narrow dates arrays",
     "readers" => "buffers draws reader fixed nullable bounds text lists structs padded images matrix windows from_python named plan observation batches",
-    "api" => "wrapper features forwarding formats dataset column stream splits loading labels named_row map rows tables images vision audio show setup",
+    "api" => "wrapper features forwarding formats dataset column stream splits loading labels named_row map rows row_streams tables images operations vision audio show setup",
     "python" => "convert to_arrow host",
     "loader" => "job threads batch_type loader pass devices",
-    "transport" => "internals serialization saving shipping mailboxes workers",
+    "transport" => "internals serialization saving shipping mailboxes workers version_1",
     "." => "precompile")
     foreach(file -> include(joinpath("..", "julia", folder, "$file.jl")), split(files))
 end

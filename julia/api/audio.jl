@@ -11,24 +11,9 @@ function with_audio_transforms(x::Wrapper, column::Name, recipe = (); kwargs...)
     return reshaped(x, "with_audio_transforms", (column, recipe), kwargs)
 end
 
-"As an `ImageOperation`, it is kept as its arguments."
-struct AudioOperation
-    name::Symbol
-    args::Tuple
-    kwargs::NamedTuple
-end
-
-to_python(op::AudioOperation) = call(pygetattr(bridge().audio, string(op.name)), op.args, pairs(op.kwargs))
-
-function audio_operation(name::Symbol, args::Tuple, kwargs)
-    op = AudioOperation(name, args, NamedTuple(kwargs))
-    ccall(:jl_generating_output, Cint, ()) == 1 || with_arguments(() -> to_python(op))  # to check them
-    return op
-end
+audio_operation(name::Symbol, args::Tuple, kwargs) = operation(AudioOperation, name, args, kwargs)
 
 log_mel_settings(processor::Py) = with_arguments(() -> to_julia(bridge().audio.LogMel.from_processor(processor).__dict__, nothing))
-
-Base.show(io::IO, op::AudioOperation) = show_operation(io, op)
 
 """
 The operations for [`with_audio_transforms`](@ref).

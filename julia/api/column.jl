@@ -33,6 +33,7 @@ function Column(ds::Dataset, name::String)
     transform isa Named && (transform = py2jl)
     index = findfirst(==(name), current.names)
     if index !== nothing && current.native && transform === py2jl
+        current.has_leaders && with_python(() -> current.view.note_column(name))
         return Column{eltype(gather(cells, current, index, Int[]))}(current, transform, name, index, core(ds))
     end
     with_python(() -> core(ds)[name])  # refuses an unknown name

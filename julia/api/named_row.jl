@@ -2,7 +2,8 @@
 
 """
 A row or batch that reads as a named tuple, as in `row.x` and `(; row..., y = 1)`. It is also the
-dictionary that the other formats give, so that `row["x"]` works in all of them.
+dictionary that the other formats give, so that `row["x"]` works in all of them, and it iterates
+over pairs as that does.
 """
 struct NamedRow <: AbstractDict{String,Any}
     cells::Dict{String,Any}
@@ -11,9 +12,18 @@ end
 
 dict_of(row::NamedRow) = getfield(row, :cells)
 
+"Strings, among which a `Symbol` is found too."
+struct RowNames <: AbstractVector{String}
+    names::Vector{String}
+end
+
+Base.size(names::RowNames) = size(names.names)
+Base.getindex(names::RowNames, i::Int) = names.names[i]
+Base.in(name::Symbol, names::RowNames) = string(name) in names.names
+
 function Base.keys(row::NamedRow)
     known = filter(in(keys(dict_of(row))), getfield(row, :order))
-    return length(known) == length(row) ? known : union!(known, keys(dict_of(row)))
+    return RowNames(length(known) == length(row) ? known : union!(known, keys(dict_of(row))))
 end
 
 entry_key(name) = name isa Symbol ? string(name) : name
@@ -33,6 +43,23 @@ Base.propertynames(row::NamedRow, ::Bool = false) = map(Symbol, keys(row))
 Base.NamedTuple(row::NamedRow) = NamedTuple{(propertynames(row)...,)}(((row[name] for name in keys(row))...,))
 Base.merge(named::NamedTuple, row::NamedRow) = merge(named, NamedTuple(row))
 Base.merge(row::NamedRow, named::NamedTuple, others...) = merge(NamedTuple(row), named, others...)
+
+# These mean nothing for pairs, so they take the cells, as with a named tuple.
+const NullTest = Union{typeof(ismissing),typeof(!ismissing),typeof(isnothing),typeof(!isnothing)}
+
+for f in (:any, :all, :count)
+    @eval Base.$f(test::NullTest, row::NamedRow) = $f(test, values(row))
+end
+
+Base.skipmissing(row::NamedRow) = skipmissing(values(row))
+Base.getindex(row::NamedRow, i::Integer) = row[keys(row)[i]]
+Base.indexed_iterate(row::NamedRow, i::Int, _ = 1) = row[i], i + 1
+Base.rest(row::NamedRow, i::Int) = Tuple(NamedTuple(row))[i:end]
+
+for f in (:(==), :isequal)
+    @eval Base.$f(row::NamedRow, named::NamedTuple) = $f(NamedTuple(row), named)
+    @eval Base.$f(named::NamedTuple, row::NamedRow) = $f(row, named)
+end
 
 "A function of `map` or `filter`, and the format of its dataset."
 struct TakesNamed

@@ -3,6 +3,8 @@
 function IterableDataset(x; jltransform = nothing, features = nothing)
     features === nothing || !(ispy(x) || x isa SplitBase) || throw(ArgumentError("features are for Julia's rows; use `cast` on a dataset"))
     ispy(x) && return with_python(() -> adopt_as_is(IterableDataset, Py(x), jltransform))::IterableDataset
+    is_columns = x isa Union{NamedTuple,AbstractDict} || !(x isa Function || x isa SplitBase || applicable(iterate, x))
+    is_columns && (x = from_dict(x; features))
     stream = x isa IterableDataset ? copy(x) : x isa Dataset ? x.to_iterable_dataset() : stream_of_rows(x; features)
     return jltransform === nothing ? stream : set_jltransform!(stream, jltransform)
 end

@@ -31,26 +31,7 @@ in_recipe(x) = x isa Union{Py,Number,Nothing} || isempty(methods(x)) ? x : Image
 in_recipe(x::Union{AbstractVector,Tuple,NamedTuple}) = map(in_recipe, x)
 in_recipe(x::AbstractDict) = Dict{Any,Any}(name => in_recipe(inner) for (name, inner) in x)
 
-"An operation is kept as its arguments, so that it can be a constant, or go to a worker."
-struct ImageOperation
-    name::Symbol
-    args::Tuple
-    kwargs::NamedTuple
-end
-
-to_python(op::ImageOperation) = call(pygetattr(bridge().vision, string(op.name)), op.args, pairs(op.kwargs))
-
-function image_operation(name::Symbol, args::Tuple, kwargs)
-    op = ImageOperation(name, in_recipe(args), NamedTuple(kwargs))
-    ccall(:jl_generating_output, Cint, ()) == 1 || with_arguments(() -> to_python(op))  # to check them
-    return op
-end
-
-Base.show(io::IO, op::ImageOperation) = show_operation(io, op)
-
-function show_operation(io::IO, op)
-    print(io, op.name, "(", join([map(repr, op.args)..., ("$k = $(repr(v))" for (k, v) in pairs(op.kwargs))...], ", "), ")")
-end
+image_operation(name::Symbol, args::Tuple, kwargs) = operation(ImageOperation, name, in_recipe(args), kwargs)
 
 """
 The operations for [`with_image_transforms`](@ref), with torchvision's arguments and defaults. A size

@@ -9,7 +9,7 @@ function batch_type(ds::SplitBase)
 end
 
 first_plan(ds::Dataset) = plan(ds)
-first_plan(stream::IterableDataset) = (cursor = Cursor(copy(stream), 1); has_row!(cursor) ? cursor.plan : nothing)
+first_plan(stream::IterableDataset) = (cursor = Cursor(copy(stream), 1); looking(() -> has_row!(cursor)) ? cursor.plan : nothing)
 
 "What the loader's own transforms make of a batch of type `B`, if Julia can tell."
 function result_type(B::Type, transform, random_transform)

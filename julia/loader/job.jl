@@ -67,7 +67,8 @@ function transformed(job::Job, outcome::Outcome, plan::Plan, request::Request, k
         batch = applied(job.transform, outcome.batch.value, outcome.rows)
         job.random_transform === nothing ? batch : job.random_transform(batch, Xoshiro(UInt128(key) << 64 + request.number))
     end
-    return with_batch(outcome, outcome.batch.value isa Py ? with_python(run) : run())
+    latest() = Base.invokelatest(run)  # a deserialized transform is newer than the code that calls it
+    return with_batch(outcome, outcome.batch.value isa Py ? with_python(latest) : latest())
 end
 
 "The batch of the good rows, those rows and their draws, and an error for each bad one that the job skips."

@@ -79,6 +79,8 @@ function Loader(ds::SplitBase; batchsize = nothing, shuffle::Bool = false, seed 
     end
     threads > 0 && num_workers > 0 && throw(ArgumentError("pass parallel or num_workers, not both"))
     drawn_seed = seed === nothing ? Int(rand(something(rng, Random.default_rng()), UInt32)) : nothing
+    bad = weights isa AbstractVector && !ispy(weights) ? findfirst(w -> ismissing(w) || w isa Real && !(0 <= w < Inf), weights) : nothing
+    bad === nothing || throw(ArgumentError("weights must be finite and not negative; row $bad has $(weights[bad])"))
     batches = batch_sampler === nothing ? nothing : counted_from_zero(batch_sampler, ds)
     epochs, steps, size, limit = with_arguments(merge(JULIA_WORDS, LOADER_WORDS)) do
         make(name, args...) = call(pygetattr(bridge(), name), args, ())
@@ -158,6 +160,7 @@ Base.IteratorEltype(::Type{Loader{T}}) where {T} = T === Any ? Base.EltypeUnknow
 Base.eltype(::Type{Loader{T}}) where {T} = T
 Base.length(loader::Loader) = loader.steps === nothing ? refuse_stream("length") : loader.steps
 Base.size(loader::Loader) = (length(loader),)
+Base.size(loader::Loader, axis::Integer) = size(1:length(loader), axis)
 
 """
     close(loader::Loader)
@@ -182,7 +185,7 @@ set_epoch!(loader::Loader, epoch::Integer) = (with_arguments(() -> loader.epochs
 What the consumer has received, as JSON values that Python's loader accepts too.
 """
 function state_dict(loader::Loader)
-    return Dict{String,Any}(with_callbacks(() -> to_julia(loader.epochs.state_dict(), nothing), loader.dataset))
+    return Dict{String,Any}(looking(() -> with_callbacks(() -> to_julia(loader.epochs.state_dict(), nothing), loader.dataset)))
 end
 
 """
@@ -202,7 +205,7 @@ julia> only(load_state_dict!(Loader(ds; batchsize = 2), state_dict(loader)))["x"
 ```
 """
 function load_state_dict!(loader::Loader, state)
-    with_callbacks(() -> with_arguments(() -> loader.epochs.load_state_dict(to_python(state))), loader.dataset)
+    looking(() -> with_callbacks(() -> with_arguments(() -> loader.epochs.load_state_dict(to_python(state))), loader.dataset))
     return loader
 end
 

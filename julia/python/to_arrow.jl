@@ -1,7 +1,7 @@
 # From Julia columns to Arrow, a buffer at a time. Call these inside `with_python`.
 
 "A column for the Python core, with the axes of its cells where Arrow's type cannot record them."
-function stored_column(name::String, column)
+function stored_column(name::String, column, more_follow::Bool = false)
     ispy(column) && return pytuple((Py(column), 0))
     column isa AbstractArray && ndims(column) > 0 ||
         refuse_column(name, "it is a $(typeof(column)), not an array of rows")
@@ -9,7 +9,7 @@ function stored_column(name::String, column)
     (images = image_extension()) === nothing || (values = images.without_colours(values))
     any(ispy, values) && return pytuple((to_python(values), 0))
     classes = values isa AbstractVector ? classes_of(cell_type(name, values), values) : nothing
-    return pytuple(classes === nothing ? (arrow(name, values), axes_to_tag(values)) : (encoded(name, values, classes), 0))
+    return pytuple(classes === nothing ? (arrow(name, values), axes_to_tag(values, more_follow)) : (encoded(name, values, classes), 0))
 end
 
 "The classes of a column of this type, in order, if it is to be a `ClassLabel`."
@@ -34,10 +34,11 @@ isnull(x) = x === missing || x === nothing
 
 holds_strings(array::AbstractArray) = !fits_numpy(array) && any(x -> plain_cell(x) isa AbstractString, array)
 
-function axes_to_tag(values::AbstractArray)
+"If `more_follow`, later cells may have other shapes than these."
+function axes_to_tag(values::AbstractArray, more_follow::Bool)
     ndims(values) > 1 && return holds_strings(values) ? ndims(values) - 1 : 0
     arrays = [cell for cell in values if cell isa AbstractArray && ndims(cell) > 1]
-    uneven = !allequal(Base.front(size(cell)) for cell in arrays)
+    uneven = more_follow && !isempty(arrays) || !allequal(Base.front(size(cell)) for cell in arrays)
     return uneven || any(holds_strings, arrays) ? ndims(first(arrays)) : 0
 end
 
@@ -152,12 +153,18 @@ entry_name(key) = throw(ArgumentError("the name of a column or field is a String
 "The named columns of `x`. The Tables extension adds tables. Anything else iterates over rows."
 named_columns(x::Union{AbstractDict,NamedTuple}) = named_entries(x)
 
+same_names(a, b) = keys(a) == keys(b) || issetequal(keys(a), keys(b))
+
 function named_columns(x)
     Base.IteratorSize(x) isa Base.IsInfinite && throw(ArgumentError("these rows never end; IterableDataset(rows) makes a stream of them"))
     tables = Base.get_extension(@__MODULE__, :HuggingFaceDatasetsTablesExt)
-    columns = tables === nothing ? nothing : tables.table_columns(x)
+    # Tables.jl would take the first row's names for those of all.
+    is_ragged = x isa AbstractVector{<:Union{AbstractDict,NamedTuple}} && !all(row -> same_names(row, first(x)), x)
+    columns = tables === nothing || is_ragged ? nothing : tables.table_columns(x)
     columns === nothing || return columns
     return columns_of_rows(checked_iterator(x), 1)
 end
 
-stored_columns(columns) = python_dict(identity, [name => stored_column(name, column) for (name, column) in columns])
+function stored_columns(columns, more_follow::Bool = false)
+    return python_dict(identity, [name => stored_column(name, column, more_follow) for (name, column) in columns])
+end

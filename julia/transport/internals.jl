@@ -13,6 +13,22 @@ function write_global(s::AbstractSerializer, ref::GlobalRef)
     foreach(part -> serialize(s, part), (ref.mod, ref.name))
 end
 
+"The mutable objects that `s` has begun to write."
+being_written(s::AbstractSerializer) = keys(s.table)
+
+"Read a type's name and module, and give `T` for it from here on."
+function read_as(s::AbstractSerializer, T::DataType)
+    slot = (s.counter += 1) - 1
+    deserialize(s), deserialize(s)
+    return s.table[slot] = T
+end
+
+"`make` of the next `count` values, in place of the mutable object whose fields they are."
+function read_fields(make, s::AbstractSerializer, count::Int)
+    slot = pop!(s.pending_refs)
+    return s.table[slot] = make([deserialize(s) for _ in 1:count]...)
+end
+
 "The serializer of shipping.jl. Serialization's own code uses its first four fields."
 mutable struct Shipper <: AbstractSerializer
     io::IO

@@ -42,9 +42,20 @@ function Serialization.deserialize(s::Saver, ::Type{SavedSplit})
     return with_python(() -> adopt(wrapper, Returns(transform)))
 end
 
-function Serialization.serialize(s::Saver, column::Column)
+# For our own readers, a column goes as its dataset and its name.
+const KeepsColumns = Union{Saver,Shipper}
+
+function Serialization.serialize(s::KeepsColumns, column::Column)
     (; plan, core, transform, name) = column
     write_as(s, SavedColumn, Dataset(Handle(core, transform), plan.length), name)
 end
 
-Serialization.deserialize(s::Saver, ::Type{SavedColumn}) = (ds = deserialize(s); ds[deserialize(s)])
+Serialization.serialize(s::KeepsColumns, ::Type{Column{T}}) where {T} = invoke(serialize, Tuple{AbstractSerializer,DataType}, s, Column{T})
+Serialization.serialize(s::KeepsColumns, ::Type{Column}) = invoke(serialize, Tuple{AbstractSerializer,UnionAll}, s, Column)
+Serialization.deserialize(s::KeepsColumns, ::Type{SavedColumn}) = (ds = deserialize(s); ds[deserialize(s)])
+
+# A checkpoint inside the loop goes on after its last batch, as that of the loader's state would.
+function Serialization.deserialize(s::Saver, ::Type{Loader{T}}) where {T}
+    loader = invoke(deserialize, Tuple{AbstractSerializer,DataType}, s, Loader{T})
+    return with_python(() -> pytruth(loader.epochs.is_in_a_pass)) ? load_state_dict!(loader, state_dict(loader)) : loader
+end

@@ -36,8 +36,20 @@ end
 Serialization.serialize(s::AbstractSerializer, x::Splits) = write_as(s, typeof(x), entries(x))
 Serialization.deserialize(s::AbstractSerializer, ::Type{Splits{T}}) where {T} = Splits{T}(deserialize(s))
 
-# A column holds addresses in this process, so it goes as its values.
-Serialization.serialize(s::AbstractSerializer, column::Column) = serialize(s, collect(column))
+# A column holds addresses in this process, so it goes as its values, and a container as one of vectors.
+Serialization.serialize(s::AbstractSerializer, ::Type{Column{T}}) where {T} = serialize(s, Vector{T})
+Serialization.serialize(s::AbstractSerializer, ::Type{Column}) = serialize(s, Vector)
+
+function Serialization.serialize(s::AbstractSerializer, column::Column{T}) where {T}
+    for holder in being_written(s), i in 1:nfields(holder)
+        isdefined(holder, i) && getfield(holder, i) === column || continue
+        # Reading would put a vector there unchecked, and crash.
+        Vector{T} <: fieldtype(typeof(holder).name.wrapper, i) || throw(ArgumentError(
+            "a Column is serialized as a Vector, which the field $(fieldname(typeof(holder), i)) of " *
+            "$(nameof(typeof(holder))) cannot hold; declare it as an AbstractVector"))
+    end
+    serialize(s, collect(column))
+end
 
 # A mapped stream carries one of these, whose plan holds addresses too.
 Serialization.serialize(s::AbstractSerializer, x::Stepper) = write_as(s, Stepper, (x.step, x.callback))

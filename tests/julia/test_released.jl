@@ -51,6 +51,12 @@ end
             @test splits["train"][:]["y"] == [0, 1, 0]
             @test xs(stream, "ids") == [[1], [2, 3], [4, 5, 6]]
         end
+        cd(joinpath(V1, "files")) do
+            (; shuffled, again, others, ds, batches) = HFD.deserialize_v1("../serialized_loaders.jls")
+            @test shuffled === again && shuffled.epoch == 3 && ds[:]["y"] == [0, 1, 0]
+            @test others[2].runner.count == 1 && map(collect, [shuffled; others]) == batches
+            foreach(close, others)
+        end
         cd(joinpath(V1_1, "files")) do
             (; shaped, typed, recipe, packed, mapped, loader, by_shard) = deserialize("../serialized.jls")
             @test vec(shaped[:]["image"]) == [2, 1, 12, 11, 22, 21]

@@ -167,6 +167,7 @@ class Dataset(DatasetVerbs, Pickled, kind="dataset"):
                 require_name("column", key, self.hf.column_names)
             if view.format.type in ("arrow", "pandas", "polars"):  # they have columns of their own
                 return self.hf[key]
+            view.note_column(key)
             return Column(self, key)
         return self._handed_over(view, to_rows(key, view.length))
 

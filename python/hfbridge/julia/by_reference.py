@@ -9,7 +9,7 @@ import datasets
 import dill
 import pyarrow as pa
 
-from ..pickling import makes, rebuild
+from ..pickling import Pickled, makes, rebuild
 from ..system import scratch
 from ..upstream.internals import InMemoryTable, MemoryMappedTable, indices
 
@@ -40,8 +40,12 @@ class _Pickler(dill.Pickler):
     def reducer_override(self, value: object) -> object:
         if isinstance(value, datasets.Dataset):
             self._mappings.add(id(indices(value)))  # by value: small, and new with every shuffle
+        elif self._lasting and isinstance(value, Pickled):
+            match value.__reduce__():
+                case make, ("dataset", list(paths)), state:  # it looks for these when it opens
+                    return make, ("dataset", [p for p in paths if not _is_scratch(p)]), state
         elif isinstance(value, MemoryMappedTable):
-            if self._lasting and os.path.dirname(value.path) == str(scratch.folder()):
+            if self._lasting and _is_scratch(value.path):
                 return InMemoryTable, (value.table,)
             self.files.append(value.path)
         elif isinstance(value, InMemoryTable) and not (
@@ -61,6 +65,10 @@ class _Pickler(dill.Pickler):
             weakref.finalize(table, _written.pop, id(table))
             self.new_files.append(path)
         return _written[id(table)]
+
+
+def _is_scratch(path: str) -> bool:
+    return os.path.dirname(path) == str(scratch.folder())
 
 
 @makes("table in memory")

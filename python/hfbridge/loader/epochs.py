@@ -161,6 +161,12 @@ class Epochs(Pickled, kind="epochs"):
         followed = self._followed
         return followed.schedule.epoch if followed and followed.is_open else self.epoch
 
+    @property
+    def is_in_a_pass(self) -> bool:
+        """Whether the latest pass has given some of its batches."""
+        followed = self._followed
+        return bool(followed and followed.received and not followed.is_over)
+
     def set_epoch(self, epoch: int) -> None:
         """A loaded state keeps its place if it is in this epoch."""
         epoch = check_int("epoch", epoch, 0)

@@ -4,6 +4,7 @@ It knows no step by name. The readers of an entry are built when that entry is f
 """
 
 import contextlib
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -52,6 +53,7 @@ class View:
         self.pipeline = options.pipeline.among(source.features) if format.native else Pipeline()
         self._wanted = None if format.columns is None else set(format.columns)
         self._built: dict[str, Output] = {}
+        self._read_alone: set[str] = set()
 
     @cached_property
     def names(self) -> dict[str, str]:
@@ -267,6 +269,22 @@ class View:
                     [e for o in outputs for e in o.reader.extents(starts, starts + 1)]
                 )
         return False
+
+    def note_column(self, name: str) -> None:
+        """That it is read alone. This warns once a second column is, which it must agree with."""
+        if name in self._read_alone:
+            return
+        self._read_alone.add(name)
+        for _, entry in self._leaders:
+            drawn = entry.outputs if any(step.is_random for step in entry.steps) else ()
+            alone = self._read_alone & {entry.outputs[0], *drawn, *entry.followers}
+            if name in alone and len(alone) > 1:
+                warnings.warn(
+                    f"the columns {', '.join(map(repr, sorted(alone)))} are each read alone, so "
+                    f"they do not share the transforms of {entry.name!r}, and may not match. Read "
+                    "rows or batches of the dataset instead",
+                    stacklevel=3,
+                )
 
     def column(self, name: str, rows: Ints) -> Any:
         output = self.output(name)

@@ -55,6 +55,18 @@ with_packages(:MLUtils) do
     MLUtils.close_dataloader_pool()
 end
 
+with_packages(:MLUtils) do
+    (; DataLoader, joinobs, mapobs) = MLUtils
+    ds = with_format(Dataset((; x = 1:4, v = [1 2 3 4; 5 6 7 8])), NamedTuple)
+    for data in (mapobs(batch -> (; x = 100 .* batch.x), ds), (ds, 5:8), joinobs(ds, ds)), collate in (true, false, reverse)
+        @test collect(Loader(data; batchsize = 2, collate)) == collect(DataLoader(data; batchsize = 2, collate))
+    end
+    @test refuses(() -> Loader(joinobs(ds, ds); balance = :x), ArgumentError, "balance", "vcat")
+    loader = Loader((ds["v"], ds["x"]); batchsize = 4, num_workers = 1)
+    @test only(loader) == (ds[:].v, ds[:].x)
+    close(loader)
+end
+
 with_packages(:Functors) do
     ds = numbers(3)
     held = (ds, ds["x"], ds.features, DatasetDict("a" => ds), ds.to_iterable_dataset(), Loader(ds))

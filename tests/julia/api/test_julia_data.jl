@@ -33,6 +33,9 @@ end
     @test isequal(Dataset(row for row in Any[(; a = 1), (; b = 0.5)])[:], Dict("a" => [1, missing], "b" => [missing, 0.5]))
     reused = [0]
     @test Dataset((; v = fill!(reused, i)) for i in 1:2)["v"] == [[1], [2]]
+    within = Dataset((reused .= i; (; v = view(reused, :), s = (; y = reused), d = Dict("y" => reused))) for i in 1:2)
+    @test within["v"] == xs(within["s"], "y") == xs(within["d"], "y") == [[1], [2]]
+    @test isequal(Dataset([(; a = 1), (; a = 2, b = 3)])["b"], Dataset([Dict("a" => 1), Dict("b" => 3)])["b"]) && Dataset([Dict("a" => 1), Dict("b" => 3)])["b"][2] == 3
     @test refuses(() -> Dataset(x for x in Any[(; a = 1), 2]), ArgumentError, "row 2", "Int64")
     @test refuses(() -> Dataset(Iterators.repeated((; a = 1))), ArgumentError, "never end")
     @test refuses(() -> Dataset("mnist"), ArgumentError, "String")
@@ -68,6 +71,27 @@ end
     @test isequal(xs(IterableDataset(((; x = x < 40 ? missing : x) for x in 1:40); features = Features(:x => Float32)))[39:40], [missing, 40.0f0])
 end
 
+@testset "looks at a stream take no row from its first pass: $count rows" for count in (20, 5000)
+    queue = collect(1:count)
+    for rows in (((; x = popfirst!(queue)) for _ in 1:count), Channel(out -> foreach(x -> put!(out, (; x)), 1:count)))
+        loader = Loader(with_format(IterableDataset(rows), NamedTuple); batchsize = 10)
+        states = [state_dict(loader)]
+        @test [x for batch in loader for x in (push!(states, state_dict(loader)); batch.x)] == 1:count
+        @test allequal(state["dataset"] for state in states)
+    end
+end
+
+@testset "a stream of columns, of new rows in each pass, and of matrices that change their shape" begin
+    @test xs(IterableDataset((; x = 1:2))) == [1, 2]
+    passes = Iterators.Stateful(1:99)
+    stream = IterableDataset((; x = popfirst!(passes)) for _ in 1:2)
+    @test (xs(stream), xs(stream)) == ([1, 2], [3, 4])
+    matrices = [reshape(1.0:6, i <= 40 ? (2, 3) : (3, 2)) for i in 1:42]
+    stream = IterableDataset((; x) for x in matrices)
+    @test xs(stream) == Dataset(stream)["x"] == matrices
+    @test first(IterableDataset((; x) for x in matrices[1:3]).iter(2))["x"] == stack(matrices[1:2])
+end
+
 @testset "a dataset of a stream" begin
     source = with_format(pictures(5).cast_column("id", ClassLabel(num_classes = 5)), NamedTuple)
     ds = Dataset(filter(row -> row.id > 1, source.to_iterable_dataset(num_shards = 2)))
@@ -86,6 +110,10 @@ end
         row -> merge(row, Dict("z" => 2row["x"])), (row::Dict) -> Dict("z" => 2row["x"]), (row::NamedTuple) -> (; z = 2row[1]))
         @test collect(map(f, ds)) == [(; x, y = x + 3, z = 2x) for x in 1:3]
     end
+    holed = map(row -> (; y = row.x == 2 ? missing : row.y), ds)
+    for keep in (row -> !any(ismissing, row), ((x, y),) -> !ismissing(y), row -> !isequal(row, (; x = 2, y = missing)), row -> :y in keys(row) && row[1] != 2)
+        @test xs(filter(keep, holed), :x) == [1, 3]
+    end
     @test xs(map(batch -> (; x = batch.y), ds; batched = true), :x) == 4:6
     @test first(map(identity, ds; remove_columns = ["y"])) == (; x = 1)
 end
@@ -98,6 +126,7 @@ end
     @test refuses(() -> Dataset.from_nowhere, ArgumentError, "from_csv")
     @test refuses(() -> Loader(ds; batch = 2), ArgumentError, "batchsize", "max_skipped")
     @test HFD.in_julia_words("pass x=True or None, not 'True' in a/None") == "pass x=true or nothing, not 'True' in a/None"
+    @test refuses(() -> Loader(ds; weights = [1, missing]), ArgumentError, "row 2 has missing")
     @test refuses(() -> Loader(ds; on_error = :ignore), ArgumentError, "must be \"raise\" or \"skip\"")
     @test ds.cast_column("x", Float32)[1]["x"] === 1.0f0 && ds.cast_column("ids", Vector{Int8})[2]["ids"] isa Vector{Int8}
     @test Value(Float16) == Value("float16") && refuses(() -> ds.cast_column("x", Symbol), ArgumentError, "Symbol")

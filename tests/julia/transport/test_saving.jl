@@ -37,6 +37,30 @@ end
     copied = again(loader)
     @test copied.epoch == 1 && collect(copied) == collect(loader)
     @test again(Loader(ds; num_workers = 2)).runner.count == 2
+    _, pass = iterate(loader)
+    @test collect(again(loader)) == collect(Iterators.rest(loader, pass))
+    saved, scratch = HFD.Saved(ds), string(ds.cache_files[1]["filename"])
+    mv(scratch, scratch * ".gone")
+    @test HFD.restored(saved)[:].y == 0:2:8
+    mv(scratch * ".gone", scratch)
+end
+
+mutable struct Holds{C}
+    column::C
+end
+
+mutable struct HoldsColumn
+    column::Column{Int}
+end
+
+@testset "a column is serialized as a vector, also inside something" begin
+    column, again = numbers(3)["x"], x -> deserialize(IOBuffer(sprint(serialize, x)))
+    @test again(column)::Vector{Int} == again(Holds(column)).column::Vector{Int} == 0:2
+    for holder in ((; column), Dict("x" => column), [column, column], Column[column], view(column, 2:3))
+        @test again(holder) == holder
+    end
+    @test refuses(() -> again(HoldsColumn(column)), ArgumentError, "column of HoldsColumn", "AbstractVector")
+    @test HFD.unpack(HFD.ship(Holds(column))).column::Column{Int} == HFD.restored(HFD.Saved(Holds(column))).column == 0:2
 end
 
 @testset "a deep copy of a feature owns its object" begin

@@ -272,3 +272,11 @@ def test_a_label_that_cannot_be_mixed_names_its_row():
 def test_what_cannot_work_is_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         Dataset(labelled()).with_image_transforms("image", **arguments)[:]
+
+
+def test_reading_an_image_and_its_mask_apart_warns(recwarn):
+    ds = Dataset(scenes()).with_image_transforms("image", [v.RandomCrop(8)], masks=["mask"])
+    ds["mask"], ds["mask"]
+    assert not recwarn
+    with pytest.warns(UserWarning, match="'image', 'mask' are each read alone"):
+        ds["image"]
