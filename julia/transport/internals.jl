@@ -16,11 +16,24 @@ end
 "The mutable objects that `s` has begun to write."
 being_written(s::AbstractSerializer) = keys(s.table)
 
-"Read a type's name and module, and give `T` for it from here on."
-function read_as(s::AbstractSerializer, T::DataType)
+"The bytes of version_1.jl."
+struct Version1IO <: Base.AbstractPipe
+    buffer::IOBuffer
+end
+
+Base.pipe_reader(io::Version1IO) = io.buffer
+Base.pipe_writer(io::Version1IO) = io.buffer
+
+const Version1 = Serializer{Version1IO}
+
+function Serialization.deserialize_datatype(s::Version1, full::Bool)
+    named = sprint(io -> foreach(part -> serialize(Serializer(io), part), (:Loader, @__MODULE__)))
+    if full || !startswith(s.io.buffer, String(codeunits(named)[1:26]))  # up to the end of this module's UUID
+        return invoke(Serialization.deserialize_datatype, Tuple{AbstractSerializer,Bool}, s, full)
+    end
     slot = (s.counter += 1) - 1
     deserialize(s), deserialize(s)
-    return s.table[slot] = T
+    return s.table[slot] = Loader{Any}
 end
 
 "`make` of the next `count` values, in place of the mutable object whose fields they are."

@@ -18,7 +18,7 @@ end
     @test fieldnames(HFD.Shipper)[1:4] == fieldnames(Serializer)[1:4]
 end
 
-@testset "$hook" for hook in (:object_number, :lookup_object_number, :remember_object, :should_send_whole_type)
+@testset "$hook" for hook in (:object_number, :lookup_object_number, :remember_object, :should_send_whole_type, :deserialize_datatype)
     arguments(m) = [method.nargs for method in methods(getglobal(Serialization, hook), m)]
     @test only(arguments(HFD)) in arguments(Serialization)
 end
