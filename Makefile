@@ -2,6 +2,8 @@
 PYTHON ?= python3
 PY := .venv/bin/python
 PYTEST := $(PY) -m pytest -q --numprocesses=auto --maxprocesses=4 --dist=worksteal
+# The tests start hundreds of Pythons, and each would compile hfbridge again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test check lint test-python test-quick test-julia docs bench wheels fuzz setup clean
 
@@ -10,9 +12,9 @@ demo: setup
 	$(PY) examples/train_torch.py "$(or $(DATA),.tools/digits)"
 	scripts/julia examples/train_julia.jl "$(or $(DATA),.tools/digits)"
 
-# The two languages run side by side.
-test: setup .venv/.frameworks lint
-	@$(MAKE) --no-print-directory --jobs=2 --keep-going test-python test-julia
+# The linters and the two languages run side by side.
+test: setup .venv/.frameworks
+	@$(MAKE) --no-print-directory --jobs=3 --keep-going lint test-python test-julia
 
 check: setup .venv/.frameworks
 	@$(MAKE) --no-print-directory --jobs=2 lint test-quick
@@ -31,7 +33,7 @@ test-quick: setup .venv/.frameworks
 	$(PYTEST) -m "not slow"
 
 test-julia: setup
-	scripts/julia --threads=4 --optimize=1 test/runtests.jl
+	scripts/julia --threads=4 --optimize=0 test/runtests.jl
 
 docs: setup
 	@$(PY) -m pip install --quiet --editable ".[docs]"

@@ -1,6 +1,7 @@
 """Tests use no network, and leave nothing in the user's caches."""
 
 import atexit
+import gc
 import multiprocessing
 import os
 import shutil
@@ -30,6 +31,10 @@ for name in (
     os.environ.pop(name, None)
 # A user's script has imported these before its server forks. From 3.14, that is how workers start.
 multiprocessing.set_forkserver_preload(["hfbridge", "torch"])
+
+
+def pytest_collection_finish():
+    gc.freeze()  # accelerate collects for every Trainer, and would walk all that has been imported
 
 
 @pytest.fixture(params=["on", "portable", "off"])

@@ -2,9 +2,22 @@
 
 # Values as nested vectors in Python's axis order, to compare with what `datasets` stores.
 nested(x) = x
-nested(x::AbstractVector) = Any[nested(item) for item in x]
-nested(x::AbstractArray) = Any[nested(item) for item in eachslice(x; dims = ndims(x))]
+nested(x::AbstractArray) = split_up(Any[nested(item) for item in x][:], size(x))
 nested(x::AbstractDict) = Dict{String,Any}(name => nested(value) for (name, value) in x)
+
+# Unlike `eachslice` and `xs`, these two are not compiled anew for every type of cell.
+function split_up(items, shape)
+    step = prod(shape[1:end-1])
+    return length(shape) == 1 ? items : Any[split_up(items[(i-1)*step+1:i*step], shape[1:end-1]) for i in 1:shape[end]]
+end
+
+function cells_of(rows, name = "x")
+    cells = Any[]
+    for row in rows
+        push!(cells, row[name])
+    end
+    return cells
+end
 
 function written(x::Py, nan_is_null::Bool = false)
     kind = string(pytype(x).__name__)
@@ -46,17 +59,17 @@ Base.CoreLogging.with_logger(Base.CoreLogging.NullLogger()) do  # sub-millisecon
             ds, expected = as_julia(hf), written(case.expected)[pyconvert(Vector{Int}, rows).+1]
             @test agrees(nested(ds[:]["x"]), expected)
             @test agrees(nested(ds[[3, 1, 3]]["x"]), expected[[3, 1, 3]])
-            @test agrees(nested(xs(ds)), expected)
+            @test agrees(nested(cells_of(ds)), expected)
             @test agrees(nested(collect(ds["x"])), expected)
             @test agrees(nested(ds["x"][2]), expected[2])
-            @test map(ismissing, xs(ds)) == map(ismissing, expected)
+            @test ismissing.(cells_of(ds)) == ismissing.(expected)
             @test allequal(typeof(ds[some]["x"]) for some in (1:0, 1:1, 2:2, 1:length(ds)))
             T = get(DTYPES, string(case.dtype), nothing)
             T === nothing || @test leaves(name, ds[:]["x"]) == [T]
             pytruth(case.dense) && @test !(nonmissingtype(eltype(ds[:]["x"])) <: Array)
         end
         stream, expected = as_julia(built).to_iterable_dataset(), written(case.expected)
-        @test agrees(nested(xs(stream)), expected)
+        @test agrees(nested(cells_of(stream)), expected)
         @test agrees(nested(only(stream.iter(100))["x"]), expected)
     end
 end
@@ -68,7 +81,7 @@ end
         # `datasets` 4 reads a null array as NaN.
         expected = Any[written(hf[row][name], startswith(string(datasets.__version__), "4")) for row in 0:length(ds)-1]
         @test agrees(nested(ds[:][name]), expected)
-        @test agrees(nested(xs(ds, name)), expected)
+        @test agrees(nested(cells_of(ds, name)), expected)
     end
 end
 
