@@ -23,17 +23,18 @@ isdense(::MatrixOf) = true
 function take(r::MatrixOf{T}, positions::Vector{Int}) where {T}
     batch, index = new_batch(T, sum(count -> max(count, 1), r.classes), length(positions)), 1
     for d in eachindex(r.columns)
-        fill_row!(batch, MatrixRow(index, r.mean[d], r.std[d], r.classes[d], r.valid[d], r.fills[d]), r.columns[d], positions)
-        r.warnings[d] === nothing || warn_of_rounding(r, d, view(batch, index, :), positions)
+        values = take(r.columns[d], positions)  # in a short loop of its own, the cache misses overlap
+        fill_row!(batch, MatrixRow(index, r.mean[d], r.std[d], r.classes[d], r.valid[d], r.fills[d]), values, positions)
+        r.warnings[d] === nothing || warn_of_rounding(r.warnings[d], view(batch, index, :), values)
         index += max(r.classes[d], 1)
     end
     return batch
 end
 
-function warn_of_rounding(r::MatrixOf, d::Int, values, positions::Vector{Int})
-    is_large(i) = abs(values[i]) >= maxintfloat(Float32) && abs(Float64(cell(r.columns[d], positions[i]))) > maxintfloat(Float32)
-    any(is_large, eachindex(positions)) || return
-    @warn r.warnings[d] maxlog = 1 _id = Symbol(r.warnings[d])
+function warn_of_rounding(warning::String, written, values::Vector)
+    is_large(i) = abs(written[i]) >= maxintfloat(Float32) && abs(Float64(values[i])) > maxintfloat(Float32)
+    any(is_large, eachindex(values)) || return
+    @warn warning maxlog = 1 _id = Symbol(warning)
 end
 
 # One argument, since each number would be boxed for a call that is dispatched at run time.
@@ -46,19 +47,19 @@ struct MatrixRow
     fill::Union{Nothing,Int,Float64}
 end
 
-function fill_row!(batch::Matrix{T}, row::MatrixRow, column::Reader, positions::Vector{Int}) where {T}
+function fill_row!(batch::Matrix{T}, row::MatrixRow, values::Vector, positions::Vector{Int}) where {T}
     (; index, classes, valid) = row
     @inbounds for i in eachindex(positions)
         is_null = valid !== nothing && !cell(valid, positions[i])
         is_null && row.fill === nothing && throw(BadCell())
         if classes > 0
-            id = is_null ? Int(row.fill) : Int(cell(column, positions[i]))
+            id = is_null ? Int(row.fill) : Int(values[i])
             id < classes || throw(BadCell())
             for class in 0:classes-1
                 batch[index+class, i] = class == id
             end
         else
-            batch[index, i] = is_null ? T(row.fill) : matrix_value(T, cell(column, positions[i]), row)
+            batch[index, i] = is_null ? T(row.fill) : matrix_value(T, values[i], row)
         end
     end
 end
