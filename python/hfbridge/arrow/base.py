@@ -27,6 +27,16 @@ class Reader:
         """A batch that the caller owns: an array, or a list of cells."""
         raise NotImplementedError
 
+    @property
+    def takes_several(self) -> bool:
+        """Whether `take_several` may be called."""
+        return self.dense and not self.needs_whole_batch
+
+    def take_several(self, positions: Ints, cuts: list[slice]) -> list[Array]:
+        """`take` of each cut, with less work than that."""
+        values = self.take(positions)
+        return [values[cut] for cut in cuts]
+
     def cells(self, positions: Ints) -> list[Any]:
         """The batch as a list, with None for a null."""
         return list(self.take(positions))

@@ -68,6 +68,22 @@ class Padded(Reader):
         batch = self._padded(positions)
         return batch if self.valid is None else self._masked(batch, self.valid.take(positions))
 
+    @property
+    def takes_several(self) -> bool:
+        return self.valid is None and isinstance(getattr(self.source, "items", None), Fixed)
+
+    def take_several(self, positions: Ints, cuts: list[slice]) -> list[Array]:
+        """Each has its own width, but the rows of all are found at once."""
+        (starts, lengths), margins = self._runs(positions), self.margins
+        if self.part != "values":
+            return [
+                lengths[c] if self.part == "length" else margins.filled(lengths[c]) for c in cuts
+            ]
+        homes = self.source.homes(positions)
+        return [
+            self._copied(starts[c], lengths[c], None if homes is None else homes[c]) for c in cuts
+        ]
+
     def cells(self, positions: Ints) -> list[object]:
         if self.part != "values":
             return list(self.take(positions))
@@ -100,11 +116,13 @@ class Padded(Reader):
 
     def _padded(self, positions: Ints) -> Any:
         starts, lengths = self._runs(positions)
-        items, margins = self.source.items, self.margins
-        if isinstance(items, Fixed):
-            width, homes = margins.width(lengths), self.source.homes(positions)
-            return items.take_padded(starts, lengths, width, self.value, margins.left, homes)
+        if isinstance(items := self.source.items, Fixed):
+            return self._copied(starts, lengths, self.source.homes(positions))
         return self._spaced(items.take_runs(starts, starts + lengths), lengths)
+
+    def _copied(self, starts: Ints, lengths: Ints, homes: Ints | None) -> Array:
+        width, left = self.margins.width(lengths), self.margins.left
+        return self.source.items.take_padded(starts, lengths, width, self.value, left, homes)
 
     def _spaced(self, flat: Array, lengths: Ints) -> Array:
         filled = self.margins.filled(lengths)

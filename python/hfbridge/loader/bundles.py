@@ -40,7 +40,7 @@ def in_bundles(job: Job, requests: Iterator[Request]) -> Generator[Result, None,
     bundles = Bundles(IN_CACHE)
     for bundle in bundles.of(requests):
         view, began, found = bundle[0].where, perf_counter(), None
-        if isinstance(view, View) and job.transforms.collate_fn is None:
+        if isinstance(view, View) and view.reads_several and job.transforms.collate_fn is None:
             with contextlib.suppress(Exception):  # it comes again below, in its own batch's turn
                 found = view.batches([request.rows for request in bundle])
         if found is None:

@@ -83,28 +83,29 @@ class Gather:
                 ).take
                 self._groups.append((group, take, converter and converter.batches_of(dtype)))
         for name, output in outputs.items():
-            self._others.append((name, output.reader.take, _batch_converter(output, converter)))
+            self._others.append((name, output.reader, _batch_converter(output, converter)))
 
     def __call__(self, positions: Ints) -> dict[str, Any]:
         batch = self._order.copy()
-        for name, take, convert in self._others:
-            batch[name] = take(positions) if convert is None else convert(take(positions))
+        for name, reader, convert in self._others:
+            values = reader.take(positions)
+            batch[name] = values if convert is None else convert(values)
         for names, take, each in self._groups:
             columns = take(positions)
             batch.update(zip(names, map(each, columns) if each else columns, strict=True))
         return batch
 
     def several(self, positions: Ints, sizes: list[int]) -> tuple[list[dict[str, Any]], int]:
-        """Batches of these sizes, and their bytes. Every reader must be dense.
+        """Batches of these sizes, and their bytes. Every reader must say that it `takes_several`.
 
         Each is converted after the cut, so that a tensor's storage is its own batch's alone.
         """
         cuts = list(starmap(slice, pairwise(accumulate(sizes, initial=0))))
         batches, size = [self._order.copy() for _ in sizes], 0
-        for name, take, convert in self._others:
-            size += (values := take(positions)).nbytes
-            for batch, cut in zip(batches, cuts, strict=True):
-                batch[name] = values[cut] if convert is None else convert(values[cut])
+        for name, reader, convert in self._others:
+            for batch, values in zip(batches, reader.take_several(positions, cuts), strict=True):
+                size += values.nbytes
+                batch[name] = values if convert is None else convert(values)
         for names, take, each in self._groups:
             size += (values := take(positions)).nbytes
             for batch, cut in zip(batches, cuts, strict=True):

@@ -209,15 +209,17 @@ class View:
         return self._in_order(batch | self._grouped(rows, draws, finish)) if self.groups else batch
 
     def batches(self, rows: list[Ints]) -> tuple[list[Any], int] | None:
-        """The batch of each of `rows`, and their bytes. None if they cannot be read as one."""
-        if not self._is_cut_alike or sum(sizes := list(map(len, rows))) >= LONG:
+        """The batch of each of `rows`, and their bytes. None if they are too long for that."""
+        if sum(sizes := list(map(len, rows))) >= LONG:
             return None
         return self._gather.several(self.source.positions(np.concatenate(rows)), sizes)
 
     @cached_property
-    def _is_cut_alike(self) -> bool:
-        is_dense = all(output.reader.dense for output in self.outputs.values())
-        return is_dense and self.is_row_wise and not self.groups
+    def reads_several(self) -> bool:
+        """Whether `batches` may be called."""
+        if not self.format.native or self.groups:
+            return False
+        return all(output.reader.takes_several for output in self.outputs.values())
 
     def row(self, row: int) -> Any:
         try:

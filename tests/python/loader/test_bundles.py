@@ -57,6 +57,24 @@ def test_each_batch_is_that_of_its_rows_and_its_own(format, counts):
         assert isinstance(values[0], torch.Tensor)
 
 
+@pytest.mark.parametrize("format", ["numpy", "torch"])
+@pytest.mark.parametrize("size", [3, 40])
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_each_padded_batch_has_its_own_width(format, size, side, counts):
+    rows = [list(range(n, n + n * 7 % 23 + n // 40)) for n in range(400)]
+    parts = [datasets.Dataset.from_dict({"ids": part}) for part in (rows[:90], rows[90:])]
+    ds = Dataset(datasets.concatenate_datasets(parts)).with_format(format)
+    ds = ds.with_padding({"ids": -1}, side=side, max_length=25, lengths=True, mask=True)
+    batches = list(Loader(ds, size))
+    assert max(counts) > 5
+    assert described(batches) == described([ds[at : at + size] for at in range(0, 400, size)])
+    for at, batch in zip(range(0, 400, size), batches, strict=True):
+        kept = [row[:25] for row in rows[at : at + size]]
+        fills = [[-1] * (max(map(len, kept)) - len(row)) for row in kept]
+        pairs = zip(kept, fills, strict=True) if side == "right" else zip(fills, kept, strict=True)
+        assert batch["ids"].tolist() == [a + b for a, b in pairs]
+
+
 def test_errors_and_transforms_come_in_their_turn(counts):
     events = []
     with pytest.raises(RowError, match="'image', row 100"):
