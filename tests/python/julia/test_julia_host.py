@@ -15,7 +15,8 @@ SCRIPTS = Path(__file__).parent / "scripts"
 
 @pytest.mark.parametrize("script", sorted(SCRIPTS.glob("*.py")), ids=lambda path: path.stem)
 @pytest.mark.slow
-def test_script(script):
+def test_script(script, monkeypatch):
+    monkeypatch.setenv("PYTHON_JULIACALL_OPTIMIZE", "0")  # the code runs once
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     assert done.stdout.endswith("done\n")
