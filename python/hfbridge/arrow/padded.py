@@ -63,8 +63,7 @@ class Padded(Reader):
 
     def take(self, positions: Ints) -> Any:
         if self.part != "values":
-            lengths = self._lengths(positions)
-            return lengths if self.part == "length" else self.margins.filled(lengths)
+            return self._length_or_mask(self._lengths(positions))
         batch = self._padded(positions)
         return batch if self.valid is None else self._masked(batch, self.valid.take(positions))
 
@@ -74,11 +73,9 @@ class Padded(Reader):
 
     def take_several(self, positions: Ints, cuts: list[slice]) -> list[Array]:
         """Each has its own width, but the rows of all are found at once."""
-        (starts, lengths), margins = self._runs(positions), self.margins
+        starts, lengths = self._runs(positions)
         if self.part != "values":
-            return [
-                lengths[c] if self.part == "length" else margins.filled(lengths[c]) for c in cuts
-            ]
+            return [self._length_or_mask(lengths[cut]) for cut in cuts]
         homes = self.source.homes(positions)
         return [
             self._copied(starts[c], lengths[c], None if homes is None else homes[c]) for c in cuts
@@ -95,6 +92,9 @@ class Padded(Reader):
         if self.part != "values":
             return format.counts
         return self.or_null(format, self._values_converter(format))
+
+    def _length_or_mask(self, lengths: Ints) -> Array:
+        return lengths if self.part == "length" else self.margins.filled(lengths)
 
     def _values_converter(self, format: ArrayConverter) -> Convert:
         return self.source.items.converter(format)
