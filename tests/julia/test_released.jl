@@ -10,6 +10,12 @@ const V1, V1_1 = joinpath.(ROOT, "tests", "golden", ("v1", "v1.1"))
     VERSION >= v"1.11" && @test PUBLIC ⊆ names(HFD)
 end
 
+function test_resuming(loader, saved)
+    load_state_dict!(loader, saved["state"])
+    @test xs(loader) == saved["rest"]
+    @test xs(loader) == saved["next epoch"]
+end
+
 @testset "loader states resume" begin
     saved = py2jl(pyimport("json").loads(read(joinpath(V1, "loaders.json"), String)))
     ds = as_julia(pyimport("released").numbers().hf)
@@ -21,9 +27,7 @@ end
         "by length" => Loader(ds; batchsize = 6, shuffle = true, group_by_length = "ids"),
         "rank 2 of 3" => Loader(ds; batchsize = 4, shuffle = true, rank = 2, world_size = 3),
         "shuffled stream" => Loader(stream; batchsize = 6, shuffle = true, buffer_size = 8))
-        load_state_dict!(loader, saved[name]["state"])
-        @test xs(loader) == saved[name]["rest"]
-        @test xs(loader) == saved[name]["next epoch"]
+        test_resuming(loader, saved[name])
     end
 end
 
@@ -36,9 +40,7 @@ end
         "by shard on rank 1 of 3" => Loader(stream; batchsize = 3, rank = 1, world_size = 3, settings...),
         "stepped" => Loader(filtered; batchsize = 4, steps_per_epoch = 9, settings...),
         "mixed" => Loader(as_julia(released.mixed().hf); batchsize = 6))
-        load_state_dict!(loader, saved[name]["state"])
-        @test xs(loader) == saved[name]["rest"]
-        @test xs(loader) == saved[name]["next epoch"]
+        test_resuming(loader, saved[name])
     end
 end
 
